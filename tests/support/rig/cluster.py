@@ -1,0 +1,159 @@
+"""A ZooKeeper and some brokers that live as long as a `with` block."""
+
+import signal
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from rig import wire
+from rig.process import HOST, Daemon, Port, RigError, wait_until
+from rig.properties import Settings, write_properties
+from rig.servers import Server
+from rig.zookeeper import ZooKeeper
+
+_START_TIMEOUT_S = 180  # Several JVMs starting at once on a small, busy machine.
+
+
+class Broker(Daemon):
+    def __init__(
+        self, server: Server, broker_id: int, home: Path, port: int, settings: Settings
+    ) -> None:
+        self.id = broker_id
+        self.port = port
+        self.address = f"{HOST}:{port}"
+        self.log_dir = home / "data"
+        home.mkdir()
+        properties = home / "server.properties"
+        own: Settings = {
+            "broker.id": broker_id,
+            "listeners": f"PLAINTEXT://{self.address}",
+            "log.dirs": self.log_dir,
+        }
+        write_properties(properties, {**settings, **own})
+        super().__init__(f"broker {broker_id}", server.command(properties), home / "output.log")
+
+    def metadata(self) -> wire.Metadata | None:
+        """This broker's view of the cluster, or None if it does not answer yet."""
+        self.check_alive()
+        try:
+            return wire.metadata(self.port)
+        except OSError:
+            return None
+
+
+class Cluster:
+    """Brokers 1 to `size`, all with `settings`. Use it from the main thread.
+
+    Files go in `directory`, which is made and then kept, or else in a temporary one.
+    """
+
+    zookeeper: ZooKeeper
+    start_seconds: float  # From launching the brokers until all served, ZooKeeper being up.
+
+    def __init__(
+        self,
+        server: Server,
+        size: int = 3,
+        settings: Settings | None = None,
+        directory: Path | None = None,
+    ) -> None:
+        self.brokers: dict[int, Broker] = {}
+        self._server = server
+        self._size = size
+        self._settings = settings or {}
+        self._directory = directory
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        try:
+            self._come_up()
+        except BaseException:
+            self._cleanup.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    @property
+    def bootstrap(self) -> str:
+        return ",".join(broker.address for broker in self.brokers.values())
+
+    @property
+    def running(self) -> list[Broker]:
+        return [broker for broker in self.brokers.values() if broker.started]
+
+    def start(self, *broker_ids: int) -> None:
+        """Starts brokers that are down, and waits until the cluster has taken them in.
+
+        Kafka refuses to start until the ZooKeeper session of its last life has expired, so
+        call `wait_until_settled` between killing one of its brokers and starting it again.
+        """
+        for broker_id in broker_ids:
+            self.brokers[broker_id].launch()
+        self.wait_until_settled()
+
+    def wait_until_settled(self) -> None:
+        """Waits until each running broker lists just the running ones, one as controller."""
+        ids = {broker.id for broker in self.running}
+
+        def agrees(broker: Broker) -> bool:
+            view = broker.metadata()
+            return view is not None and view.brokers.keys() == ids and view.controller in ids
+
+        def all_agree() -> bool:
+            self.check_alive()
+            return all(map(agrees, self.running))
+
+        wait_until(all_agree, f"brokers {sorted(ids)} all list each other", _START_TIMEOUT_S)
+
+    def metadata(self) -> wire.Metadata:
+        """The view of the first running broker."""
+        if not self.running:
+            raise RigError("no broker is running")
+        return wait_until(self.running[0].metadata, f"{self.running[0].name} answers")
+
+    def check_alive(self) -> None:
+        """Raises if a process has ended that nobody stopped."""
+        for daemon in (self.zookeeper, *self.running):
+            daemon.check_alive()
+
+    def _come_up(self) -> None:
+        self._unwind_on(signal.SIGTERM)
+        self._unwind_on(signal.SIGHUP)
+        home = self._make_home()
+
+        self.zookeeper = ZooKeeper(home / "zookeeper", self._reserve_port())
+        self._cleanup.callback(self.zookeeper.kill)
+        self.zookeeper.launch()
+
+        settings = {"zookeeper.connect": self.zookeeper.address, **self._settings}
+        for n in range(1, self._size + 1):
+            broker = Broker(self._server, n, home / f"broker-{n}", self._reserve_port(), settings)
+            self._cleanup.callback(broker.kill)
+            self.brokers[n] = broker
+
+        wait_until(self.zookeeper.serves, "ZooKeeper serves", _START_TIMEOUT_S)
+        launched_at = time.monotonic()
+        self.start(*self.brokers)
+        self.start_seconds = time.monotonic() - launched_at
+
+    def _unwind_on(self, number: int) -> None:
+        """Makes a signal that would end us on the spot leave the `with` block first."""
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda *_: sys.exit(128 + number))
+            self._cleanup.callback(signal.signal, number, signal.SIG_DFL)
+
+    def _make_home(self) -> Path:
+        if self._directory is None:
+            return Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="rookery-")))
+        self._directory.mkdir(parents=True, exist_ok=True)
+        return self._directory.resolve()
+
+    def _reserve_port(self) -> int:
+        port = Port()
+        self._cleanup.callback(port.release)
+        return port.number

@@ -1,0 +1,79 @@
+"""Just enough of Kafka's protocol to ask a broker what it knows, with no client library."""
+
+import socket
+import struct
+from dataclasses import dataclass
+
+from rig.process import HOST
+
+_METADATA = 3
+
+
+@dataclass(frozen=True)
+class Partition:
+    leader: int  # -1 if there is none.
+    replicas: list[int]
+    isr: list[int]
+
+
+@dataclass(frozen=True)
+class Metadata:
+    brokers: dict[int, str]  # Addresses by id.
+    controller: int  # -1 if there is none.
+    topics: dict[str, dict[int, Partition]]
+
+
+def metadata(port: int, timeout_s: float = 5) -> Metadata:
+    """One broker's view of the whole cluster. Raises OSError if it does not answer."""
+    all_topics = struct.pack(">i", -1)
+    reply = _exchange(port, _METADATA, 1, all_topics, timeout_s)
+
+    brokers = {}
+    for _ in range(reply.int32()):
+        broker_id, host, broker_port = reply.int32(), reply.string(), reply.int32()
+        reply.string()  # Rack.
+        brokers[broker_id] = f"{host}:{broker_port}"
+    controller = reply.int32()
+
+    topics: dict[str, dict[int, Partition]] = {}
+    for _ in range(reply.int32()):
+        reply.take(2)  # Error code.
+        partitions = topics[reply.string()] = {}
+        reply.take(1)  # Whether it is internal.
+        for _ in range(reply.int32()):
+            reply.take(2)  # Error code.
+            index = reply.int32()
+            partitions[index] = Partition(reply.int32(), reply.int32s(), reply.int32s())
+    return Metadata(brokers, controller, topics)
+
+
+class _Reader:
+    def __init__(self, data: bytes) -> None:
+        self._rest = memoryview(data)
+
+    def take(self, size: int) -> bytes:
+        if size > len(self._rest):
+            raise ConnectionError("the broker's reply was cut short")
+        taken, self._rest = self._rest[:size], self._rest[size:]
+        return bytes(taken)
+
+    def int32(self) -> int:
+        return int.from_bytes(self.take(4), "big", signed=True)
+
+    def int32s(self) -> list[int]:
+        return [self.int32() for _ in range(self.int32())]
+
+    def string(self) -> str:
+        size = int.from_bytes(self.take(2), "big", signed=True)
+        return self.take(max(size, 0)).decode()
+
+
+def _exchange(port: int, api: int, version: int, body: bytes, timeout_s: float) -> _Reader:
+    client_id = b"rig"
+    request = struct.pack(">hhih", api, version, 0, len(client_id)) + client_id + body
+    with socket.create_connection((HOST, port), timeout_s) as connection:
+        connection.sendall(struct.pack(">i", len(request)) + request)
+        with connection.makefile("rb") as stream:
+            reply = _Reader(stream.read(_Reader(stream.read(4)).int32()))
+    reply.int32()  # Correlation id.
+    return reply
