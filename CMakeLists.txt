@@ -1,0 +1,72 @@
+cmake_minimum_required(VERSION 3.25)
+project(rookery VERSION 0.1.0 LANGUAGES C)
+
+option(ROOKERY_TESTS "Build the tests, which need Criterion and librdkafka" OFF)
+option(ROOKERY_WERROR "Treat warnings as errors" OFF)
+set(ROOKERY_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Kind of build" FORCE)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+add_compile_options(
+  -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes
+  -Wpointer-arith -Wundef -Wvla -Wwrite-strings -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=
+  $<$<BOOL:${ROOKERY_WERROR}>:-Werror>)
+if(ROOKERY_SANITIZE)
+  add_compile_options(-fsanitize=${ROOKERY_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer -O1)
+  add_link_options(-fsanitize=${ROOKERY_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+foreach(module libevent_core libcrypto jansson libisal zlib liblz4 libzstd snappy)
+  pkg_check_modules(${module} REQUIRED IMPORTED_TARGET QUIET ${module})
+endforeach()
+find_library(ZOOKEEPER_LIBRARY zookeeper_st REQUIRED)
+
+# Makes the library NAME from the C files in FOLDER. The other arguments are all that it may use.
+function(rookery_library name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+  if(sources)
+    add_library(${name} STATIC ${sources})
+    target_link_libraries(${name} PUBLIC ${ARGN})
+  else()
+    add_library(${name} INTERFACE)
+    target_link_libraries(${name} INTERFACE ${ARGN})
+  endif()
+endfunction()
+
+rookery_library(base common/base Threads::Threads PkgConfig::libcrypto)
+rookery_library(config common/config base)
+rookery_library(protocol common/protocol base)
+rookery_library(record common/record base PkgConfig::libisal PkgConfig::zlib PkgConfig::liblz4
+                PkgConfig::libzstd PkgConfig::snappy)
+rookery_library(net common/net protocol PkgConfig::libevent_core)
+rookery_library(zk common/zk net config PkgConfig::jansson ${ZOOKEEPER_LIBRARY})
+
+rookery_library(controller controller zk)
+
+rookery_library(log broker/log record config)
+rookery_library(metadata broker/metadata zk)
+rookery_library(replica broker/replica log metadata)
+rookery_library(api broker/api replica controller)
+rookery_library(server broker/server api)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS broker/cli/*.c)
+add_executable(rookery ${cli_sources})
+target_compile_definitions(rookery PRIVATE ROOKERY_VERSION="${PROJECT_VERSION}")
+target_link_libraries(rookery PRIVATE server)
+
+if(ROOKERY_TESTS)
+  add_subdirectory(tests)
+endif()
+if(EXISTS ${PROJECT_SOURCE_DIR}/tests/bench/CMakeLists.txt)
+  add_subdirectory(tests/bench EXCLUDE_FROM_ALL)
+endif()

@@ -1,0 +1,146 @@
+/* log.h - One partition's records on disk.
+ *
+ * Owns:   its segments, leader epochs and producer state.
+ * Thread: it has no lock; the caller holds the partition's mutex. Workers call it, so nothing here
+ *         waits for an fsync or a cold read unless it is marked "Blocks".
+ *
+ * An I/O error is ERR_KAFKA_STORAGE_ERROR. Running out of descriptors is ERR_REPLICA_NOT_AVAILABLE:
+ * it leaves the log as it was, and says nothing about the disk.
+ */
+#pragma once
+
+#include "common/base/file_span.h"
+#include "common/base/uuid.h"
+#include "common/config/config.h"
+#include "common/record/batch.h"
+
+struct log;
+
+struct log_identity {
+    const char *topic;
+    int32_t partition;
+    struct uuid topic_id; /* Zero if the directory has no partition.metadata. */
+};
+
+const struct log_identity *log_identity(const struct log *log);
+
+/* Copies the settings. */
+void log_configure(struct log *log, const struct topic_config *config);
+
+int64_t log_start_offset(const struct log *log);
+int64_t log_end_offset(const struct log *log);
+
+/* The recovery point: everything below it survives a power cut. */
+int64_t log_flushed_offset(const struct log *log);
+
+/* Leader epochs ------------------------------------------------------------------------------- */
+
+struct epoch_end {
+    int32_t epoch;
+    int64_t end_offset;
+};
+
+/* Notes that this broker leads from the log's end on. */
+void log_begin_epoch(struct log *log, int32_t epoch);
+
+/* The greatest known epoch up to `epoch` and where it ends, as OffsetForLeaderEpoch answers. Both
+ * are -1 if that is undefined. */
+struct epoch_end log_epoch_end(const struct log *log, int32_t epoch);
+
+/* The epoch that holds `offset`, or that would hold it at the log's end; -1 if none is known. Pass
+ * the end offset minus one for the epoch of the last batch. */
+int32_t log_epoch_at(const struct log *log, int64_t offset);
+
+/* Appending ----------------------------------------------------------------------------------- */
+
+struct log_appended {
+    int64_t base_offset;
+    int64_t end_offset;
+    bool duplicate; /* Nothing was written, and the offsets are the original's. */
+};
+
+/* Checks a validated batch's producer sequence, stamps it in place at `data`, and writes it. */
+bool log_append_as_leader(struct log *log, uint8_t *data, const struct batch *batch, int32_t epoch,
+                          int64_t wall_ms, struct log_appended *out, struct error *err);
+
+/* Stores a leader's batches, which passed batches_verify, as they are. Fails with
+ * ERR_OFFSET_OUT_OF_RANGE, storing nothing, if offsets or epochs would go backwards. */
+bool log_append_as_follower(struct log *log, struct slice batches, int64_t wall_ms,
+                            struct error *err);
+
+/* Reading ------------------------------------------------------------------------------------- */
+
+struct log_range {
+    int64_t offset;       /* From the log's start to its end. */
+    int64_t limit_offset; /* No batch that reaches past this is included. */
+    size_t max_bytes;     /* The span may then end within a batch, as Kafka's may. */
+    bool at_least_one;    /* Give the whole first batch, even if it is over max_bytes. */
+};
+
+/* Finds the bytes from the batch that holds `offset`, or else from the next, within one segment.
+ * `more` tells whether anything below the limit was left out. With READ_COLD, `out` is instead what
+ * to warm before asking again. Either way the caller releases it. */
+enum read_result log_read(struct log *log, struct log_range range, struct file_span *out,
+                          bool *more, struct error *err);
+
+/* A search by time takes three steps, so that the mutex is not held while it waits for the disk. */
+struct log_search;
+
+struct log_match {
+    int64_t offset; /* -1 if there is no such record. */
+    int64_t timestamp;
+    int32_t leader_epoch;
+};
+
+enum {
+    LOG_SEARCH_MAX_TIMESTAMP = -3
+};
+
+/* For the first record whose timestamp is at least this, or is the greatest. */
+struct log_search *log_search_begin(struct log *log, int64_t timestamp, struct error *err);
+
+/* Blocks; needs no mutex, and the log may be gone. Frees the search. */
+bool log_search_run(struct log_search *search, struct log_match *out, struct error *err);
+
+/* Flushing ------------------------------------------------------------------------------------ */
+
+/* Also in three steps. Appends and reads go on meanwhile; another flush, a truncation or closing
+ * must not. A flush writes the leader epochs and producer snapshots that it relies on. */
+struct log_flush;
+
+enum log_flush_scope {
+    LOG_FLUSH_ROLLED, /* All but the active segment. */
+    LOG_FLUSH_ALL,
+};
+
+/* Whether a segment has been rolled and not yet flushed. */
+bool log_has_unflushed_segments(const struct log *log);
+
+/* Whether leader-epoch-checkpoint is out of date. A flush of either scope writes it. */
+bool log_has_unwritten_epochs(const struct log *log);
+
+struct log_flush *log_flush_begin(struct log *log, enum log_flush_scope scope);
+
+/* Blocks; needs no mutex. */
+bool log_flush_run(struct log_flush *flush, struct error *err);
+
+/* Advances the recovery point if the run succeeded, and frees the flush. */
+void log_flush_end(struct log *log, struct log_flush *flush);
+
+/* Cutting ------------------------------------------------------------------------------------- */
+
+/* These block, so instead of holding the mutex the caller keeps everyone else out of the log. Spans
+ * and searches that are already out stay safe. The cut is durable when they return. */
+
+/* Drops the batch that holds `offset` and all after it. At or below the log's start, it leaves an
+ * empty log that starts at `offset`. */
+bool log_truncate(struct log *log, int64_t offset, struct error *err);
+
+/* Drops everything, leaving an empty log that starts at `offset`. */
+bool log_restart_at(struct log *log, int64_t offset, struct error *err);
+
+/* Blocks. Flushes, writes the producer snapshot, and frees the log even if that fails. */
+bool log_close(struct log *log, struct error *err);
+
+/* Frees the log without touching its files, as after a disk has failed. */
+void log_abandon(struct log *log);

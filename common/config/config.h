@@ -1,0 +1,87 @@
+/* config.h - A broker's settings and a topic's, as checked values.
+ *
+ * Thread: any. A loaded config does not change.
+ */
+#pragma once
+
+#include "common/base/alloc.h"
+#include "common/base/arena.h"
+#include "common/base/error.h"
+#include "common/base/slice.h"
+
+/* Plain values, so that it can be copied. */
+struct topic_config {
+    int32_t max_message_bytes;
+    int32_t min_insync_replicas;
+    int32_t segment_bytes;
+    int32_t segment_index_bytes;
+    int32_t index_interval_bytes;
+    int64_t segment_ms;
+    int64_t flush_messages; /* INT64_MAX is never. */
+    int64_t flush_ms;       /* INT64_MAX is never. */
+    bool unclean_leader_election;
+};
+
+struct endpoint {
+    const char *listener; /* Its name, in upper case. */
+    const char *host;     /* Without brackets. To listen on, empty means every interface. */
+    int32_t port;         /* To listen on, 0 means any free one. */
+};
+
+struct config {
+    int32_t broker_id; /* -1 to take it from the log directories, or else to generate one. */
+    bool broker_id_generation;
+    int32_t reserved_broker_max_id;
+    const char *rack; /* NULL if there is none. */
+
+    VEC(struct endpoint) listeners;
+    VEC(struct endpoint) advertised_listeners; /* Never empty, and each has a real host. */
+    const char *inter_broker_listener;         /* The name of an advertised listener. */
+    int32_t network_threads;                   /* At least 1. */
+    int32_t socket_request_max_bytes;
+    int32_t socket_send_buffer_bytes; /* For both, -1 lets the kernel tune it. */
+    int32_t socket_receive_buffer_bytes;
+    int32_t fetch_max_bytes;
+    int32_t request_timeout_ms;
+
+    VEC(const char *) log_dirs;
+    int32_t high_watermark_checkpoint_interval_ms;
+    int32_t recovery_point_checkpoint_interval_ms;
+
+    const char *zookeeper_connect;
+    int32_t zookeeper_session_timeout_ms;
+    int32_t zookeeper_connection_timeout_ms;
+
+    bool auto_create_topics;
+    int32_t num_partitions;
+    int32_t default_replication_factor;
+
+    int64_t replica_lag_time_max_ms;
+    int32_t replica_fetch_wait_max_ms;
+    int32_t replica_fetch_min_bytes;
+    int32_t replica_fetch_max_bytes;
+    int32_t replica_fetch_response_max_bytes;
+    int32_t replica_fetch_backoff_ms;
+    int32_t replica_socket_timeout_ms;
+
+    struct topic_config topic_defaults;
+
+    struct arena arena; /* Holds the strings. */
+};
+
+/* Reads a server.properties, logging a warning for each key that has no effect. */
+struct config *config_load(const char *path, struct error *err);
+void config_free(struct config *config);
+
+/* Applies one override, under the topic-level name. Fails with ERR_INVALID_CONFIG, and changes
+ * nothing, for a bad value, an unknown name, or a setting that Rookery does not implement. */
+bool topic_config_set(struct topic_config *config, struct slice name, struct slice value,
+                      struct error *err);
+
+/* For listing every topic-level setting: the name of number `index`, or NULL after the last. */
+const char *topic_config_name(size_t index);
+struct slice topic_config_value(const struct topic_config *config, size_t index,
+                                struct arena *arena);
+
+/* Whether the broker's file, rather than the built-in default, gave that setting's default. */
+bool topic_config_set_by_broker(const struct config *config, size_t index);

@@ -1,0 +1,27 @@
+/* properties.h - Reads Java's .properties format, remembering the line of each entry. */
+#pragma once
+
+#include "common/base/alloc.h"
+#include "common/base/error.h"
+#include "common/base/slice.h"
+
+struct property {
+    char *key;
+    char *value;
+    int line;
+};
+
+/* Zeroed, it is empty. In file order; a repeated key appears each time. */
+struct properties {
+    VEC(struct property) entries;
+};
+
+/* `source` names the text in messages. On failure nothing is left to free. */
+bool properties_parse(struct slice text, const char *source, struct properties *out,
+                      struct error *err);
+bool properties_load(const char *path, struct properties *out, struct error *err);
+
+/* The last entry with this key, or NULL. */
+const struct property *properties_find(const struct properties *properties, const char *key);
+
+void properties_free(struct properties *properties);

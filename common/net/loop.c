@@ -1,0 +1,254 @@
+#include "common/net/loop.h"
+
+#include "common/base/containers.h"
+#include "common/base/logging.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum {
+    TASKS_PER_TURN = 1024, /* So that a busy mailbox cannot starve the sockets. */
+    OWED_MAX = 16,
+};
+
+struct loop {
+    char name[16];
+    enum loop_kind kind;
+    pthread_t thread;
+    struct event_base *base;
+    struct event doorbell;
+    int doorbell_fd;
+
+    pthread_mutex_t mutex;
+    struct task *mailbox;
+    bool needs_ring; /* It may be asleep, and nobody has promised to wake it. */
+
+    /* The rest is the thread's own. */
+    struct loop *owed[OWED_MAX]; /* To be rung when this turn ends. */
+    size_t owed_count;
+    uint64_t tasks_run;
+    bool stopping;
+};
+
+static _Thread_local struct loop *current;
+
+static void ring(struct loop *loop)
+{
+    INVARIANT(eventfd_write(loop->doorbell_fd, 1) == 0);
+}
+
+/* Ringing late means that all the appends of one read cause one wake-up, and that the woken thread
+ * does not run straight into a mutex that the poster still holds. */
+static void ring_owed(struct loop *loop)
+{
+    while (loop->owed_count > 0)
+        ring(loop->owed[--loop->owed_count]);
+}
+
+void loop_post(struct loop *loop, struct task *task)
+{
+    pthread_mutex_lock(&loop->mutex);
+    if (task->prev == NULL)
+        DL_APPEND(loop->mailbox, task);
+    bool must_ring = loop->needs_ring && loop != current;
+    loop->needs_ring = false;
+    pthread_mutex_unlock(&loop->mutex);
+
+    if (!must_ring)
+        return;
+    if (current != NULL && current->kind == LOOP_EVENTS && current->owed_count < OWED_MAX)
+        current->owed[current->owed_count++] = loop;
+    else
+        ring(loop);
+}
+
+static void unqueue(struct loop *loop, struct task *task)
+{
+    DL_DELETE(loop->mailbox, task);
+    task->prev = NULL;
+}
+
+void loop_cancel(struct loop *loop, struct task *task)
+{
+    pthread_mutex_lock(&loop->mutex);
+    if (task->prev != NULL)
+        unqueue(loop, task);
+    pthread_mutex_unlock(&loop->mutex);
+}
+
+/* Returns whether the mailbox ran empty. Tasks are taken one at a time, so that each may cancel
+ * those behind it. */
+static bool run_tasks(struct loop *loop)
+{
+    for (int i = 0; i < TASKS_PER_TURN; i++) {
+        pthread_mutex_lock(&loop->mutex);
+        struct task *task = loop->mailbox;
+        if (task != NULL)
+            unqueue(loop, task);
+        loop->needs_ring = task == NULL;
+        pthread_mutex_unlock(&loop->mutex);
+
+        if (task == NULL)
+            return true;
+        loop->tasks_run++;
+        task->run(task);
+    }
+    return false;
+}
+
+static void *run(void *argument)
+{
+    struct loop *loop = current = argument;
+
+    pthread_setname_np(pthread_self(), loop->name);
+    for (;;) {
+        bool idle = run_tasks(loop);
+
+        ring_owed(loop);
+        if (idle && loop->stopping)
+            return NULL;
+        INVARIANT(event_base_loop(loop->base, EVLOOP_ONCE | (idle ? 0 : EVLOOP_NONBLOCK)) == 0);
+    }
+}
+
+/* The doorbell is edge-triggered, so it need not be read: ending the wait is all that it does. */
+static void on_doorbell(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd, (void)what, (void)argument;
+}
+
+static struct event_base *new_base(void)
+{
+    struct event_config *config = event_config_new();
+
+    INVARIANT(config != NULL);
+    event_config_require_features(config, EV_FEATURE_ET);
+    event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
+    struct event_base *base = event_base_new_with_config(config);
+    event_config_free(config);
+    return base;
+}
+
+struct loop *loop_new(const char *name, enum loop_kind kind)
+{
+    struct loop *loop = xcalloc(1, sizeof *loop);
+
+    snprintf(loop->name, sizeof loop->name, "%s", name);
+    loop->kind = kind;
+    loop->base = new_base();
+    loop->doorbell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    pthread_mutex_init(&loop->mutex, NULL);
+
+    if (loop->base == NULL || loop->doorbell_fd < 0 ||
+        event_assign(&loop->doorbell, loop->base, loop->doorbell_fd, EV_READ | EV_ET | EV_PERSIST,
+                     on_doorbell, NULL) != 0 ||
+        event_add(&loop->doorbell, NULL) != 0 ||
+        (errno = pthread_create(&loop->thread, NULL, run, loop)) != 0) {
+        LOG_ERROR("cannot start thread %s: %s; raise the limits on descriptors and processes", name,
+                  strerror(errno));
+        _exit(EXIT_FAILURE);
+    }
+    return loop;
+}
+
+static void begin_stopping(void *argument)
+{
+    ((struct loop *)argument)->stopping = true;
+}
+
+void loop_free(struct loop *loop)
+{
+    if (loop == NULL)
+        return;
+    loop_call(loop, begin_stopping, loop);
+    pthread_join(loop->thread, NULL);
+    event_del(&loop->doorbell);
+    event_base_free(loop->base);
+    close(loop->doorbell_fd);
+    pthread_mutex_destroy(&loop->mutex);
+    free(loop);
+}
+
+struct event_base *loop_base(struct loop *loop)
+{
+    return loop->base;
+}
+
+struct call {
+    struct task task;
+    void (*function)(void *argument);
+    void *argument;
+    sem_t done;
+};
+
+static void run_call(struct task *task)
+{
+    struct call *call = CONTAINER_OF(task, struct call, task);
+
+    call->function(call->argument);
+    ring_owed(current); /* The caller may go on to free one of those loops. */
+    sem_post(&call->done);
+}
+
+void loop_call(struct loop *loop, void (*function)(void *argument), void *argument)
+{
+    struct call call = {.task.run = run_call, .function = function, .argument = argument};
+
+    INVARIANT(current == NULL || (current != loop && current->kind == LOOP_BLOCKING));
+    sem_init(&call.done, 0, 0);
+    loop_post(loop, &call.task);
+    while (sem_wait(&call.done) != 0)
+        INVARIANT(errno == EINTR);
+    sem_destroy(&call.done);
+}
+
+static void count_tasks(void *total)
+{
+    *(uint64_t *)total += --current->tasks_run; /* This one does not count. */
+}
+
+void loops_drain(struct loop *const *loops, size_t count)
+{
+    uint64_t before, after = UINT64_MAX;
+
+    do {
+        before = after;
+        after = 0;
+        for (size_t i = 0; i < count; i++)
+            loop_call(loops[i], count_tasks, &after);
+    } while (after != before);
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *argument)
+{
+    struct timer *timer = argument;
+
+    (void)fd, (void)what;
+    timer->run(timer);
+}
+
+void timer_init(struct timer *timer, struct loop *loop, void (*run_timer)(struct timer *timer))
+{
+    timer->run = run_timer;
+    evtimer_assign(&timer->event, loop->base, on_timer, timer);
+}
+
+void timer_start(struct timer *timer, int64_t delay_ms)
+{
+    delay_ms = MIN(MAX(delay_ms, 0), INT32_MAX);
+    evtimer_add(&timer->event, &((struct timeval){delay_ms / 1000, delay_ms % 1000 * 1000}));
+}
+
+void timer_stop(struct timer *timer)
+{
+    evtimer_del(&timer->event);
+}
+
+bool timer_pending(const struct timer *timer)
+{
+    return evtimer_pending(&timer->event, NULL) != 0;
+}

@@ -1,0 +1,57 @@
+/* loop.h - A thread with an event loop, a mailbox and timers. Every thread but main is one.
+ *
+ * Thread: posting is for any thread; everything else is for the loop's own, unless it says so.
+ */
+#pragma once
+
+#include "common/base/macros.h"
+
+#include <event2/event.h>
+#include <event2/event_struct.h>
+
+struct loop;
+
+/* Embed it, set `run`, and find the owner with CONTAINER_OF. `run` may free or post it again. */
+struct task {
+    void (*run)(struct task *task);
+    struct task *prev, *next; /* The mailbox's; `prev` is NULL unless the task is queued. */
+};
+
+enum loop_kind {
+    LOOP_EVENTS,   /* Never blocks, and wakes the loops that it posted to once a turn. */
+    LOOP_BLOCKING, /* May wait for a disk, so it wakes them at once. */
+};
+
+/* Starts the thread. */
+struct loop *loop_new(const char *name, enum loop_kind kind);
+
+/* From another thread: runs what is queued, ends the thread and frees the loop. */
+void loop_free(struct loop *loop);
+
+struct event_base *loop_base(struct loop *loop);
+
+/* Runs the task later, never within this call, in the order of posting. Posting a task that is
+ * already queued on this loop does nothing, which coalesces wake-ups. */
+void loop_post(struct loop *loop, struct task *task);
+
+/* Takes a task back if it is queued. */
+void loop_cancel(struct loop *loop, struct task *task);
+
+/* From a thread that may block: runs `function` on the loop and waits for it. */
+void loop_call(struct loop *loop, void (*function)(void *argument), void *argument);
+
+/* From another thread: waits until the tasks that these loops pass around have run out. */
+void loops_drain(struct loop *const *loops, size_t count);
+
+/* One-shot. Stop it before freeing it. */
+struct timer {
+    void (*run)(struct timer *timer);
+    struct event event;
+};
+
+void timer_init(struct timer *timer, struct loop *loop, void (*run)(struct timer *timer));
+
+/* Replaces any earlier deadline. */
+void timer_start(struct timer *timer, int64_t delay_ms);
+void timer_stop(struct timer *timer);
+bool timer_pending(const struct timer *timer);

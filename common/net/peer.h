@@ -1,0 +1,27 @@
+/* peer.h - Requests to another broker, one at a time, over a connection made when needed.
+ *
+ * Owns:   the connection.
+ * Thread: the loop's.
+ */
+#pragma once
+
+#include "common/net/loop.h"
+#include "common/protocol/frame.h"
+
+struct peer;
+
+/* Gets either the decoded response, which lasts for the call, or why there is none: the connection
+ * could not be made, broke or timed out. It may send again, or free the peer. */
+typedef void peer_done(void *context, void *response, const struct error *err);
+
+struct peer *peer_new(struct loop *loop, const char *client_id, const char *host, int32_t port);
+
+/* Drops the request in flight without calling its `done`. */
+void peer_free(struct peer *peer);
+
+bool peer_is_at(const struct peer *peer, const char *host, int32_t port);
+bool peer_busy(const struct peer *peer);
+
+/* Encodes the request before returning. `done` runs later, exactly once; nothing is retried. */
+void peer_send(struct peer *peer, enum api_key api, int16_t version, const void *request,
+               int64_t timeout_ms, peer_done *done, void *context);

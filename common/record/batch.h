@@ -1,0 +1,66 @@
+/* batch.h - A record batch of magic 2: its header and its checksum.
+ *
+ * Thread: any.
+ */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/base/slice.h"
+
+enum {
+    BATCH_HEADER_BYTES = 61,
+
+    BATCH_COMPRESSION_MASK = 0x07,
+    BATCH_LOG_APPEND_TIME = 0x08,
+    BATCH_TRANSACTIONAL = 0x10,
+    BATCH_CONTROL = 0x20,
+    BATCH_DELETE_HORIZON = 0x40,
+};
+
+enum compression {
+    COMPRESSION_NONE,
+    COMPRESSION_GZIP,
+    COMPRESSION_SNAPPY,
+    COMPRESSION_LZ4,
+    COMPRESSION_ZSTD,
+};
+
+/* The header, decoded. */
+struct batch {
+    const uint8_t *data; /* Borrowed: where the batch starts. */
+    size_t size;         /* Of the whole batch. */
+    int64_t base_offset;
+    int64_t base_timestamp;
+    int64_t max_timestamp;
+    int64_t producer_id; /* -1 if there is none. */
+    int32_t leader_epoch;
+    int32_t last_offset_delta;
+    int32_t base_sequence;
+    int32_t record_count;
+    int16_t producer_epoch;
+    int16_t attributes;
+};
+
+/* The offset after its last. */
+static inline int64_t batch_end_offset(const struct batch *batch)
+{
+    return batch->base_offset + batch->last_offset_delta + 1;
+}
+
+/* Decodes the header at the front of `bytes`, which need not hold the records. On success the size
+ * covers at least a header, and the offsets are not negative and do not overflow. Fails with
+ * ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT for magic 0 and 1, and otherwise with ERR_CORRUPT_MESSAGE. */
+bool batch_read_header(struct slice bytes, struct batch *out, struct error *err);
+
+/* Needs the whole batch at `data`. Fails with ERR_CORRUPT_MESSAGE. */
+bool batch_check_crc(const struct batch *batch, struct error *err);
+
+/* Sets the two fields that the checksum leaves out. */
+void batch_stamp(uint8_t *data, int64_t base_offset, int32_t leader_epoch);
+
+/* Checks the header and checksum of each batch that a leader sent, and drops from `batches` the
+ * incomplete one that a fetch may end with. */
+bool batches_verify(struct slice *batches, struct error *err);
+
+/* CRC-32C. Pass 0 to start, or the last result to go on. */
+uint32_t crc32c(uint32_t crc, const void *data, size_t len);

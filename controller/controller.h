@@ -1,0 +1,36 @@
+/* controller.h - This broker's candidacy for controller, and the controller itself while it is one.
+ *
+ * Owns:   its connections to the brokers.
+ * Thread: control.
+ */
+#pragma once
+
+#include "common/base/arena.h"
+#include "common/config/config.h"
+#include "common/net/loop.h"
+#include "common/protocol/messages.h"
+
+struct controller;
+struct zk;
+
+/* Call it each time the broker has registered. */
+struct controller *controller_start(struct loop *loop, struct zk *zk, const struct config *config,
+                                    int32_t broker_id);
+
+/* Resigns, and answers the calls in progress with NOT_CONTROLLER. Takes NULL. */
+void controller_stop(struct controller *controller);
+
+/* A request that only the controller can answer: AlterPartition, AllocateProducerIds or
+ * CreateTopics. The caller keeps all of it alive, and leaves the arena alone, until `done`. */
+struct controller_call {
+    enum api_key api;
+    int16_t version;
+    const void *request;
+    struct arena *arena;
+    void *response; /* The answer, in the arena. */
+    void (*done)(struct controller_call *call);
+};
+
+/* Calls `done` exactly once, perhaps before returning. With a NULL or unelected controller, the
+ * answer is NOT_CONTROLLER. */
+void controller_submit(struct controller *controller, struct controller_call *call);

@@ -1,0 +1,27 @@
+pkg_check_modules(criterion REQUIRED IMPORTED_TARGET QUIET criterion)
+pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET QUIET rdkafka)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_compile_definitions(ROOKERY_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+# Criterion's macros trip these.
+add_compile_options(-Wno-conversion -Wno-sign-conversion -Wno-missing-prototypes
+                    -Wno-format-nonliteral -Wno-format-zero-length)
+
+rookery_library(test_support support record zk PkgConfig::criterion PkgConfig::rdkafka)
+
+# tests/unit/NAME tests the library NAME, and becomes the program unit_NAME.
+file(GLOB areas CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/unit unit/*)
+foreach(area ${areas})
+  file(GLOB sources CONFIGURE_DEPENDS unit/${area}/*.c)
+  if(sources)
+    add_executable(unit_${area} ${sources})
+    target_link_libraries(unit_${area} PRIVATE ${area} PkgConfig::criterion)
+  endif()
+endforeach()
+
+file(GLOB sources CONFIGURE_DEPENDS cluster/*.c)
+if(sources)
+  add_executable(cluster_tests ${sources})
+  target_link_libraries(cluster_tests PRIVATE test_support)
+  target_compile_definitions(test_support PUBLIC ROOKERY_BINARY="${PROJECT_BINARY_DIR}/rookery")
+endif()
