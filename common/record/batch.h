@@ -52,11 +52,20 @@ static inline int64_t batch_end_offset(const struct batch *batch)
  * ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT for magic 0 and 1, and otherwise with ERR_CORRUPT_MESSAGE. */
 bool batch_read_header(struct slice bytes, struct batch *out, struct error *err);
 
+/* The same, but leaves the offsets unchecked, for a caller that has its own rules for them. */
+bool batch_decode_header(struct slice bytes, struct batch *out, struct error *err);
+
+/* Writes the header of `batch` at `data`, and a checksum over it and the records that follow. */
+void batch_seal(uint8_t *data, const struct batch *batch);
+
 /* Needs the whole batch at `data`. Fails with ERR_CORRUPT_MESSAGE. */
 bool batch_check_crc(const struct batch *batch, struct error *err);
 
 /* Sets the two fields that the checksum leaves out. */
 void batch_stamp(uint8_t *data, int64_t base_offset, int32_t leader_epoch);
+
+/* Whether `bytes` end before the batch at their front does. */
+bool batch_is_incomplete(struct slice bytes);
 
 /* Checks the header and checksum of each batch that a leader sent, and drops from `batches` the
  * incomplete one that a fetch may end with. */

@@ -1,0 +1,155 @@
+/* batch.c - The layout of a batch's header, and its checksum. */
+#include "common/record/batch.h"
+
+#include "common/base/endian.h"
+
+#include <inttypes.h>
+#include <isa-l/crc.h>
+
+enum {
+    AT_BASE_OFFSET = 0,
+    AT_LENGTH = 8, /* Counts the bytes after itself. */
+    AT_LEADER_EPOCH = 12,
+    AT_MAGIC = 16, /* The same place in every format. */
+    AT_CRC = 17,   /* Covers the bytes after itself. */
+    AT_ATTRIBUTES = 21,
+    AT_LAST_OFFSET_DELTA = 23,
+    AT_BASE_TIMESTAMP = 27,
+    AT_MAX_TIMESTAMP = 35,
+    AT_PRODUCER_ID = 43,
+    AT_PRODUCER_EPOCH = 51,
+    AT_BASE_SEQUENCE = 53,
+    AT_RECORD_COUNT = 57,
+
+    PREFIX_BYTES = AT_LEADER_EPOCH,
+    MAGIC = 2,
+    LEGACY_LENGTH_MIN = 14,
+};
+
+uint32_t crc32c(uint32_t crc, const void *data, size_t len)
+{
+    uint8_t *next = (uint8_t *)data; /* ISA-L only reads it. */
+
+    crc = ~crc;
+    while (len > 0) {
+        size_t step = MIN(len, (size_t)1 << 30); /* It takes an int. */
+        crc = crc32_iscsi(next, (int)step, crc);
+        next += step;
+        len -= step;
+    }
+    return ~crc;
+}
+
+static uint32_t checksum(const uint8_t *data, size_t size)
+{
+    return crc32c(0, data + AT_ATTRIBUTES, size - AT_ATTRIBUTES);
+}
+
+bool batch_decode_header(struct slice bytes, struct batch *out, struct error *err)
+{
+    const uint8_t *data = bytes.data;
+
+    /* An old message can be shorter than our header, so it is looked for first. Its length must
+     * be possible too, or a run of zeros would pass for one. */
+    if (bytes.len > AT_MAGIC && data[AT_MAGIC] < MAGIC &&
+        load_be32(data + AT_LENGTH) >= LEGACY_LENGTH_MIN)
+        return fail(err, ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT,
+                    "message format v%d is not supported; use record batches (v2), which clients "
+                    "write since Kafka 0.11",
+                    data[AT_MAGIC]);
+    if (bytes.len < BATCH_HEADER_BYTES)
+        return fail(err, ERR_CORRUPT_MESSAGE, "a batch's header needs %d bytes, and there are %zu",
+                    BATCH_HEADER_BYTES, bytes.len);
+
+    int32_t length = load_be32(data + AT_LENGTH);
+    if (length < BATCH_HEADER_BYTES - PREFIX_BYTES || length > INT32_MAX - PREFIX_BYTES)
+        return fail(err, ERR_CORRUPT_MESSAGE, "a batch cannot have the length %d", length);
+    if (data[AT_MAGIC] != MAGIC)
+        return fail(err, ERR_CORRUPT_MESSAGE, "a batch has the unknown magic %d", data[AT_MAGIC]);
+
+    int64_t producer_id = load_be64(data + AT_PRODUCER_ID);
+    *out = (struct batch){
+        .data = data,
+        .size = (size_t)length + PREFIX_BYTES,
+        .base_offset = load_be64(data + AT_BASE_OFFSET),
+        .base_timestamp = load_be64(data + AT_BASE_TIMESTAMP),
+        .max_timestamp = load_be64(data + AT_MAX_TIMESTAMP),
+        .producer_id = MAX(producer_id, -1), /* To Kafka, every negative id means none. */
+        .leader_epoch = load_be32(data + AT_LEADER_EPOCH),
+        .last_offset_delta = load_be32(data + AT_LAST_OFFSET_DELTA),
+        .base_sequence = load_be32(data + AT_BASE_SEQUENCE),
+        .record_count = load_be32(data + AT_RECORD_COUNT),
+        .producer_epoch = load_be16(data + AT_PRODUCER_EPOCH),
+        .attributes = load_be16(data + AT_ATTRIBUTES),
+    };
+    return true;
+}
+
+bool batch_read_header(struct slice bytes, struct batch *out, struct error *err)
+{
+    if (!batch_decode_header(bytes, out, err))
+        return false;
+    if (out->base_offset < 0 || out->last_offset_delta < 0 ||
+        out->base_offset >= INT64_MAX - out->last_offset_delta)
+        return fail(err, ERR_CORRUPT_MESSAGE,
+                    "a batch cannot have base offset %" PRId64 " and last offset delta %d",
+                    out->base_offset, out->last_offset_delta);
+    return true;
+}
+
+void batch_seal(uint8_t *data, const struct batch *batch)
+{
+    INVARIANT(batch->size >= BATCH_HEADER_BYTES && batch->size <= INT32_MAX);
+
+    batch_stamp(data, batch->base_offset, batch->leader_epoch);
+    store_be32(data + AT_LENGTH, (int32_t)(batch->size - PREFIX_BYTES));
+    data[AT_MAGIC] = MAGIC;
+    store_be16(data + AT_ATTRIBUTES, batch->attributes);
+    store_be32(data + AT_LAST_OFFSET_DELTA, batch->last_offset_delta);
+    store_be64(data + AT_BASE_TIMESTAMP, batch->base_timestamp);
+    store_be64(data + AT_MAX_TIMESTAMP, batch->max_timestamp);
+    store_be64(data + AT_PRODUCER_ID, batch->producer_id);
+    store_be16(data + AT_PRODUCER_EPOCH, batch->producer_epoch);
+    store_be32(data + AT_BASE_SEQUENCE, batch->base_sequence);
+    store_be32(data + AT_RECORD_COUNT, batch->record_count);
+    store_be32(data + AT_CRC, (int32_t)checksum(data, batch->size));
+}
+
+bool batch_check_crc(const struct batch *batch, struct error *err)
+{
+    uint32_t stored = (uint32_t)load_be32(batch->data + AT_CRC);
+    uint32_t computed = checksum(batch->data, batch->size);
+
+    if (stored != computed)
+        return fail(err, ERR_CORRUPT_MESSAGE,
+                    "the batch at offset %" PRId64 " has CRC %08x, but its bytes give %08x",
+                    batch->base_offset, stored, computed);
+    return true;
+}
+
+void batch_stamp(uint8_t *data, int64_t base_offset, int32_t leader_epoch)
+{
+    store_be64(data + AT_BASE_OFFSET, base_offset);
+    store_be32(data + AT_LEADER_EPOCH, leader_epoch);
+}
+
+bool batch_is_incomplete(struct slice bytes)
+{
+    return bytes.len < PREFIX_BYTES ||
+           load_be32(bytes.data + AT_LENGTH) > (int64_t)(bytes.len - PREFIX_BYTES);
+}
+
+bool batches_verify(struct slice *batches, struct error *err)
+{
+    struct slice rest = *batches;
+
+    while (!batch_is_incomplete(rest)) {
+        struct batch batch;
+
+        if (!batch_read_header(rest, &batch, err) || !batch_check_crc(&batch, err))
+            return false;
+        rest = (struct slice){rest.data + batch.size, rest.len - batch.size};
+    }
+    batches->len -= rest.len;
+    return true;
+}

@@ -1,0 +1,109 @@
+/* validate.c - Kafka's checks on a produced batch, in Kafka's order, so that the codes agree. */
+#include "common/record/validate.h"
+
+#include "common/record/cursor.h"
+
+#include <inttypes.h>
+
+/* Bounds the memory and the time that one batch can cost a worker. */
+enum {
+    DECOMPRESSED_FLOOR_BYTES = 128 << 20,
+    DECOMPRESSED_PER_STORED_BYTE = 16,
+};
+
+static size_t decompressed_max_bytes(const struct batch_rules *rules)
+{
+    size_t stored = MIN(rules->max_bytes, RECORDS_MAX_BYTES / DECOMPRESSED_PER_STORED_BYTE);
+
+    return MAX(stored * DECOMPRESSED_PER_STORED_BYTE, DECOMPRESSED_FLOOR_BYTES);
+}
+
+static bool read_only_batch(struct slice bytes, const struct batch_rules *rules, struct batch *out,
+                            struct error *err)
+{
+    /* Not CORRUPT_MESSAGE, which a client would answer by sending the same bytes again. */
+    if (batch_is_incomplete(bytes))
+        return fail(err, ERR_INVALID_RECORD,
+                    "a partition needs one whole batch, and its %zu bytes hold none", bytes.len);
+    if (!batch_decode_header(bytes, out, err))
+        return false;
+    if ((out->attributes & BATCH_COMPRESSION_MASK) == COMPRESSION_ZSTD && !rules->allow_zstd)
+        return fail(err, ERR_UNSUPPORTED_COMPRESSION_TYPE, "zstd needs Produce v7 or later");
+    if (out->size < bytes.len)
+        return fail(err, ERR_INVALID_RECORD,
+                    "a partition takes exactly one batch per request, and %zu bytes follow it",
+                    bytes.len - out->size);
+    if (out->base_offset != 0)
+        return fail(err, ERR_INVALID_RECORD, "a produced batch has base offset 0, not %" PRId64,
+                    out->base_offset);
+    if (out->size > rules->max_bytes)
+        return fail(err, ERR_MESSAGE_TOO_LARGE,
+                    "the batch has %zu bytes and the limit is %zu; send smaller batches or raise "
+                    "max.message.bytes",
+                    out->size, rules->max_bytes);
+    return batch_check_crc(out, err);
+}
+
+static bool check_header(const struct batch *batch, struct error *err)
+{
+    if (batch->record_count <= 0)
+        return fail(err, ERR_INVALID_RECORD, "a batch needs a record, and this one declares %d",
+                    batch->record_count);
+    if (batch->last_offset_delta != batch->record_count - 1)
+        return fail(err, ERR_INVALID_RECORD,
+                    "the batch declares %d records, but its last offset delta is %d",
+                    batch->record_count, batch->last_offset_delta);
+    if (batch->attributes & BATCH_CONTROL)
+        return fail(err, ERR_INVALID_RECORD, "clients may not write control batches");
+    if (batch->producer_id >= 0 && batch->base_sequence < 0)
+        return fail(err, ERR_INVALID_RECORD,
+                    "the batch of producer %" PRId64 " needs a sequence number, and has %d",
+                    batch->producer_id, batch->base_sequence);
+    if (batch->attributes & BATCH_LOG_APPEND_TIME)
+        return fail(err, ERR_INVALID_TIMESTAMP,
+                    "only a broker may give a batch the timestamp type LogAppendTime");
+    return true;
+}
+
+static bool check_records(struct cursor *cursor, const struct batch *batch, int64_t *max_timestamp,
+                          struct error *err)
+{
+    struct reader rest = cursor->rest; /* A copy can stay in registers. */
+    int64_t latest = -1;
+
+    for (int32_t i = 0; i < batch->record_count; i++) {
+        struct raw_record raw;
+
+        if (!cursor_next(&rest, batch, i, &raw, err))
+            return false;
+        if (raw.offset_delta != i)
+            return fail(err, ERR_INVALID_RECORD,
+                        "record %d has offset delta %" PRId64 "; they must count up from 0", i,
+                        raw.offset_delta);
+
+        int64_t timestamp = raw_record_timestamp(&raw, batch);
+        latest = MAX(latest, timestamp);
+    }
+    cursor->rest = rest;
+    *max_timestamp = latest;
+    return cursor_check_end(cursor, batch, err);
+}
+
+bool batch_validate(uint8_t *data, size_t len, const struct batch_rules *rules, struct batch *out,
+                    struct error *err)
+{
+    struct cursor cursor;
+    int64_t max_timestamp = -1;
+
+    if (!read_only_batch((struct slice){data, len}, rules, out, err) || !check_header(out, err) ||
+        !cursor_open(&cursor, out, decompressed_max_bytes(rules), err))
+        return false;
+
+    bool ok = check_records(&cursor, out, &max_timestamp, err);
+    cursor_close(&cursor);
+    if (ok && out->max_timestamp != max_timestamp) {
+        out->max_timestamp = max_timestamp;
+        batch_seal(data, out);
+    }
+    return ok;
+}
