@@ -1,0 +1,3 @@
+file(GLOB load_sources CONFIGURE_DEPENDS load/*.c)
+add_executable(bench_load ${load_sources})
+target_link_libraries(bench_load PRIVATE protocol record)
