@@ -25,3 +25,6 @@ bool peer_busy(const struct peer *peer);
 /* Encodes the request before returning. `done` runs later, exactly once; nothing is retried. */
 void peer_send(struct peer *peer, enum api_key api, int16_t version, const void *request,
                int64_t timeout_ms, peer_done *done, void *context);
+
+/* Asks a Rookery broker to answer a parked fetch now, by sending a harmless request behind it. */
+void peer_nudge(struct peer *peer);

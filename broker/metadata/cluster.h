@@ -1,0 +1,73 @@
+/* cluster.h - A snapshot of the cluster, as the controller last described it.
+ *
+ * Thread: any. A snapshot never changes, and is freed with its last reference.
+ */
+#pragma once
+
+#include "common/base/arena.h"
+#include "common/protocol/messages.h"
+
+/* Bounds what a partition number from the wire can make us allocate. */
+enum {
+    PARTITIONS_PER_TOPIC_MAX = 1 << 20
+};
+
+struct cluster_endpoint {
+    struct slice listener;
+    struct slice host; /* Followed by a terminator. */
+    int32_t port;
+};
+
+struct cluster_broker {
+    int32_t id;
+    struct slice rack;
+    SCHEMA_LIST(cluster_endpoint, struct cluster_endpoint) endpoints;
+};
+
+struct cluster_partition {
+    bool exists;
+    int32_t leader;
+    int32_t leader_epoch;
+    struct int32_list replicas;
+    struct int32_list isr;
+    struct int32_list offline_replicas;
+};
+
+/* Snapshots share the topics that did not change between them. */
+struct cluster_topic {
+    struct slice name;
+    struct uuid id;
+    SCHEMA_LIST(cluster_partition, struct cluster_partition) partitions; /* By number. */
+    _Atomic size_t references;
+    struct arena arena;
+};
+
+typedef VEC(struct cluster_topic *) cluster_topics;
+
+struct cluster {
+    int32_t controller_id; /* NO_BROKER until one has spoken. */
+    SCHEMA_LIST(cluster_broker, struct cluster_broker) brokers;
+    cluster_topics topics;       /* Sorted by name. */
+    cluster_topics topics_by_id; /* Those that have one. */
+    _Atomic size_t references;
+    struct arena arena;
+};
+
+struct cluster *cluster_new(void);
+
+/* The next snapshot. The request's partitions must be grouped by topic. */
+struct cluster *cluster_update(const struct cluster *old,
+                               const struct update_metadata_request *request);
+
+struct cluster *cluster_retain(struct cluster *cluster);
+void cluster_release(struct cluster *cluster);
+
+/* Each gives NULL if there is none. cluster_partition takes a NULL topic. */
+const struct cluster_topic *cluster_topic(const struct cluster *cluster, struct slice name);
+const struct cluster_topic *cluster_topic_by_id(const struct cluster *cluster, struct uuid id);
+const struct cluster_partition *cluster_partition(const struct cluster_topic *topic, int32_t index);
+const struct cluster_broker *cluster_broker(const struct cluster *cluster, int32_t id);
+
+/* NULL for a NULL broker, or one that lacks this listener. */
+const struct cluster_endpoint *cluster_endpoint(const struct cluster_broker *broker,
+                                                const char *listener);

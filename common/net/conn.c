@@ -1,0 +1,256 @@
+#include "common/net/conn.h"
+
+#include "common/base/endian.h"
+#include "common/net/outbox.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <unistd.h>
+
+enum {
+    SCRATCH_BYTES = 64 << 10,
+    /* A large frame's buffer is at most this many times what has arrived, whatever was promised. */
+    GROWTH = 8,
+};
+
+struct conn {
+    struct loop *loop;
+    const struct conn_handler *handler;
+    void *context;
+    int socket; /* -1 once closed; the task then frees the rest. */
+    size_t frame_max_bytes;
+    struct event readable;
+    struct event writable;
+    struct task task;
+    struct buffer unread; /* Starts at a frame's length. */
+    struct outbox outbox;
+    bool holding; /* `unread` starts with a whole frame that has to wait. */
+};
+
+/* Small frames are handled where they land, in a buffer that stays in the processor's cache. */
+static _Thread_local uint8_t scratch[SCRATCH_BYTES];
+
+static void shut(struct conn *conn)
+{
+    event_del(&conn->readable);
+    event_del(&conn->writable);
+    close(conn->socket);
+    conn->socket = -1;
+    loop_post(conn->loop, &conn->task);
+}
+
+static void break_off(struct conn *conn, const struct error *why)
+{
+    shut(conn);
+    conn->handler->on_close(conn->context, why);
+}
+
+void conn_close(struct conn *conn)
+{
+    struct error ignored;
+
+    if (conn == NULL)
+        return;
+    outbox_write(&conn->outbox, conn->socket, &ignored);
+    shut(conn);
+}
+
+/* Offers each whole frame to the handler, and returns the number of bytes that it took. */
+static size_t deliver(struct conn *conn, uint8_t *data, size_t len)
+{
+    size_t used = 0;
+
+    conn->holding = false;
+    while (conn->socket >= 0 && len - used >= FRAME_PREFIX_BYTES) {
+        int32_t claimed = load_be32(data + used);
+        size_t size = (size_t)claimed;
+
+        if (claimed < 0 || size > conn->frame_max_bytes) {
+            struct error err;
+            error_set(&err, ERR_INVALID_REQUEST,
+                      "a frame claims %d bytes, and socket.request.max.bytes is %zu%s", claimed,
+                      conn->frame_max_bytes,
+                      claimed >> 16 == 0x1603 ? "; this looks like TLS on a plaintext port" : "");
+            break_off(conn, &err);
+            break;
+        }
+        if (size > len - used - FRAME_PREFIX_BYTES)
+            break;
+        if (outbox_full(&conn->outbox) ||
+            !conn->handler->on_frame(conn->context, data + used + FRAME_PREFIX_BYTES, size)) {
+            conn->holding = true;
+            break;
+        }
+        used += FRAME_PREFIX_BYTES + size;
+    }
+    return used;
+}
+
+static void deliver_unread(struct conn *conn)
+{
+    struct buffer *unread = &conn->unread;
+    size_t used = deliver(conn, unread->data, unread->len);
+
+    unread->len -= used;
+    if (unread->len == 0)
+        buffer_free(unread);
+    else if (used > 0)
+        memmove(unread->data, unread->data + used, unread->len);
+}
+
+/* Returns 0 if there is nothing to read, or the connection has ended. */
+static size_t receive(struct conn *conn, uint8_t *into, size_t room)
+{
+    ssize_t got = recv(conn->socket, into, room, 0);
+    struct error err;
+
+    if (got > 0)
+        return (size_t)got;
+    if (got < 0 && (errno == EAGAIN || errno == EINTR))
+        return 0;
+    if (got < 0)
+        error_set_errno(&err, ERR_NETWORK_EXCEPTION, "cannot receive");
+    else
+        error_set(&err, ERR_NETWORK_EXCEPTION, "the other side closed the connection");
+    break_off(conn, &err);
+    return 0;
+}
+
+static void read_small(struct conn *conn)
+{
+    size_t len = conn->unread.len;
+    size_t got = receive(conn, scratch + len, SCRATCH_BYTES - len);
+
+    if (got == 0)
+        return;
+    if (len > 0)
+        memcpy(scratch, conn->unread.data, len);
+    buffer_free(&conn->unread);
+    len += got;
+
+    size_t used = deliver(conn, scratch, len);
+    buffer_append(&conn->unread, scratch + used, len - used);
+}
+
+/* Reads no further than the frame's end, so that the buffer is exactly that frame. */
+static void read_large(struct conn *conn, size_t frame_bytes)
+{
+    struct buffer *unread = &conn->unread;
+
+    while (unread->len < frame_bytes) {
+        size_t wanted = MIN(frame_bytes, MAX(GROWTH * unread->len, SCRATCH_BYTES));
+
+        if (wanted > unread->capacity) {
+            unread->data = xrealloc(unread->data, wanted);
+            unread->capacity = wanted;
+        }
+        size_t room = wanted - unread->len;
+        size_t got = receive(conn, unread->data + unread->len, room);
+        unread->len += got;
+        if (got < room)
+            return;
+    }
+    deliver_unread(conn);
+}
+
+/* The size of the partly read frame if the scratch buffer cannot hold it, and otherwise 0. */
+static size_t large_frame_bytes(const struct conn *conn)
+{
+    if (conn->socket < 0 || conn->holding || conn->unread.len < FRAME_PREFIX_BYTES)
+        return 0;
+    size_t size = FRAME_PREFIX_BYTES + (size_t)load_be32(conn->unread.data);
+    return size > SCRATCH_BYTES ? size : 0;
+}
+
+static void on_readable(evutil_socket_t fd, short what, void *argument)
+{
+    struct conn *conn = argument;
+
+    (void)fd, (void)what;
+    /* Stopping only now spares two system calls for each client that waits for its answer. */
+    if (conn->holding) {
+        event_del(&conn->readable);
+        return;
+    }
+    if (large_frame_bytes(conn) == 0)
+        read_small(conn);
+
+    size_t frame_bytes = large_frame_bytes(conn);
+    if (frame_bytes > 0)
+        read_large(conn, frame_bytes);
+}
+
+static void on_writable(evutil_socket_t fd, short what, void *argument)
+{
+    struct conn *conn = argument;
+
+    (void)fd, (void)what;
+    loop_post(conn->loop, &conn->task);
+}
+
+static void service(struct task *task)
+{
+    struct conn *conn = CONTAINER_OF(task, struct conn, task);
+    struct error err;
+
+    if (conn->socket < 0) {
+        buffer_free(&conn->unread);
+        outbox_free(&conn->outbox);
+        free(conn);
+        return;
+    }
+
+    enum outbox_state state = outbox_write(&conn->outbox, conn->socket, &err);
+    if (state == OUTBOX_BROKEN) {
+        break_off(conn, &err);
+        return;
+    }
+    if (state == OUTBOX_BLOCKED)
+        event_add(&conn->writable, NULL);
+    if (conn->holding) {
+        deliver_unread(conn);
+        if (conn->socket >= 0 && !conn->holding)
+            event_add(&conn->readable, NULL);
+    }
+}
+
+struct conn *conn_new(struct loop *loop, int socket, size_t frame_max_bytes,
+                      const struct conn_handler *handler, void *context)
+{
+    struct conn *conn = xmalloc(sizeof *conn);
+    const int on = 1;
+
+    *conn = (struct conn){.loop = loop,
+                          .handler = handler,
+                          .context = context,
+                          .socket = socket,
+                          .frame_max_bytes = frame_max_bytes,
+                          .task.run = service};
+    setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
+    event_assign(&conn->readable, loop_base(loop), socket, EV_READ | EV_PERSIST, on_readable, conn);
+    event_assign(&conn->writable, loop_base(loop), socket, EV_WRITE, on_writable, conn);
+    event_add(&conn->readable, NULL);
+    return conn;
+}
+
+void conn_resume(struct conn *conn)
+{
+    if (conn->holding)
+        loop_post(conn->loop, &conn->task);
+}
+
+void conn_send_response(struct conn *conn, const struct request_header *header,
+                        const void *response)
+{
+    frame_encode_response(header, response, &conn->outbox.queued);
+    outbox_adopt_spans(&conn->outbox);
+    loop_post(conn->loop, &conn->task);
+}
+
+void conn_send_bytes(struct conn *conn, struct slice frames)
+{
+    buffer_append(&conn->outbox.queued.bytes, frames.data, frames.len);
+    loop_post(conn->loop, &conn->task);
+}

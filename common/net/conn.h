@@ -1,0 +1,34 @@
+/* conn.h - A socket that carries length-prefixed frames.
+ *
+ * Owns:   the socket. An idle connection holds no receive buffer.
+ * Thread: the loop's. No callback runs from within these calls.
+ */
+#pragma once
+
+#include "common/net/loop.h"
+#include "common/protocol/frame.h"
+
+struct conn;
+
+struct conn_handler {
+    /* The frame, without its length, may be changed in place and lasts for the call. Return false
+     * to be offered it again after conn_resume; nothing more is read until then. */
+    bool (*on_frame)(void *context, uint8_t *frame, size_t len);
+
+    /* The connection is gone. The code is ERR_NETWORK_EXCEPTION if the other side simply left. */
+    void (*on_close)(void *context, const struct error *why);
+};
+
+struct conn *conn_new(struct loop *loop, int socket, size_t frame_max_bytes,
+                      const struct conn_handler *handler, void *context);
+
+/* Sends what it can of the queued output and lets go, without calling on_close. Takes NULL. */
+void conn_close(struct conn *conn);
+
+void conn_resume(struct conn *conn);
+
+/* Output is written at the end of the loop's turn, so the replies to one read share one write.
+ * External records are a struct file_span each, which the connection takes over. */
+void conn_send_response(struct conn *conn, const struct request_header *header,
+                        const void *response);
+void conn_send_bytes(struct conn *conn, struct slice frames);

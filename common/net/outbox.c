@@ -1,0 +1,107 @@
+#include "common/net/outbox.h"
+
+#include <errno.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
+
+enum {
+    FULL_BYTES = 256 << 10,
+    KEPT_BYTES = 2 << 10, /* An idle connection holds no larger buffer. */
+};
+
+void outbox_adopt_spans(struct outbox *outbox)
+{
+    while (outbox->splices_adopted < outbox->queued.splices.count) {
+        struct splice *splice = &outbox->queued.splices.items[outbox->splices_adopted++];
+        struct file_span *original = splice->external;
+
+        INVARIANT(original->len == splice->len);
+        splice->external = xmemdup(original, sizeof *original);
+        *original = (struct file_span){0};
+    }
+}
+
+bool outbox_full(const struct outbox *outbox)
+{
+    return outbox->queued.bytes.len >= FULL_BYTES || outbox->queued.splices.count > 0;
+}
+
+static void drop_first_span(struct outbox *outbox)
+{
+    struct file_span *span = outbox->queued.splices.items[outbox->splices_sent++].external;
+
+    file_span_release(span);
+    free(span);
+}
+
+static enum outbox_state stopped(struct error *err)
+{
+    if (errno == EAGAIN || errno == EINTR)
+        return OUTBOX_BLOCKED;
+    error_set_errno(err, ERR_NETWORK_EXCEPTION, "cannot send");
+    return OUTBOX_BROKEN;
+}
+
+static enum outbox_state write_bytes(struct outbox *outbox, int socket, size_t end, int flags,
+                                     struct error *err)
+{
+    if (outbox->bytes_sent == end)
+        return OUTBOX_EMPTY;
+
+    ssize_t sent = send(socket, outbox->queued.bytes.data + outbox->bytes_sent,
+                        end - outbox->bytes_sent, MSG_NOSIGNAL | flags);
+    if (sent < 0)
+        return stopped(err);
+    outbox->bytes_sent += (size_t)sent;
+    return outbox->bytes_sent == end ? OUTBOX_EMPTY : OUTBOX_BLOCKED;
+}
+
+static enum outbox_state write_span(struct file_span *span, int socket, struct error *err)
+{
+    /* The frame's length is already promised, so closing is the only way to take it back. */
+    ssize_t sent =
+        file_span_intact(span) ? sendfile(socket, span->fd, &span->position, span->len) : 0;
+
+    if (sent < 0)
+        return stopped(err);
+    if (sent == 0) {
+        error_set(err, ERR_NOT_LEADER_OR_FOLLOWER, "the log was truncated during a response");
+        return OUTBOX_BROKEN;
+    }
+    span->len -= (size_t)sent;
+    return span->len == 0 ? OUTBOX_EMPTY : OUTBOX_BLOCKED;
+}
+
+enum outbox_state outbox_write(struct outbox *outbox, int socket, struct error *err)
+{
+    struct encoded *queued = &outbox->queued;
+    enum outbox_state state;
+
+    while (outbox->splices_sent < queued->splices.count) {
+        const struct splice *splice = &queued->splices.items[outbox->splices_sent];
+
+        state = write_bytes(outbox, socket, splice->position, MSG_MORE, err);
+        if (state == OUTBOX_EMPTY)
+            state = write_span(splice->external, socket, err);
+        if (state != OUTBOX_EMPTY)
+            return state;
+        drop_first_span(outbox);
+    }
+    state = write_bytes(outbox, socket, queued->bytes.len, 0, err);
+    if (state != OUTBOX_EMPTY)
+        return state;
+
+    if (queued->bytes.capacity > KEPT_BYTES)
+        encoded_free(queued);
+    queued->bytes.len = queued->splices.count = 0;
+    outbox->bytes_sent = outbox->splices_sent = outbox->splices_adopted = 0;
+    return OUTBOX_EMPTY;
+}
+
+void outbox_free(struct outbox *outbox)
+{
+    while (outbox->splices_sent < outbox->splices_adopted)
+        drop_first_span(outbox);
+    encoded_free(&outbox->queued);
+    *outbox = (struct outbox){0};
+}
