@@ -5,15 +5,15 @@ import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
-
-from rig import KAFKA_VERSION, Kafka, RigError, Rookery, Server, kafka_classpath
 
 from harness import machine, network
 from harness.generator import CheckError
 from harness.measure import Measurement, Plan
 from harness.report import TITLES, Report
 from harness.workloads import GB, LOADS, WORKLOADS
+from rig import KAFKA_VERSION, Kafka, RigError, Rookery, Server, kafka_classpath
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _SPARE_DISK_BYTES = GB
@@ -25,18 +25,26 @@ def _parse_options() -> argparse.Namespace:
     parser.add_argument("--only", choices=TITLES)
     parser.add_argument("--workload", choices=WORKLOADS, action="append")
     parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--warm", type=int)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--json", type=Path)
-    return parser.parse_args()
+    options = parser.parse_args()
+    if options.warm is not None and options.warm < 1:
+        parser.error("--warm must be at least 1 second")
+    return options
 
 
 def _make_plan(options: argparse.Namespace) -> Plan:
     chosen = options.workload or WORKLOADS
     loads = [load for name in LOADS if name in chosen for load in LOADS[name]]
+    if options.quick:
+        loads = [load.shortened() for load in loads]
+    if options.warm:
+        loads = [replace(load, warm_s=options.warm) for load in loads]
     starts = 1 if options.quick else 5
     return Plan(
         starts=starts if "start" in chosen else 0,
-        loads=[load.shortened() for load in loads] if options.quick else loads,
+        loads=loads,
         generator=options.build.resolve() / "tests/bench/bench_load",
         data=options.data or options.build,
     )

@@ -4,10 +4,9 @@ import json
 import subprocess
 from pathlib import Path
 
-from rig import Cluster, RigError, wait_until
-
 from harness import machine
 from harness.workloads import Load, Round
+from rig import Cluster, RigError, wait_until
 
 
 class CheckError(Exception):

@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
-from rig import Cluster, Server, Settings, wait_until
-
 from harness import machine
 from harness.generator import Generator
 from harness.workloads import (
@@ -22,11 +20,13 @@ from harness.workloads import (
     Load,
     Round,
 )
+from rig import Cluster, Server, Settings, wait_until
 
 SETTINGS: Settings = {"min.insync.replicas": 2, "auto.create.topics.enable": False}
 
 _IDLE_S = 2
 _MIN_WARM_ROUNDS = 6
+_MIN_WARM_SHARE = 1 / 3  # Of a bound. A cold JVM stands still for a while as its compiler works.
 _MIN_GAIN = 1.02
 
 
@@ -122,8 +122,9 @@ class Measurement:
 
             requests += rounds[-1].requests
             seconds = time.monotonic() - started_at
-            levelled_off = _has_levelled_off(rounds)
-            if levelled_off or requests >= load.warm_requests or seconds >= load.warm_s:
+            spent = max(requests / load.warm_requests, seconds / load.warm_s)
+            levelled_off = spent >= _MIN_WARM_SHARE and _has_levelled_off(rounds)
+            if levelled_off or spent >= 1:
                 return Warming(seconds, requests, levelled_off)
 
     def _time_rounds(self, generator: Generator, load: Load, home: Path) -> None:

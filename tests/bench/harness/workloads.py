@@ -74,7 +74,7 @@ _SMALL = Load(
     round_requests=200_000,
     round_s=3,
     warm_requests=2_000_000,
-    warm_s=140,
+    warm_s=200,
 )
 _LATENCY = replace(
     _SMALL,
