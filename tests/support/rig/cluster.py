@@ -110,6 +110,19 @@ class Cluster:
 
         wait_until(all_agree, f"brokers {sorted(ids)} all list each other", _START_TIMEOUT_S)
 
+    def wait_until_in_sync(self, topic: str) -> dict[int, wire.Partition]:
+        """Waits until each running broker sees all of a topic led and in sync, and returns that."""
+
+        def agrees(broker: Broker) -> bool:
+            view = broker.metadata()
+            if view is None or not view.topics.get(topic):
+                return False
+            partitions = view.topics[topic].values()
+            return all(p.leader >= 0 and len(p.isr) == len(p.replicas) for p in partitions)
+
+        wait_until(lambda: all(map(agrees, self.running)), f"all of {topic} is in sync")
+        return self.metadata().topics[topic]
+
     def metadata(self) -> wire.Metadata:
         """The view of the first running broker."""
         if not self.running:

@@ -1,10 +1,12 @@
 """Child processes that cannot outlive us, their ports, and waiting for them."""
 
+import os
 import signal
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -88,6 +90,17 @@ class Daemon:
         """Ends the process as a crash would."""
         if self._process is not None:
             self._end(self._process, signal.SIGKILL, timeout_s=None)
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Keeps the process from running, as a long pause would, until the block ends."""
+        os.kill(self.pid, signal.SIGSTOP)
+        try:
+            # Each thread stops in its own time. This returns when all have.
+            os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+            yield
+        finally:
+            os.kill(self.pid, signal.SIGCONT)
 
     def stop(self, timeout_s: float = 60) -> int:
         """Asks the process to shut down, and returns its exit status."""
