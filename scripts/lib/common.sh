@@ -39,18 +39,21 @@ build() {
     local directory=$1 target=$2
     shift 2
     say "Building $target in $directory"
-    quietly cmake -S . -B "$directory" "$@" &&
-        quietly cmake --build "$directory" --target "$target" --parallel "$(nproc)"
+    mkdir -p "$directory"
+    # Two builds at once in one directory spoil each other's objects, so they take turns.
+    quietly flock "$directory" cmake -S . -B "$directory" "$@" &&
+        quietly flock "$directory" cmake --build "$directory" --target "$target" -j "$(nproc)"
 }
 
-# venv NAME REQUIREMENTS: makes sure that .cache/venv/NAME holds just what that file pins.
-venv() {
-    local directory=.cache/venv/$1 requirements=$2
-    if cmp -s "$requirements" "$directory/requirements.txt" && [[ -x $directory/bin/python ]]; then
+# Makes sure that $VENV holds just the Python packages that the tests and their linters pin.
+VENV=.cache/venv
+prepare_venv() {
+    local pins=tests/requirements.txt
+    if cmp -s "$pins" "$VENV/installed.txt" && [[ -x $VENV/bin/python ]]; then
         return
     fi
-    say "Installing $requirements into $directory"
-    python3 -m venv --clear "$directory" &&
-        quietly "$directory/bin/python" -m pip install --requirement "$requirements" &&
-        cp "$requirements" "$directory/requirements.txt"
+    say "Installing $pins into $VENV"
+    python3 -m venv --clear "$VENV" &&
+        quietly "$VENV/bin/python" -m pip install --requirement "$pins" &&
+        cp "$pins" "$VENV/installed.txt"
 }
