@@ -1,0 +1,1 @@
+"""What the clients can count on. Every case holds for Apache Kafka 3.9 too."""

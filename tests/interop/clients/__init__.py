@@ -1,0 +1,1 @@
+"""Real Kafka clients, each behind the interface in `clients.interface`."""

@@ -1,0 +1,64 @@
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ExecutionException;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
+/** Runs commands on Apache Kafka's Java client. clients/driver.py describes the conversation. */
+final class Driver {
+    /** Takes the fields after the command's name, and returns the lines of the answer. */
+    interface Command {
+        List<String> run(List<String> arguments, Iterator<List<String>> body) throws Exception;
+    }
+
+    private Driver() {}
+
+    public static void main(String[] args) throws IOException {
+        var data = new DataCommands(args[0]);
+        var admin = new AdminCommands(args[0]);
+        Map<String, Command> commands = Map.of(
+                "produce", data::produce,
+                "consume", data::consume,
+                "create-topic", admin::createTopic,
+                "describe-topic", admin::describeTopic,
+                "describe-cluster", admin::describeCluster,
+                "list-offset", admin::listOffset);
+
+        var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+        for (String line; (line = input.readLine()) != null; ) {
+            List<String> command = fields(line);
+            Iterator<List<String>> body =
+                    input.lines().takeWhile(row -> !row.isEmpty()).map(Driver::fields).iterator();
+            List<String> answer =
+                    run(commands.get(command.get(0)), command.subList(1, command.size()), body);
+            while (body.hasNext()) {
+                body.next();
+            }
+            answer.forEach(System.out::println);
+            System.out.println();
+        }
+    }
+
+    static String row(Object... fields) {
+        return Stream.of(fields).map(String::valueOf).collect(Collectors.joining("\t"));
+    }
+
+    private static List<String> fields(String line) {
+        return List.of(line.split("\t", -1));
+    }
+
+    private static List<String> run(
+            Command command, List<String> arguments, Iterator<List<String>> body) {
+        try {
+            return command.run(arguments, body);
+        } catch (Exception failure) {
+            Throwable cause = failure instanceof ExecutionException ? failure.getCause() : failure;
+            return List.of(row("error", cause.toString().replaceAll("\\s", " ")));
+        }
+    }
+}
