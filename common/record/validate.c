@@ -59,7 +59,8 @@ static bool check_header(const struct batch *batch, struct error *err)
         return fail(err, ERR_INVALID_RECORD,
                     "the batch of producer %" PRId64 " needs a sequence number, and has %d",
                     batch->producer_id, batch->base_sequence);
-    if (batch->attributes & BATCH_LOG_APPEND_TIME)
+    /* With a time, Kafka takes such a batch and makes it CreateTime, and so do we. */
+    if ((batch->attributes & BATCH_LOG_APPEND_TIME) && batch->max_timestamp == -1)
         return fail(err, ERR_INVALID_TIMESTAMP,
                     "only a broker may give a batch the timestamp type LogAppendTime");
     return true;
@@ -101,7 +102,8 @@ bool batch_validate(uint8_t *data, size_t len, const struct batch_rules *rules, 
 
     bool ok = check_records(&cursor, out, &max_timestamp, err);
     cursor_close(&cursor);
-    if (ok && out->max_timestamp != max_timestamp) {
+    if (ok && (out->max_timestamp != max_timestamp || (out->attributes & BATCH_LOG_APPEND_TIME))) {
+        out->attributes &= ~BATCH_LOG_APPEND_TIME;
         out->max_timestamp = max_timestamp;
         batch_seal(data, out);
     }
