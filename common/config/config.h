@@ -25,7 +25,7 @@ struct topic_config {
 struct endpoint {
     const char *listener; /* Its name, in upper case. */
     const char *host;     /* Without brackets. To listen on, empty means every interface. */
-    int32_t port;         /* To listen on, 0 means any free one. */
+    int32_t port;         /* To listen on, 0 means any free one; to advertise, that one. */
 };
 
 struct config {
@@ -37,6 +37,7 @@ struct config {
     VEC(struct endpoint) listeners;
     VEC(struct endpoint) advertised_listeners; /* Never empty, and each has a real host. */
     const char *inter_broker_listener;         /* The name of an advertised listener. */
+    VEC(const char *) plaintext_listeners;     /* The names that the protocol map defines. */
     int32_t network_threads;                   /* At least 1. */
     int32_t socket_request_max_bytes;
     int32_t socket_send_buffer_bytes; /* For both, -1 lets the kernel tune it. */
@@ -65,6 +66,7 @@ struct config {
     int32_t replica_socket_timeout_ms;
 
     struct topic_config topic_defaults;
+    uint64_t topic_defaults_from_file; /* A bit for each topic-level setting. */
 
     struct arena arena; /* Holds the strings. */
 };

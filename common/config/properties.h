@@ -1,4 +1,9 @@
-/* properties.h - Reads Java's .properties format, remembering the line of each entry. */
+/* properties.h - Reads Java's .properties format, remembering the line of each entry.
+ *
+ * Thread: any.
+ *
+ * Beyond Java, it reads UTF-8 and UTF-16, and drops unescaped blanks at the end of a value.
+ */
 #pragma once
 
 #include "common/base/alloc.h"

@@ -1,0 +1,182 @@
+/* config.c - Loads a broker's file: the defaults, its values, then the rules that join settings. */
+#include "common/config/config.h"
+
+#include "common/config/addresses.h"
+#include "common/config/keys.h"
+#include "common/config/settings.h"
+#include "common/config/text.h"
+
+#include <inttypes.h>
+#include <sched.h>
+#include <stdio.h>
+#include <unistd.h>
+
+struct loader {
+    const char *path;
+    struct properties file;
+    struct config *config;
+    struct error *err;
+};
+
+/* Puts the file, the line and the key before the error. Always returns false. */
+static bool blame(struct loader *l, const char *key)
+{
+    const struct property *entry = properties_find(&l->file, key);
+
+    if (entry != NULL)
+        error_prefix(l->err, "%s:%d: %s", l->path, entry->line, key);
+    else
+        error_prefix(l->err, "%s: %s (not set)", l->path, key);
+    return false;
+}
+
+#define REJECT(l, key, ...) (error_set((l)->err, ERR_INVALID_CONFIG, __VA_ARGS__), blame(l, key))
+
+static bool is_set(const struct loader *l, const char *key)
+{
+    return properties_find(&l->file, key) != NULL;
+}
+
+static bool apply(struct loader *l, const struct setting *setting, const char *text)
+{
+    struct slice value = text_trim(slice_of(text));
+
+    if (setting->type == SETTING_TEXT)
+        return setting->parse(l->config, value, l->err);
+    return setting_store(setting, value, (char *)l->config + setting->offset, l->err);
+}
+
+static void note_topic_default(struct config *config, const struct setting *given)
+{
+    for (size_t i = 0; topic_setting(i) != NULL; i++)
+        if (topic_setting(i)->offset == given->offset)
+            config->topic_defaults_from_file |= UINT64_C(1) << i;
+}
+
+static bool apply_all(struct loader *l)
+{
+    EACH(setting, settings_all())
+        if (setting->initial != NULL && !apply(l, setting, setting->initial))
+            return blame(l, setting->name);
+
+    /* Backwards, so that the first of the rows that share a field has the last word. */
+    for (size_t i = settings_all().count; i-- > 0;) {
+        const struct setting *setting = &settings_all().items[i];
+        const struct property *entry = properties_find(&l->file, setting->name);
+
+        if (entry == NULL)
+            continue;
+        if (!apply(l, setting, entry->value))
+            return blame(l, setting->name);
+        note_topic_default(l->config, setting);
+    }
+    return true;
+}
+
+/* A container's CPU quota, rounded up to whole cores. */
+static int64_t quota_cores(void)
+{
+    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
+    char line[64];
+    struct slice quota_text, period_text;
+    int64_t quota, period;
+
+    if (file == NULL)
+        return INT64_MAX;
+
+    bool limited = fgets(line, sizeof line, file) != NULL &&
+                   text_split_last(text_trim(slice_of(line)), ' ', &quota_text, &period_text) &&
+                   slice_to_int64(quota_text, &quota) && slice_to_int64(period_text, &period) &&
+                   quota > 0 && period > 0;
+    fclose(file);
+    return limited ? (quota - 1) / period + 1 : INT64_MAX;
+}
+
+static int32_t usable_cores(void)
+{
+    cpu_set_t allowed;
+    int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                        ? CPU_COUNT(&allowed)
+                        : sysconf(_SC_NPROCESSORS_ONLN);
+    int64_t quota = quota_cores();
+
+    return (int32_t)MAX(MIN(cores, quota), 1);
+}
+
+static bool check_broker_id(struct loader *l)
+{
+    const struct config *config = l->config;
+    const struct property *node = properties_find(&l->file, "node.id");
+    const char *key = node != NULL && !is_set(l, "broker.id") ? "node.id" : "broker.id";
+    int64_t node_id;
+
+    if (node != NULL && slice_to_int64(text_trim(slice_of(node->value)), &node_id) &&
+        node_id != config->broker_id)
+        return REJECT(l, "node.id", "%" PRId64 " differs from broker.id, %d; set only one of them",
+                      node_id, config->broker_id);
+    if (config->broker_id_generation && config->broker_id > config->reserved_broker_max_id)
+        return REJECT(l, key,
+                      "%d is among the generated ids; use at most reserved.broker.max.id, %d, or "
+                      "raise that",
+                      config->broker_id, config->reserved_broker_max_id);
+    if (!config->broker_id_generation && config->broker_id < 0)
+        return REJECT(l, key, "needs an id of 0 or more, as broker.id.generation.enable is false");
+    return true;
+}
+
+/* A follower that is parked for longer than `limit_ms` would be taken for lost. */
+static bool check_fetch_wait(struct loader *l, const char *limit_key, int64_t limit_ms)
+{
+    const char *key = "replica.fetch.wait.max.ms";
+    int32_t wait_ms = l->config->replica_fetch_wait_max_ms;
+
+    if (wait_ms > limit_ms)
+        return REJECT(l, is_set(l, key) ? key : limit_key,
+                      "%s (%d) must not exceed %s (%" PRId64 ")", key, wait_ms, limit_key,
+                      limit_ms);
+    return true;
+}
+
+static bool finish(struct loader *l)
+{
+    struct config *config = l->config;
+    const char *blamed;
+
+    if (config->network_threads == 0)
+        config->network_threads = usable_cores();
+    if (config->zookeeper_connection_timeout_ms == 0)
+        config->zookeeper_connection_timeout_ms = config->zookeeper_session_timeout_ms;
+
+    if (!listeners_finish(config, &blamed, l->err))
+        return blame(l, blamed);
+    if (config->zookeeper_connect == NULL)
+        return REJECT(l, "zookeeper.connect", "is required; use host:port, such as localhost:2181");
+    return check_broker_id(l) &&
+           check_fetch_wait(l, "replica.lag.time.max.ms", config->replica_lag_time_max_ms) &&
+           check_fetch_wait(l, "replica.socket.timeout.ms", config->replica_socket_timeout_ms);
+}
+
+struct config *config_load(const char *path, struct error *err)
+{
+    struct loader l = {.path = path, .config = xcalloc(1, sizeof(struct config)), .err = err};
+    bool ok = properties_load(path, &l.file, err) && keys_review(&l.file, path, err) &&
+              apply_all(&l) && finish(&l);
+
+    properties_free(&l.file);
+    if (ok)
+        return l.config;
+    config_free(l.config);
+    return NULL;
+}
+
+void config_free(struct config *config)
+{
+    if (config == NULL)
+        return;
+    VEC_FREE(config->listeners);
+    VEC_FREE(config->advertised_listeners);
+    VEC_FREE(config->plaintext_listeners);
+    VEC_FREE(config->log_dirs);
+    arena_free(&config->arena);
+    free(config);
+}

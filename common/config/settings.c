@@ -1,0 +1,227 @@
+/* settings.c - Every setting that has an effect. Names and defaults are Kafka's, except where
+ * docs/configuration.md lists a difference. */
+#include "common/config/settings.h"
+
+#include "common/config/addresses.h"
+#include "common/config/text.h"
+
+#include <inttypes.h>
+
+/* The type follows from the field, so the two cannot disagree. */
+/* clang-format off */
+#define FIELD(member)                                 \
+    .offset = offsetof(struct config, member),        \
+    .type = _Generic(((struct config *)NULL)->member, \
+                     bool: SETTING_BOOL, int32_t: SETTING_INT32, int64_t: SETTING_INT64)
+/* clang-format on */
+#define TOPIC_FIELD(member) FIELD(topic_defaults.member)
+#define NEVER "9223372036854775807"
+
+static bool parse_rack(struct config *config, struct slice value, struct error *err)
+{
+    (void)err;
+    config->rack = value.len > 0 ? text_keep(&config->arena, value) : NULL;
+    return true;
+}
+
+static bool parse_log_dirs(struct config *config, struct slice value, struct error *err)
+{
+    struct slice path;
+
+    config->log_dirs.count = 0;
+    while (text_next_item(&value, &path)) {
+        while (path.len > 1 && path.data[path.len - 1] == '/')
+            path.len--;
+        EACH(earlier, config->log_dirs)
+            if (slice_is(path, *earlier))
+                return fail(err, ERR_INVALID_CONFIG, "%s is listed twice", *earlier);
+        VEC_PUSH(config->log_dirs, text_keep(&config->arena, path));
+    }
+    if (config->log_dirs.count == 0)
+        return fail(err, ERR_INVALID_CONFIG, "needs a directory, or several between commas");
+    return true;
+}
+
+/* clang-format off */
+static const struct setting rows[] = {
+    {.name = "broker.id", FIELD(broker_id), .initial = "-1", .min = -1,
+     .doc = "This broker's id. With -1 it is taken from the log directories, or else generated."},
+    {.name = "node.id", FIELD(broker_id), .min = -1,
+     .doc = "Another name for `broker.id`. If both are set, they must agree."},
+    {.name = "broker.id.generation.enable", FIELD(broker_id_generation), .initial = "true",
+     .doc = "Whether a broker with no id gets one through ZooKeeper."},
+    {.name = "reserved.broker.max.id", FIELD(reserved_broker_max_id), .initial = "1000",
+     .doc = "The largest id that may be set by hand. Generated ids are above it."},
+    {.name = "broker.rack", .parse = parse_rack,
+     .doc = "This broker's rack. A new partition's replicas are spread across racks."},
+
+    {.name = "listeners", .parse = parse_listeners, .initial = "PLAINTEXT://:9092",
+     .doc = "Where to listen, as `NAME://host:port` between commas."},
+    {.name = "advertised.listeners", .parse = parse_advertised_listeners,
+     .doc = "Where clients and brokers are told to connect. If unset, `listeners`."},
+    {.name = "listener.security.protocol.map", .parse = parse_protocol_map,
+     .initial = "PLAINTEXT:PLAINTEXT",
+     .doc = "Each listener's protocol, as `NAME:PLAINTEXT` between commas."},
+    {.name = "inter.broker.listener.name", .parse = parse_inter_broker_listener,
+     .initial = "PLAINTEXT",
+     .doc = "The listener on which brokers reach each other."},
+    {.name = "num.network.threads", FIELD(network_threads), .min = 1, .max = 1024,
+     .doc = "Worker threads, shared by all listeners. If unset, one per usable core."},
+    {.name = "socket.request.max.bytes", FIELD(socket_request_max_bytes), .initial = "104857600",
+     .min = 1,
+     .doc = "The largest request. A larger one closes its connection."},
+    {.name = "socket.send.buffer.bytes", FIELD(socket_send_buffer_bytes), .initial = "-1",
+     .min = -1,
+     .doc = "`SO_SNDBUF` of accepted connections. With -1 the kernel tunes it."},
+    {.name = "socket.receive.buffer.bytes", FIELD(socket_receive_buffer_bytes), .initial = "-1",
+     .min = -1,
+     .doc = "`SO_RCVBUF` of accepted connections. With -1 the kernel tunes it."},
+    {.name = "fetch.max.bytes", FIELD(fetch_max_bytes), .initial = "57671680", .min = 1024,
+     .doc = "The most record bytes in a fetch response. A larger first batch is still sent."},
+    {.name = "request.timeout.ms", FIELD(request_timeout_ms), .initial = "30000", .min = 1,
+     .doc = "How long this broker waits for another to answer."},
+
+    {.name = "zookeeper.connect", .parse = parse_zookeeper_connect,
+     .doc = "Required. ZooKeeper's servers, as `host:port` between commas, then any `/chroot`."},
+    {.name = "zookeeper.session.timeout.ms", FIELD(zookeeper_session_timeout_ms), .initial = "6000",
+     .min = 1,
+     .doc = "How long a silent broker stays registered. ZooKeeper keeps it within its own limits."},
+    {.name = "zookeeper.connection.timeout.ms", FIELD(zookeeper_connection_timeout_ms), .min = 1,
+     .doc = "How long to wait for ZooKeeper at start. If unset, the session timeout."},
+
+    {.name = "auto.create.topics.enable", FIELD(auto_create_topics), .initial = "true",
+     .doc = "Whether a client that asks about a missing topic may create it."},
+    {.name = "num.partitions", FIELD(num_partitions), .initial = "1", .min = 1,
+     .doc = "Partitions of a topic that is created without a count."},
+    {.name = "default.replication.factor", FIELD(default_replication_factor), .initial = "1",
+     .min = 1,
+     .max = INT16_MAX,
+     .doc = "Replicas of a topic that is created without a count."},
+
+    {.name = "min.insync.replicas", .topic_name = "min.insync.replicas",
+     TOPIC_FIELD(min_insync_replicas),
+     .initial = "1", .min = 1,
+     .doc = "The smallest ISR that accepts `acks=all` and moves the high watermark."},
+    {.name = "unclean.leader.election.enable", .topic_name = "unclean.leader.election.enable",
+     TOPIC_FIELD(unclean_leader_election), .initial = "false",
+     .doc = "Whether an out-of-sync replica may lead when no other can. It can lose records."},
+    {.name = "replica.lag.time.max.ms", FIELD(replica_lag_time_max_ms), .initial = "30000",
+     .min = 1,
+     .max = INT32_MAX,
+     .doc = "How long a follower may trail before it leaves the ISR."},
+    {.name = "replica.fetch.wait.max.ms", FIELD(replica_fetch_wait_max_ms), .initial = "500",
+     .doc = "How long a follower's fetch waits for records. At most `replica.lag.time.max.ms` "
+            "and `replica.socket.timeout.ms`."},
+    {.name = "replica.fetch.min.bytes", FIELD(replica_fetch_min_bytes), .initial = "1",
+     .doc = "How many bytes end that wait early."},
+    {.name = "replica.fetch.max.bytes", FIELD(replica_fetch_max_bytes), .initial = "1048576",
+     .doc = "What a follower asks for from each partition. A larger first batch still comes."},
+    {.name = "replica.fetch.response.max.bytes", FIELD(replica_fetch_response_max_bytes),
+     .initial = "10485760",
+     .doc = "What a follower asks for in one fetch, over all partitions."},
+    {.name = "replica.fetch.backoff.ms", FIELD(replica_fetch_backoff_ms), .initial = "100",
+     .doc = "How long a follower pauses after a failed fetch."},
+    {.name = "replica.socket.timeout.ms", FIELD(replica_socket_timeout_ms), .initial = "30000",
+     .min = 1,
+     .doc = "How long a follower waits for its leader to answer."},
+    {.name = "replica.high.watermark.checkpoint.interval.ms",
+     FIELD(high_watermark_checkpoint_interval_ms),
+     .initial = "5000", .min = 1,
+     .doc = "How often high watermarks are saved."},
+
+    {.name = "log.dirs", .parse = parse_log_dirs,
+     .doc = "The directories that hold partitions, between commas. If unset, `log.dir`."},
+    {.name = "log.dir", .parse = parse_log_dirs, .initial = "/tmp/kafka-logs",
+     .doc = "Used if `log.dirs` is unset."},
+    {.name = "message.max.bytes", .topic_name = "max.message.bytes",
+     TOPIC_FIELD(max_message_bytes), .initial = "1048588",
+     .doc = "The largest batch that a producer may send, after compression."},
+    {.name = "log.segment.bytes", .topic_name = "segment.bytes",
+     TOPIC_FIELD(segment_bytes), .initial = "1073741824",
+     .min = 14,
+     .doc = "The size at which a new segment starts."},
+    {.name = "log.roll.ms", .topic_name = "segment.ms",
+     TOPIC_FIELD(segment_ms), .min = 1,
+     .doc = "The age at which a new segment starts. If unset, `log.roll.hours`."},
+    {.name = "log.roll.hours", TOPIC_FIELD(segment_ms), .initial = "168", .min = 1,
+     .max = INT32_MAX,
+     .scale = 3600000,
+     .doc = "Used if `log.roll.ms` is unset."},
+    {.name = "log.index.size.max.bytes", .topic_name = "segment.index.bytes",
+     TOPIC_FIELD(segment_index_bytes),
+     .initial = "10485760", .min = 4,
+     .doc = "The size of an index at which a new segment starts."},
+    {.name = "log.index.interval.bytes", .topic_name = "index.interval.bytes",
+     TOPIC_FIELD(index_interval_bytes),
+     .initial = "4096",
+     .doc = "Bytes of records between two index entries."},
+    {.name = "log.flush.interval.messages", .topic_name = "flush.messages",
+     TOPIC_FIELD(flush_messages), .initial = NEVER,
+     .min = 1,
+     .doc = "Records between two fsyncs of a partition. With 1, a record counts only once synced."},
+    {.name = "log.flush.interval.ms", .topic_name = "flush.ms",
+     TOPIC_FIELD(flush_ms),
+     .doc = "How long a record may go without an fsync. If unset, "
+            "`log.flush.scheduler.interval.ms`."},
+    {.name = "log.flush.scheduler.interval.ms", TOPIC_FIELD(flush_ms), .initial = NEVER,
+     .doc = "Used if `log.flush.interval.ms` is unset."},
+    {.name = "log.flush.offset.checkpoint.interval.ms",
+     FIELD(recovery_point_checkpoint_interval_ms),
+     .initial = "60000", .min = 1,
+     .doc = "How often recovery points are saved."},
+};
+/* clang-format on */
+
+struct setting_list settings_all(void)
+{
+    return (struct setting_list){rows, ARRAY_LEN(rows)};
+}
+
+const struct setting *setting_find(const char *name)
+{
+    EACH(setting, settings_all())
+        if (strcmp(setting->name, name) == 0)
+            return setting;
+    return NULL;
+}
+
+const struct setting *topic_setting(size_t index)
+{
+    EACH(setting, settings_all())
+        if (setting->topic_name != NULL && index-- == 0)
+            return setting;
+    return NULL;
+}
+
+int64_t setting_max(const struct setting *setting)
+{
+    if (setting->max != 0)
+        return setting->max;
+    return setting->type == SETTING_INT32 ? INT32_MAX : INT64_MAX;
+}
+
+bool setting_store(const struct setting *setting, struct slice value, void *field,
+                   struct error *err)
+{
+    INVARIANT(setting->type != SETTING_TEXT);
+
+    if (setting->type == SETTING_BOOL) {
+        if (!text_is(value, "true") && !text_is(value, "false"))
+            return fail(err, ERR_INVALID_CONFIG, "'%.*s' is not allowed; use true or false",
+                        SLICE_ARGS(text_excerpt(value)));
+        *(bool *)field = text_is(value, "true");
+        return true;
+    }
+
+    int64_t number;
+    if (!slice_to_int64(value, &number) || number < setting->min || number > setting_max(setting))
+        return fail(err, ERR_INVALID_CONFIG,
+                    "'%.*s' is not allowed; use a whole number from %" PRId64 " to %" PRId64,
+                    SLICE_ARGS(text_excerpt(value)), setting->min, setting_max(setting));
+    number *= MAX(setting->scale, 1);
+    if (setting->type == SETTING_INT32)
+        *(int32_t *)field = (int32_t)number;
+    else
+        *(int64_t *)field = number;
+    return true;
+}

@@ -1,0 +1,51 @@
+/* settings.h - The one table of settings, and how a row reads its value.
+ *
+ * Thread: any.
+ *
+ * A new setting is a field in config.h and a row in settings.c. A unit test then prints its line
+ * for docs/configuration.md.
+ */
+#pragma once
+
+#include "common/config/config.h"
+
+enum setting_type {
+    SETTING_TEXT,
+    SETTING_BOOL,
+    SETTING_INT32,
+    SETTING_INT64,
+};
+
+/* Where rows share a field, the first of them that the file sets wins. */
+struct setting {
+    const char *name;
+    const char *topic_name; /* If a topic may override it. */
+    const char *initial;    /* NULL if the default is worked out, or belongs to another row. */
+    const char *doc;
+    enum setting_type type;
+
+    size_t offset; /* In struct config. Not for text. */
+    int64_t min;
+    int64_t max;   /* 0 for the type's own. */
+    int64_t scale; /* The field's units in one of the setting's; 0 for the same unit. */
+
+    /* For text. It replaces any earlier value. */
+    bool (*parse)(struct config *config, struct slice value, struct error *err);
+};
+
+struct setting_list {
+    const struct setting *items;
+    size_t count;
+};
+
+struct setting_list settings_all(void);
+
+const struct setting *setting_find(const char *name);
+int64_t setting_max(const struct setting *setting);
+
+/* Stores a number or a boolean in `field`, or fails saying what is allowed. */
+bool setting_store(const struct setting *setting, struct slice value, void *field,
+                   struct error *err);
+
+/* Topic-level setting number `index`, or NULL after the last. */
+const struct setting *topic_setting(size_t index);

@@ -1,0 +1,147 @@
+/* unsupported.c - The rest of Kafka 3.9's settings. Implementing one takes it out of here. */
+#include "common/config/unsupported.h"
+
+#include <fnmatch.h>
+
+#define KEYS(...) .keys = ((const char *const[]){__VA_ARGS__, NULL})
+#define REFUSED(why, ...)                                   \
+    {                                                       \
+        .refused = true, .reason = (why), KEYS(__VA_ARGS__) \
+    }
+#define IGNORED(why, ...)                  \
+    {                                      \
+        .reason = (why), KEYS(__VA_ARGS__) \
+    }
+#define FOREVER "9223372036854775807"
+
+/* clang-format off */
+static const struct unsupported groups[] = {
+    REFUSED("Rookery has no TLS or SASL",
+            "security.inter.broker.protocol", "security.*", "ssl.*", "sasl.*",
+            "listener.name.*.ssl.*", "listener.name.*.sasl.*", "*connections.max.reauth.ms",
+            "delegation.token.secret.key", "delegation.token.master.key"),
+    REFUSED("Rookery has no authorization",
+            "authorizer.class.name", "authorizer.*", "super.users",
+            "allow.everyone.if.no.acl.found", "*principal.builder.class",
+            "create.topic.policy.class.name", "alter.config.policy.class.name"),
+    REFUSED("Rookery reaches ZooKeeper without TLS, SASL or ACLs",
+            "zookeeper.set.acl", "zookeeper.ssl.client.enable", "zookeeper.ssl.*",
+            "zookeeper.sasl.*"),
+    REFUSED("Rookery keeps its state in ZooKeeper and has no KRaft mode",
+            "process.roles", "controller.quorum.voters", "controller.quorum.bootstrap.servers",
+            "controller.listener.names", "zookeeper.metadata.migration.enable"),
+
+    IGNORED("retention is not implemented, so records are kept for ever",
+            "log.retention.ms", "log.retention.minutes", "log.retention.hours",
+            "log.retention.bytes", "log.retention.check.interval.ms", "log.cleanup.policy",
+            "log.segment.delete.delay.ms", "log.flush.start.offset.checkpoint.interval.ms",
+            "log.initial.task.delay.ms"),
+    IGNORED("compaction is not implemented", "log.cleaner.*"),
+    IGNORED("tiered storage is not implemented", "remote.*", "log.local.retention.*"),
+    IGNORED("consumer groups are not implemented",
+            "group.*", "offsets.*", "offset.metadata.max.bytes"),
+    IGNORED("transactions are not implemented", "transaction.*", "transactional.id.expiration.ms"),
+    IGNORED("quotas are not implemented",
+            "quota.window.*", "*.quota.window.*", "client.quota.callback.class"),
+    IGNORED("connections are not limited in number, rate or idle time",
+            "max.connections", "max.connections.per.ip", "max.connections.per.ip.overrides",
+            "max.connection.creation.rate", "connections.max.idle.ms"),
+    IGNORED("batches are stored as their producer wrote them, in format v2",
+            "compression.type", "compression.*.level", "log.message.format.version",
+            "log.message.downconversion.enable"),
+    IGNORED("a record keeps its producer's timestamp, whatever that is",
+            "log.message.timestamp.type", "log.message.timestamp.*.max.ms"),
+    IGNORED("segments are not preallocated, and roll without jitter",
+            "log.preallocate", "log.roll.jitter.ms", "log.roll.jitter.hours"),
+    IGNORED("leadership moves only when a leader goes",
+            "auto.leader.rebalance.enable", "leader.imbalance.*", "controlled.shutdown.*"),
+    IGNORED("the DeleteTopics request is not implemented", "delete.topic.enable"),
+    IGNORED("consumers read from leaders only", "replica.selector.class"),
+    IGNORED("the controller uses the inter-broker listener", "control.plane.listener.name"),
+    IGNORED("listeners have no settings of their own", "listener.name.*"),
+    IGNORED("brokers always speak Kafka 3.9's protocol",
+            "inter.broker.protocol.version", "unstable.*.versions.enable"),
+    IGNORED("num.network.threads is the only thread count to set",
+            "num.io.threads", "num.replica.fetchers", "num.recovery.threads.per.data.dir",
+            "num.replica.alter.log.dirs.threads", "background.threads"),
+    IGNORED("Rookery has no such queue",
+            "queued.max.requests", "*.purgatory.purge.interval.requests"),
+    IGNORED("it belongs to Java, JMX or client telemetry",
+            "metric.reporters", "metrics.*", "kafka.metrics.*", "auto.include.jmx.reporter",
+            "telemetry.max.bytes", "zookeeper.clientCnxnSocket"),
+    IGNORED("it matters only with TLS or SASL",
+            "password.encoder.*", "delegation.token.*",
+            "connection.failed.authentication.delay.ms"),
+    IGNORED("it matters only in KRaft mode",
+            "controller.quorum.*", "metadata.log.*", "metadata.max.*",
+            "broker.heartbeat.interval.ms", "broker.session.timeout.ms",
+            "initial.broker.registration.timeout.ms", "server.max.startup.time.ms",
+            "early.start.listeners", "eligible.leader.replicas.enable",
+            "log.dir.failure.timeout.ms", "max.request.partition.size.limit",
+            "unclean.leader.election.interval.ms", "zookeeper.metadata.migration.min.batch.size"),
+    IGNORED("this is not adjustable in Rookery",
+            "controller.socket.timeout.ms", "max.incremental.fetch.session.cache.slots",
+            "producer.id.expiration.ms", "producer.id.expiration.check.interval.ms",
+            "queued.max.request.bytes", "replica.socket.receive.buffer.bytes",
+            "socket.connection.setup.timeout.ms", "socket.connection.setup.timeout.max.ms",
+            "socket.listen.backlog.size", "zookeeper.max.in.flight.requests"),
+};
+/* clang-format on */
+
+static const struct fixed_setting fixed[] = {
+    {"security.inter.broker.protocol", NULL, "PLAINTEXT"},
+    {"security.protocol", NULL, "PLAINTEXT"},
+    {"ssl.client.auth", NULL, "none"},
+    {"connections.max.reauth.ms", NULL, "0"},
+    {"allow.everyone.if.no.acl.found", NULL, "true"},
+    {"zookeeper.set.acl", NULL, "false"},
+    {"zookeeper.ssl.client.enable", NULL, "false"},
+    {"zookeeper.metadata.migration.enable", NULL, "false"},
+    {"remote.log.storage.system.enable", "remote.storage.enable", "false"},
+    {"compression.type", "compression.type", "producer"},
+    {"log.retention.ms", "retention.ms", "-1"},
+    {"log.retention.bytes", "retention.bytes", "-1"},
+    {"log.local.retention.ms", "local.retention.ms", "-2"},
+    {"log.local.retention.bytes", "local.retention.bytes", "-2"},
+    {"log.preallocate", "preallocate", "false"},
+    {"log.roll.jitter.ms", "segment.jitter.ms", "0"},
+    {"log.message.downconversion.enable", "message.downconversion.enable", "false"},
+    {"log.message.timestamp.type", "message.timestamp.type", "CreateTime"},
+    {"log.message.timestamp.before.max.ms", "message.timestamp.before.max.ms", FOREVER},
+    {"log.message.timestamp.after.max.ms", "message.timestamp.after.max.ms", FOREVER},
+    {"log.message.timestamp.difference.max.ms", "message.timestamp.difference.max.ms", FOREVER},
+    {NULL, "leader.replication.throttled.replicas", ""},
+    {NULL, "follower.replication.throttled.replicas", ""},
+    {NULL, "remote.log.copy.disable", "false"},
+    {NULL, "remote.log.delete.on.disable", "false"},
+    /* Not even "delete": whoever asks for that expects old records to go. */
+    {NULL, "cleanup.policy", NULL},
+    {NULL, "delete.retention.ms", NULL},
+    {NULL, "file.delete.delay.ms", NULL},
+    {NULL, "min.cleanable.dirty.ratio", NULL},
+    {NULL, "min.compaction.lag.ms", NULL},
+    {NULL, "max.compaction.lag.ms", NULL},
+    {NULL, "compression.gzip.level", NULL},
+    {NULL, "compression.lz4.level", NULL},
+    {NULL, "compression.zstd.level", NULL},
+    {NULL, "message.format.version", NULL},
+};
+
+struct unsupported_list unsupported_groups(void)
+{
+    return (struct unsupported_list){groups, ARRAY_LEN(groups)};
+}
+
+struct fixed_setting_list fixed_settings(void)
+{
+    return (struct fixed_setting_list){fixed, ARRAY_LEN(fixed)};
+}
+
+const struct unsupported *unsupported_find(const char *key)
+{
+    EACH(group, unsupported_groups())
+        for (const char *const *pattern = group->keys; *pattern != NULL; pattern++)
+            if (fnmatch(*pattern, key, FNM_CASEFOLD) == 0)
+                return group;
+    return NULL;
+}
