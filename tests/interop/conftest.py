@@ -70,6 +70,7 @@ def cluster(
 @pytest.fixture(autouse=True)
 def _whole_cluster(cluster: Cluster) -> Iterator[None]:
     """Fails a case during which a broker died, and brings back any that the case killed."""
+    cluster.check_alive()  # After a crash, spare the remaining cases their timeouts.
     yield
     cluster.wait_until_settled()
     cluster.start(*(broker.id for broker in cluster.brokers.values() if not broker.started))
