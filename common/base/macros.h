@@ -14,8 +14,8 @@
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 /* Points `item` at each element of anything that has `items` and `count`. */
-#define EACH(item, list)                               \
-    for (__typeof__((list).items) item = (list).items; \
+#define EACH(item, list)                                 \
+    for (__typeof__(&*(list).items) item = (list).items; \
          (item) != NULL && (item) < (list).items + (list).count; (item)++)
 
 /* For what only our own bug could break; never for input. It stays on in release builds, because
