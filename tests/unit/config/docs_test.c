@@ -1,0 +1,109 @@
+/* docs_test.c - Holds docs/configuration.md to the tables. A failure prints the table to paste. */
+#include "common/base/buffer.h"
+#include "common/config/settings.h"
+#include "common/config/unsupported.h"
+
+#include <criterion/criterion.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+static void assert_documented(struct buffer *table)
+{
+    FILE *file = fopen(ROOKERY_SOURCE_DIR "/docs/configuration.md", "re");
+    char *page = NULL;
+    size_t capacity = 0;
+
+    cr_assert_not_null(file);
+    cr_assert_gt(getdelim(&page, &capacity, '\0', file), 0);
+    fclose(file);
+
+    /* With the blank line after it, so that the page can have no further row. */
+    buffer_printf(table, "\n");
+    bool found = strstr(page, (char *)table->data) != NULL;
+    if (!found)
+        fputs((char *)table->data, stderr);
+    free(page);
+    buffer_free(table);
+    cr_assert(found, "docs/configuration.md lacks the table above");
+}
+
+static void put_code_cell(struct buffer *table, const char *text)
+{
+    if (text == NULL)
+        buffer_printf(table, "| ");
+    else if (text[0] == '\0')
+        buffer_printf(table, "| empty ");
+    else
+        buffer_printf(table, "| `%s` ", text);
+}
+
+static void put_allowed_cell(struct buffer *table, const struct setting *setting)
+{
+    if (setting->type == SETTING_TEXT)
+        buffer_printf(table, "| text ");
+    else if (setting->type == SETTING_BOOL)
+        buffer_printf(table, "| true, false ");
+    else if (setting_max(setting) == INT64_MAX)
+        buffer_printf(table, "| %" PRId64 " or more ", setting->min);
+    else
+        buffer_printf(table, "| %" PRId64 " to %" PRId64 " ", setting->min, setting_max(setting));
+}
+
+Test(docs, every_setting_is_listed)
+{
+    struct buffer table = {0};
+
+    buffer_printf(&table, "| Setting | Default | Allowed | Meaning |\n| --- | --- | --- | --- |\n");
+    EACH(setting, settings_all()) {
+        put_code_cell(&table, setting->name);
+        put_code_cell(&table, setting->initial);
+        put_allowed_cell(&table, setting);
+        buffer_printf(&table, "| %s |\n", setting->doc);
+    }
+    assert_documented(&table);
+}
+
+Test(docs, every_topic_setting_is_listed)
+{
+    struct buffer table = {0};
+
+    buffer_printf(&table, "| Topic setting | Overrides |\n| --- | --- |\n");
+    for (size_t i = 0; topic_setting(i) != NULL; i++)
+        buffer_printf(&table, "| `%s` | `%s` |\n", topic_config_name(i), topic_setting(i)->name);
+    assert_documented(&table);
+}
+
+Test(docs, every_ignored_and_refused_key_is_listed)
+{
+    for (int refused = 0; refused <= 1; refused++) {
+        struct buffer table = {0};
+
+        buffer_printf(&table, "| %s | Because |\n| --- | --- |\n", refused ? "Refused" : "Ignored");
+        EACH(group, unsupported_groups()) {
+            if (group->refused != refused)
+                continue;
+            for (const char *const *key = group->keys; *key != NULL; key++) {
+                cr_assert_null(setting_find(*key), "%s is implemented", *key);
+                buffer_printf(&table, "%s`%s`", key == group->keys ? "| " : ", ", *key);
+            }
+            buffer_printf(&table, " | %s |\n", group->reason);
+        }
+        assert_documented(&table);
+    }
+}
+
+Test(docs, every_fixed_value_is_listed)
+{
+    struct buffer table = {0};
+
+    buffer_printf(&table, "| In the file | On a topic | Value |\n| --- | --- | --- |\n");
+    EACH(fixed, fixed_settings()) {
+        if (fixed->value == NULL)
+            continue;
+        put_code_cell(&table, fixed->name);
+        put_code_cell(&table, fixed->topic_name);
+        put_code_cell(&table, fixed->value);
+        buffer_printf(&table, "|\n");
+    }
+    assert_documented(&table);
+}
