@@ -20,9 +20,13 @@ enum {
     SCRATCH_KEPT_BYTES = 4 << 20,
     ZSTD_KEPT_BYTES = 5 << 20,
 
+    GZIP_AT_FLAGS = 3,
+    GZIP_FLAGS_RESERVED = 0xe0,
+
     LZ4_AT_FLAGS = 4,
     LZ4_AT_BLOCK_SIZE = 5,
     LZ4_FLAG_DICTIONARY = 0x01,
+    LZ4_FLAG_BLOCK_CHECKSUM = 0x10,
     LZ4_FLAG_INDEPENDENT = 0x20,
 };
 
@@ -105,6 +109,10 @@ static bool advance(struct job *job, size_t consumed, size_t produced)
 
 static bool read_gzip_member(struct job *job, struct inflate_state *state)
 {
+    /* ISA-L overlooks these, but consumers that use zlib do not. */
+    if (job->in.len > GZIP_AT_FLAGS && (job->in.data[GZIP_AT_FLAGS] & GZIP_FLAGS_RESERVED))
+        return damaged(job, "gzip", "its header has reserved flags set");
+
     isal_inflate_init(state);
     state->crc_flag = ISAL_GZIP;
     while (state->block_state != ISAL_BLOCK_FINISH) {
@@ -203,6 +211,24 @@ static bool read_lz4_frame(struct job *job, LZ4F_dctx *context)
     return job->in.len == 0 || damaged(job, "lz4", "bytes follow its frame");
 }
 
+/* The library passes over a stored block of no bytes, where Java takes it for the frame's end. */
+static bool has_empty_lz4_block(struct slice frame)
+{
+    const uint32_t stored_flag = UINT32_C(1) << 31;
+    size_t checksum_bytes = frame.data[LZ4_AT_FLAGS] & LZ4_FLAG_BLOCK_CHECKSUM ? 4 : 0;
+    size_t skip = LZ4F_headerSize(frame.data, frame.len);
+    struct slice taken;
+
+    while (slice_take(&frame, skip, &taken) && slice_take(&frame, sizeof(uint32_t), &taken)) {
+        uint32_t size = __builtin_bswap32((uint32_t)load_be32(taken.data)); /* Little-endian. */
+
+        if ((size & ~stored_flag) == 0)
+            return size != 0;
+        skip = (size & ~stored_flag) + checksum_bytes;
+    }
+    return false;
+}
+
 static bool read_lz4(struct job *job)
 {
     LZ4F_dctx **context = &job->decoders->lz4;
@@ -213,6 +239,8 @@ static bool read_lz4(struct job *job)
     if ((header[LZ4_AT_FLAGS] & (LZ4_FLAG_INDEPENDENT | LZ4_FLAG_DICTIONARY)) !=
         LZ4_FLAG_INDEPENDENT)
         return damaged(job, "lz4", "Java clients need independent blocks and no dictionary");
+    if (has_empty_lz4_block(job->in))
+        return damaged(job, "lz4", "Java clients cannot read past its empty block");
 
     if (*context == NULL)
         INVARIANT(!LZ4F_isError(LZ4F_createDecompressionContext(context, LZ4F_VERSION)));

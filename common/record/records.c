@@ -67,7 +67,8 @@ static void put_varint(struct buffer *out, int64_t value)
 static void put_bytes(struct buffer *out, struct slice bytes)
 {
     put_varint(out, bytes.data == NULL ? -1 : (int64_t)bytes.len);
-    buffer_append(out, bytes.data, bytes.len);
+    if (bytes.data != NULL)
+        buffer_append(out, bytes.data, bytes.len);
 }
 
 static void put_records(struct buffer *out, const struct record *records, size_t count)

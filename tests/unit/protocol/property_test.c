@@ -79,7 +79,7 @@ static bool same_value(const struct field *field, const void *a, const void *b)
         return memcmp(a, b, field_value_size(field)) == 0;
 
     const struct slice *x = a, *y = b;
-    return (x->data == NULL) == (y->data == NULL) && slice_equal(*x, *y);
+    return x->data && y->data ? slice_equal(*x, *y) : x->data == y->data;
 }
 
 static bool same_array(const struct field *field, const void *a, const void *b)

@@ -101,6 +101,23 @@ Test(compression, lz4_takes_checksums_and_large_blocks_but_not_linked_blocks)
     buffer_free(&text);
 }
 
+Test(compression, what_only_our_own_decoders_would_read_is_refused)
+{
+    struct slice sound = BYTES("\x04\x22\x4d\x18\x60\x40\x82"
+                               "\1\0\0\x80x\0\0\0\0");
+    struct slice empty_block = BYTES("\x04\x22\x4d\x18\x60\x40\x82"
+                                     "\0\0\0\x80\1\0\0\x80x\0\0\0\0");
+    struct buffer gzip = {0};
+
+    cr_assert_eq(unpack(COMPRESSION_LZ4, sound, 9, BYTES("x")), ERR_NONE);
+    cr_assert_eq(unpack(COMPRESSION_LZ4, empty_block, 9, BYTES("x")), ERR_INVALID_RECORD);
+
+    compress_append(COMPRESSION_GZIP, BYTES("x"), &gzip);
+    gzip.data[3] |= 0x20; /* A reserved flag. */
+    cr_assert_eq(unpack(COMPRESSION_GZIP, buffer_slice(&gzip), 9, BYTES("x")), ERR_INVALID_RECORD);
+    buffer_free(&gzip);
+}
+
 Test(compression, a_stream_cut_anywhere_is_refused_and_the_next_batch_is_unharmed)
 {
     for (int codec = COMPRESSION_GZIP; codec <= COMPRESSION_ZSTD; codec++) {
