@@ -163,8 +163,8 @@ bool parse_advertised_listeners(struct config *config, struct slice value, struc
 
 static bool is_mapped(const struct config *config, const char *listener)
 {
-    for (size_t i = 0; i < config->plaintext_listeners.count; i++)
-        if (strcmp(config->plaintext_listeners.items[i], listener) == 0)
+    EACH(name, config->plaintext_listeners)
+        if (strcmp(*name, listener) == 0)
             return true;
     return false;
 }

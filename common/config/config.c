@@ -55,13 +55,13 @@ static void note_topic_default(struct config *config, const struct setting *give
 
 static bool apply_all(struct loader *l)
 {
-    EACH(setting, settings_all())
+    EACH(setting, settings)
         if (setting->initial != NULL && !apply(l, setting, setting->initial))
             return blame(l, setting->name);
 
     /* Backwards, so that the first of the rows that share a field has the last word. */
-    for (size_t i = settings_all().count; i-- > 0;) {
-        const struct setting *setting = &settings_all().items[i];
+    for (size_t i = settings.count; i-- > 0;) {
+        const struct setting *setting = &settings.items[i];
         const struct property *entry = properties_find(&l->file, setting->name);
 
         if (entry == NULL)

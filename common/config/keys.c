@@ -8,7 +8,7 @@
 
 static const char *harmless_value(const char *key)
 {
-    EACH(fixed, fixed_settings())
+    EACH(fixed, fixed_settings)
         if (fixed->name != NULL && strcmp(fixed->name, key) == 0)
             return fixed->value;
     return NULL;
@@ -18,9 +18,9 @@ static struct nearest find_nearest(const char *key)
 {
     struct nearest nearest = {.wanted = slice_of(key)};
 
-    EACH(setting, settings_all())
+    EACH(setting, settings)
         nearest_offer(&nearest, setting->name);
-    EACH(group, unsupported_groups())
+    EACH(group, unsupported_groups)
         for (const char *const *known = group->keys; *known != NULL; known++)
             if (strchr(*known, '*') == NULL)
                 nearest_offer(&nearest, *known);
@@ -35,7 +35,7 @@ static bool is_safe_to_show(const char *key)
 
 static void warn_unknown(const struct property *entry, const char *path)
 {
-    EACH(setting, settings_all()) {
+    EACH(setting, settings) {
         if (setting->topic_name != NULL && strcmp(setting->topic_name, entry->key) == 0) {
             LOG_WARN("%s:%d: %s is ignored: it is a topic's setting, and the broker's is %s", path,
                      entry->line, entry->key, setting->name);
@@ -70,8 +70,7 @@ static bool review_unapplied(const struct property *entry, const char *path, str
 
 bool keys_review(const struct properties *file, const char *path, struct error *err)
 {
-    for (size_t i = 0; i < file->entries.count; i++) {
-        const struct property *entry = &file->entries.items[i];
+    EACH(entry, file->entries) {
         const struct property *last = properties_find(file, entry->key);
 
         if (entry == last) {

@@ -30,6 +30,9 @@ static bool parse_log_dirs(struct config *config, struct slice value, struct err
 
     config->log_dirs.count = 0;
     while (text_next_item(&value, &path)) {
+        /* Taken literally, it would be a new, empty directory under the working one. */
+        if (path.data[0] == '"' || path.data[0] == '\'')
+            return fail(err, ERR_INVALID_CONFIG, "quotes would be part of the path; remove them");
         while (path.len > 1 && path.data[path.len - 1] == '/')
             path.len--;
         EACH(earlier, config->log_dirs)
@@ -172,14 +175,11 @@ static const struct setting rows[] = {
 };
 /* clang-format on */
 
-struct setting_list settings_all(void)
-{
-    return (struct setting_list){rows, ARRAY_LEN(rows)};
-}
+const struct setting_list settings = {rows, ARRAY_LEN(rows)};
 
 const struct setting *setting_find(const char *name)
 {
-    EACH(setting, settings_all())
+    EACH(setting, settings)
         if (strcmp(setting->name, name) == 0)
             return setting;
     return NULL;
@@ -187,7 +187,7 @@ const struct setting *setting_find(const char *name)
 
 const struct setting *topic_setting(size_t index)
 {
-    EACH(setting, settings_all())
+    EACH(setting, settings)
         if (setting->topic_name != NULL && index-- == 0)
             return setting;
     return NULL;

@@ -38,7 +38,7 @@ struct setting_list {
     size_t count;
 };
 
-struct setting_list settings_all(void);
+extern const struct setting_list settings;
 
 const struct setting *setting_find(const char *name);
 int64_t setting_max(const struct setting *setting);

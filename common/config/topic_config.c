@@ -28,7 +28,7 @@ static bool refuse_unknown(struct slice name, struct error *err)
 {
     struct nearest nearest = {.wanted = name};
 
-    EACH(setting, settings_all()) {
+    EACH(setting, settings) {
         if (setting->topic_name == NULL)
             continue;
         if (slice_is(name, setting->name))
@@ -36,7 +36,7 @@ static bool refuse_unknown(struct slice name, struct error *err)
                         setting->name, setting->topic_name);
         nearest_offer(&nearest, setting->topic_name);
     }
-    EACH(fixed, fixed_settings())
+    EACH(fixed, fixed_settings)
         if (fixed->topic_name != NULL)
             nearest_offer(&nearest, fixed->topic_name);
     return fail(err, ERR_INVALID_CONFIG, "unknown topic setting '%.*s'; the nearest is %s",
@@ -51,7 +51,7 @@ bool topic_config_set(struct topic_config *config, struct slice name, struct sli
                     SLICE_ARGS(text_excerpt(name)));
 
     value = text_trim(value);
-    EACH(setting, settings_all()) {
+    EACH(setting, settings) {
         if (setting->topic_name == NULL || !slice_is(name, setting->topic_name))
             continue;
         if (setting_store(setting, value, (char *)config + field_offset(setting), err))
@@ -59,7 +59,7 @@ bool topic_config_set(struct topic_config *config, struct slice name, struct sli
         error_prefix(err, "%s", setting->topic_name);
         return false;
     }
-    EACH(fixed, fixed_settings())
+    EACH(fixed, fixed_settings)
         if (fixed->topic_name != NULL && slice_is(name, fixed->topic_name))
             return check_fixed(fixed, value, err);
     return refuse_unknown(name, err);

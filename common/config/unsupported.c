@@ -127,19 +127,13 @@ static const struct fixed_setting fixed[] = {
     {NULL, "message.format.version", NULL},
 };
 
-struct unsupported_list unsupported_groups(void)
-{
-    return (struct unsupported_list){groups, ARRAY_LEN(groups)};
-}
+const struct unsupported_list unsupported_groups = {groups, ARRAY_LEN(groups)};
 
-struct fixed_setting_list fixed_settings(void)
-{
-    return (struct fixed_setting_list){fixed, ARRAY_LEN(fixed)};
-}
+const struct fixed_setting_list fixed_settings = {fixed, ARRAY_LEN(fixed)};
 
 const struct unsupported *unsupported_find(const char *key)
 {
-    EACH(group, unsupported_groups())
+    EACH(group, unsupported_groups)
         for (const char *const *pattern = group->keys; *pattern != NULL; pattern++)
             if (fnmatch(*pattern, key, FNM_CASEFOLD) == 0)
                 return group;

@@ -18,7 +18,7 @@ struct unsupported_list {
 };
 
 /* The first group that matches a key is the one that counts. */
-struct unsupported_list unsupported_groups(void);
+extern const struct unsupported_list unsupported_groups;
 
 const struct unsupported *unsupported_find(const char *key);
 
@@ -34,4 +34,4 @@ struct fixed_setting_list {
     size_t count;
 };
 
-struct fixed_setting_list fixed_settings(void);
+extern const struct fixed_setting_list fixed_settings;

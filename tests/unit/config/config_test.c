@@ -144,6 +144,7 @@ Test(config, a_bad_value_names_its_line_its_key_and_what_is_allowed)
     assert_refused("log.roll.ms=1\nlog.roll.hours=1h", ":3: log.roll.hours: '1h'");
     assert_refused("auto.create.topics.enable=yes", "use true or false");
     assert_refused("log.dirs=/a,/a/", ":2: log.dirs: /a is listed twice");
+    assert_refused("log.dirs=\"/a\"", ":2: log.dirs: quotes");
     assert_refused("log.dirs=", ":2: log.dirs: needs a directory");
     assert_refused("zookeeper.connect=a:1/x,b:1/x", "at most one chroot");
     assert_refused("zookeeper.connect=a:port", ":2: zookeeper.connect: 'a:port'");

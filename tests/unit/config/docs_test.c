@@ -54,7 +54,7 @@ Test(docs, every_setting_is_listed)
     struct buffer table = {0};
 
     buffer_printf(&table, "| Setting | Default | Allowed | Meaning |\n| --- | --- | --- | --- |\n");
-    EACH(setting, settings_all()) {
+    EACH(setting, settings) {
         put_code_cell(&table, setting->name);
         put_code_cell(&table, setting->initial);
         put_allowed_cell(&table, setting);
@@ -79,7 +79,7 @@ Test(docs, every_ignored_and_refused_key_is_listed)
         struct buffer table = {0};
 
         buffer_printf(&table, "| %s | Because |\n| --- | --- |\n", refused ? "Refused" : "Ignored");
-        EACH(group, unsupported_groups()) {
+        EACH(group, unsupported_groups) {
             if (group->refused != refused)
                 continue;
             for (const char *const *key = group->keys; *key != NULL; key++) {
@@ -97,7 +97,7 @@ Test(docs, every_fixed_value_is_listed)
     struct buffer table = {0};
 
     buffer_printf(&table, "| In the file | On a topic | Value |\n| --- | --- | --- |\n");
-    EACH(fixed, fixed_settings()) {
+    EACH(fixed, fixed_settings) {
         if (fixed->value == NULL)
             continue;
         put_code_cell(&table, fixed->name);
