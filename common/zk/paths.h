@@ -1,0 +1,31 @@
+/* paths.h - Where things are in ZooKeeper, below the chroot. The layout is Kafka's. */
+#pragma once
+
+#include "common/base/arena.h"
+
+#define PATH_CLUSTER "/cluster"
+#define PATH_CLUSTER_ID "/cluster/id"
+#define PATH_BROKERS "/brokers/ids"
+#define PATH_BROKER_SEQUENCE "/brokers/seqid"
+#define PATH_TOPICS "/brokers/topics"
+#define PATH_TOPIC_CONFIGS "/config/topics"
+#define PATH_CONTROLLER "/controller"
+#define PATH_CONTROLLER_EPOCH "/controller_epoch"
+#define PATH_PRODUCER_IDS "/latest_producer_id_block"
+
+/* The znodes that every broker makes sure of. */
+const char *const *paths_base(size_t *count);
+
+/* A topic's name must have passed topic_name_check. */
+const char *path_broker(struct arena *arena, int32_t id);
+const char *path_topic(struct arena *arena, struct slice topic);
+const char *path_topic_config(struct arena *arena, struct slice topic);
+const char *path_partitions(struct arena *arena, struct slice topic);
+const char *path_partition(struct arena *arena, struct slice topic, int32_t index);
+const char *path_partition_state(struct arena *arena, struct slice topic, int32_t index);
+
+/* The last part of `path` if it is a child of `parent`, or else NULL. */
+const char *path_child_name(const char *path, const char *parent);
+
+/* Reads a name that is a broker's id or a partition's index, in its one decimal spelling. */
+bool path_number(const char *name, int32_t *out);

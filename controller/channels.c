@@ -1,0 +1,412 @@
+/* Works out the next request for each broker, and takes in its response.
+ *
+ * Nothing is sent until the machine is settled. So a topic appears with all its partitions, and a
+ * lossy broker's first request proves that it has left every set that it was in. */
+#include "controller/state.h"
+
+enum {
+    LEADER_AND_ISR_VERSION = 7,
+    UPDATE_METADATA_VERSION = 8,
+    LIST_OFFSETS_VERSION = 9,
+    RETRY_MS = 100,
+    ASK_AGAIN_MS = 1000,
+};
+
+/* Partitions sorted by topic and index. */
+struct selection {
+    struct partition **items;
+    size_t count;
+    size_t topic_count;
+};
+
+typedef bool selector(const struct partition *partition, const struct broker *broker);
+
+static int compare_partitions(const void *left, const void *right)
+{
+    const struct partition *a = *(struct partition *const *)left;
+    const struct partition *b = *(struct partition *const *)right;
+
+    if (a->topic != b->topic)
+        return strcmp((const char *)a->topic->name.data, (const char *)b->topic->name.data);
+    return a->index - b->index;
+}
+
+/* How many partitions from `first` on are of its topic. */
+static size_t run_length(const struct selection *selection, size_t first)
+{
+    size_t end = first + 1;
+
+    while (end < selection->count && selection->items[end]->topic == selection->items[first]->topic)
+        end++;
+    return end - first;
+}
+
+static struct selection select_changed(struct machine *machine, uint64_t after_seq,
+                                       selector *wanted, const struct broker *broker)
+{
+    struct partition *first = NULL;
+    struct selection selection = {0};
+    size_t changed = 0;
+
+    for (; first != machine->journal; changed++) {
+        struct partition *earlier = (first != NULL ? first : machine->journal)->prev;
+        if (earlier->changed_seq <= after_seq)
+            break;
+        first = earlier;
+    }
+    selection.items = arena_array(&machine->request_arena, changed, sizeof(struct partition *));
+    for (struct partition *at = first; at != NULL; at = at->next)
+        if (wanted == NULL || wanted(at, broker))
+            selection.items[selection.count++] = at;
+    qsort(selection.items, selection.count, sizeof(struct partition *), compare_partitions);
+    for (size_t i = 0; i < selection.count; i += run_length(&selection, i))
+        selection.topic_count++;
+    return selection;
+}
+
+static replica_set bit_of(const struct partition *partition, const struct broker *broker)
+{
+    return replica_bit(replica_place(partition->replicas, broker->id));
+}
+
+static size_t count_live(const struct machine *machine)
+{
+    size_t count = 0;
+
+    for (const struct broker *broker = machine->brokers; broker != NULL; broker = broker->hh.next)
+        count += broker->live;
+    return count;
+}
+
+static struct update_metadata_broker_list describe_brokers(struct machine *machine)
+{
+    struct arena *arena = &machine->request_arena;
+    struct update_metadata_broker_list list =
+        MESSAGE_LIST(arena, update_metadata_broker, count_live(machine));
+    struct update_metadata_broker *out = list.items;
+
+    for (const struct broker *broker = machine->brokers; broker != NULL; broker = broker->hh.next) {
+        if (!broker->live)
+            continue;
+        out->id = broker->id;
+        out->rack = slice_of(broker->znode.rack);
+        out->endpoints =
+            MESSAGE_LIST(arena, update_metadata_endpoint, broker->znode.endpoints.count);
+        for (size_t i = 0; i < out->endpoints.count; i++) {
+            const struct broker_endpoint *endpoint = &broker->znode.endpoints.items[i];
+            out->endpoints.items[i] = (struct update_metadata_endpoint){
+                .port = endpoint->port,
+                .host = slice_of(endpoint->host),
+                .listener = slice_of(endpoint->listener),
+                .security_protocol = endpoint->security_protocol,
+            };
+        }
+        out++;
+    }
+    return list;
+}
+
+static struct update_metadata_partition describe_partition(struct machine *machine,
+                                                           const struct partition *partition)
+{
+    struct arena *arena = &machine->request_arena;
+    replica_set all = replica_set_of(partition->replicas, partition->replicas);
+
+    return (struct update_metadata_partition){
+        .index = partition->index,
+        .controller_epoch = partition->controller_epoch,
+        .leader = partition_leader_id(partition, &partition->state),
+        .leader_epoch = partition->state.leader_epoch,
+        .isr = replica_set_ids(partition->replicas, partition->state.isr, arena),
+        .partition_epoch = partition->partition_epoch,
+        .replicas = partition->replicas,
+        .offline_replicas =
+            replica_set_ids(partition->replicas, all & ~partition_live(machine, partition), arena),
+    };
+}
+
+static const void *update_metadata(struct machine *machine, const struct broker *broker)
+{
+    struct arena *arena = &machine->request_arena;
+    struct selection changed = select_changed(machine, broker->channel.metadata_seq, NULL, broker);
+    struct update_metadata_request *request = MESSAGE_NEW(arena, update_metadata_request);
+    size_t at = 0;
+
+    request->controller_id = machine->spec.broker_id;
+    request->controller_epoch = machine->spec.epoch;
+    request->broker_epoch = broker->epoch;
+    request->live_brokers = describe_brokers(machine);
+    request->topics = MESSAGE_LIST(arena, update_metadata_topic, changed.topic_count);
+    EACH(topic, request->topics) {
+        size_t count = run_length(&changed, at);
+        topic->name = changed.items[at]->topic->name;
+        topic->topic_id = changed.items[at]->topic->id;
+        topic->partitions = MESSAGE_LIST(arena, update_metadata_partition, count);
+        EACH(out, topic->partitions)
+            *out = describe_partition(machine, changed.items[at++]);
+    }
+    return request;
+}
+
+/* A parked topic's state may be one that its restarted leader must not take up again. */
+static bool has_news_for(const struct partition *partition, const struct broker *broker)
+{
+    return partition->elected_seq > broker->channel.leaders_seq &&
+           partition->state.leader_epoch >= 0 && !partition->topic->parked &&
+           (bit_of(partition, broker) & ~partition->failed) != 0;
+}
+
+static struct leader_and_isr_partition describe_leadership(const struct partition *partition,
+                                                           struct arena *arena)
+{
+    return (struct leader_and_isr_partition){
+        .index = partition->index,
+        .controller_epoch = partition->controller_epoch,
+        .leader = partition_leader_id(partition, &partition->state),
+        .leader_epoch = partition->state.leader_epoch,
+        .isr = replica_set_ids(partition->replicas, partition->state.isr, arena),
+        .partition_epoch = partition->partition_epoch,
+        .replicas = partition->replicas,
+        .is_new = partition->state.leader_epoch == 0 && partition->partition_epoch == 0,
+        .leader_recovery_state = (int8_t)partition->state.recovering,
+    };
+}
+
+/* NULL if there is nothing to tell. */
+static const void *leader_and_isr(struct machine *machine, const struct broker *broker)
+{
+    struct arena *arena = &machine->request_arena;
+    struct selection changed =
+        select_changed(machine, broker->channel.leaders_seq, has_news_for, broker);
+    size_t at = 0;
+
+    if (changed.count == 0)
+        return NULL;
+    struct leader_and_isr_request *request = MESSAGE_NEW(arena, leader_and_isr_request);
+    request->controller_id = machine->spec.broker_id;
+    request->controller_epoch = machine->spec.epoch;
+    request->broker_epoch = broker->epoch;
+    request->topics = MESSAGE_LIST(arena, leader_and_isr_topic, changed.topic_count);
+    EACH(topic, request->topics) {
+        size_t count = run_length(&changed, at);
+        topic->name = changed.items[at]->topic->name;
+        topic->topic_id = changed.items[at]->topic->id;
+        topic->partitions = MESSAGE_LIST(arena, leader_and_isr_partition, count);
+        EACH(out, topic->partitions)
+            *out = describe_leadership(changed.items[at++], arena);
+    }
+    request->live_leaders = MESSAGE_LIST(arena, leader_and_isr_live_leader, count_live(machine));
+    struct leader_and_isr_live_leader *out = request->live_leaders.items;
+    for (const struct broker *other = machine->brokers; other != NULL; other = other->hh.next)
+        if (other->live)
+            *out++ = (struct leader_and_isr_live_leader){other->id, slice_of(other->endpoint->host),
+                                                         other->endpoint->port};
+    return request;
+}
+
+static bool waits_for(const struct partition *partition, const struct broker *broker)
+{
+    return (partition->ask & bit_of(partition, broker)) != 0 && !partition->topic->parked;
+}
+
+/* NULL if there is nothing to ask. */
+static const void *list_offsets(struct machine *machine, const struct broker *broker)
+{
+    struct arena *arena = &machine->request_arena;
+    struct selection waiting = select_changed(machine, 0, waits_for, broker);
+    size_t at = 0;
+
+    if (waiting.count == 0)
+        return NULL;
+    struct list_offsets_request *request = MESSAGE_NEW(arena, list_offsets_request);
+    request->replica_id = REPLICA_ID_INSPECTOR;
+    request->topics = MESSAGE_LIST(arena, list_offsets_topic, waiting.topic_count);
+    EACH(topic, request->topics) {
+        size_t count = run_length(&waiting, at);
+        topic->name = waiting.items[at]->topic->name;
+        topic->partitions = MESSAGE_LIST(arena, list_offsets_partition, count);
+        EACH(out, topic->partitions) {
+            out->index = waiting.items[at++]->index;
+            out->timestamp = TIMESTAMP_LATEST;
+        }
+    }
+    return request;
+}
+
+/* A settled machine has recorded every loss, except in the topics that it has set aside. */
+static bool loss_unrecorded(const struct machine *machine, const struct broker *broker)
+{
+    if (machine->unpark_at_ms == NEVER || !broker->znode.lossy)
+        return false;
+    for (const struct topic *topic = machine->topics; topic != NULL; topic = topic->by_name.next) {
+        for (size_t i = 0; topic->parked && i < topic->partitions.count; i++) {
+            const struct partition *partition = topic->partitions.items[i];
+            replica_set bit = bit_of(partition, broker);
+            if (bit != 0 && (!partition->known || (partition->lost & bit) != 0))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool choose_request(struct machine *machine, struct broker *broker, struct effect *effect)
+{
+    struct channel *channel = &broker->channel;
+
+    /* Leaders take office before clients are sent to them, unless the broker first needs the
+     * address of a newcomer, or the metadata has already waited its turn. */
+    bool metadata_first = channel->metadata_seq < MAX(machine->joined_seq, channel->leaders_seq);
+    if (!metadata_first && channel->leaders_seq < machine->seq) {
+        *effect = (struct effect){.api = API_LEADER_AND_ISR,
+                                  .version = LEADER_AND_ISR_VERSION,
+                                  .request = leader_and_isr(machine, broker)};
+        if (effect->request != NULL)
+            return true;
+        channel->leaders_seq = machine->seq;
+    }
+    if (channel->metadata_seq < machine->seq) {
+        *effect = (struct effect){.api = API_UPDATE_METADATA,
+                                  .version = UPDATE_METADATA_VERSION,
+                                  .request = update_metadata(machine, broker)};
+        return true;
+    }
+    /* By now it knows that those partitions have no leader, so their logs stand still. */
+    if (machine->now_ms < channel->ask_at_ms)
+        return false;
+    *effect = (struct effect){.api = API_LIST_OFFSETS,
+                              .version = LIST_OFFSETS_VERSION,
+                              .request = list_offsets(machine, broker)};
+    channel->ask_at_ms = effect->request != NULL ? machine->now_ms + ASK_AGAIN_MS : NEVER;
+    return effect->request != NULL;
+}
+
+bool channels_next_effect(struct machine *machine, struct effect *effect)
+{
+    for (struct broker *broker = machine->brokers; broker != NULL; broker = broker->hh.next) {
+        struct channel *channel = &broker->channel;
+        if (broker->hang_up) {
+            broker->hang_up = false;
+            *effect = (struct effect){.kind = EFFECT_HANG_UP, .broker_id = broker->id};
+            return true;
+        }
+        if (!broker->live || channel->busy || machine->now_ms < channel->retry_at_ms ||
+            !machine_settled(machine) || loss_unrecorded(machine, broker) ||
+            !choose_request(machine, broker, effect))
+            continue;
+        effect->kind = EFFECT_SEND;
+        effect->broker_id = broker->id;
+        effect->host = broker->endpoint->host;
+        effect->port = broker->endpoint->port;
+        channel->busy = true;
+        channel->sent_api = effect->api;
+        channel->sent_seq = machine->seq;
+        return true;
+    }
+    return false;
+}
+
+static void note_storage_errors(struct machine *machine, const struct broker *broker,
+                                const struct leader_and_isr_response *response)
+{
+    size_t failed = 0;
+
+    EACH(topic_result, response->topics) {
+        const struct topic *topic = topic_find_id(machine, topic_result->topic_id);
+        EACH(result, topic_result->partitions) {
+            struct partition *partition = topic_partition(topic, result->index);
+            if (result->error_code != ERR_KAFKA_STORAGE_ERROR || partition == NULL ||
+                !partition->known)
+                continue;
+            partition->failed |= bit_of(partition, broker);
+            partition_mark_dirty(machine, partition);
+            partition_publish(machine, partition, false);
+            failed++;
+        }
+    }
+    if (failed > 0)
+        SAY_WARN(machine, "broker %d cannot store %zu replicas; they are offline until it restarts",
+                 broker->id, failed);
+}
+
+static void note_log_ends(struct machine *machine, const struct broker *broker,
+                          const struct list_offsets_response *response)
+{
+    EACH(topic_result, response->topics) {
+        const struct topic *topic = topic_find(machine, topic_result->name);
+        EACH(result, topic_result->partitions) {
+            struct partition *partition = topic_partition(topic, result->index);
+            bool no_log = result->error_code == ERR_UNKNOWN_TOPIC_OR_PARTITION;
+            if (partition == NULL || !waits_for(partition, broker) ||
+                (result->error_code != ERR_NONE && !no_log))
+                continue;
+            if (partition->log_ends == NULL)
+                partition->log_ends = xcalloc(partition->replicas.count, sizeof(struct log_end));
+            partition->log_ends[replica_place(partition->replicas, broker->id)] = (struct log_end){
+                broker->epoch, no_log ? -1 : result->leader_epoch, no_log ? -1 : result->offset};
+            partition_mark_dirty(machine, partition);
+        }
+    }
+}
+
+/* Returns the error that spoilt the whole request, if any. */
+static int take_response(struct machine *machine, struct broker *broker, const void *response)
+{
+    struct channel *channel = &broker->channel;
+    int code = ERR_NONE;
+
+    if (channel->sent_api == API_LIST_OFFSETS) {
+        note_log_ends(machine, broker, response);
+    } else if (channel->sent_api == API_UPDATE_METADATA) {
+        code = ((const struct update_metadata_response *)response)->error_code;
+        if (code == ERR_NONE)
+            channel->metadata_seq = channel->sent_seq;
+    } else {
+        code = ((const struct leader_and_isr_response *)response)->error_code;
+        if (code == ERR_NONE)
+            channel->leaders_seq = channel->sent_seq;
+        note_storage_errors(machine, broker, response);
+    }
+    return code;
+}
+
+void channel_response(struct machine *machine, struct broker *broker, const void *response,
+                      const char *problem)
+{
+    struct channel *channel = &broker->channel;
+
+    channel->busy = false;
+    if (response != NULL) {
+        int code = take_response(machine, broker, response);
+        problem = code != ERR_NONE ? error_name(code) : NULL;
+    }
+    if (problem != NULL && !channel->failing)
+        SAY_WARN(machine, "%s to broker %d failed, and will be repeated: %s",
+                 api_find(channel->sent_api)->name, broker->id, problem);
+    channel->failing = problem != NULL;
+    if (channel->failing)
+        channel->retry_at_ms = machine->now_ms + RETRY_MS;
+}
+
+uint64_t channels_applied_seq(const struct machine *machine)
+{
+    uint64_t seq = machine->seq;
+
+    for (const struct broker *broker = machine->brokers; broker != NULL; broker = broker->hh.next)
+        if (broker->live)
+            seq = MIN(seq, MIN(broker->channel.metadata_seq, broker->channel.leaders_seq));
+    return seq;
+}
+
+int64_t channels_wake_at_ms(const struct machine *machine)
+{
+    int64_t wake_at_ms = NEVER;
+
+    for (const struct broker *broker = machine->brokers; broker != NULL; broker = broker->hh.next) {
+        const struct channel *channel = &broker->channel;
+        if (broker->live && channel->retry_at_ms > machine->now_ms)
+            wake_at_ms = MIN(wake_at_ms, channel->retry_at_ms);
+        else if (broker->live && channel->ask_at_ms > machine->now_ms)
+            wake_at_ms = MIN(wake_at_ms, channel->ask_at_ms);
+    }
+    return wake_at_ms;
+}

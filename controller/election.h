@@ -1,0 +1,25 @@
+/* election.h - A broker's standing candidacy for /controller.
+ *
+ * Thread: control.
+ */
+#pragma once
+
+#include "common/zk/session.h"
+
+struct election;
+
+/* The two alternate. Neither may stop the election. */
+struct election_events {
+    void (*elected)(void *context, int32_t epoch, int32_t epoch_version);
+    void (*deposed)(void *context);
+};
+
+/* The broker must be registered. */
+struct election *election_start(struct zk *zk, int32_t broker_id,
+                                const struct election_events *events, void *context);
+
+/* The tenure has turned out to be over. `deposed` is not called for it. */
+void election_stand_again(struct election *election);
+
+/* Frees it, and sees to it that the session is not left holding /controller. */
+void election_stop(struct election *election);

@@ -1,0 +1,185 @@
+#include "controller/leadership.h"
+
+int replica_place(struct int32_list replicas, int32_t broker_id)
+{
+    for (size_t i = 0; i < replicas.count; i++)
+        if (replicas.items[i] == broker_id)
+            return (int)i;
+    return NO_REPLICA;
+}
+
+replica_set replica_set_of(struct int32_list replicas, struct int32_list broker_ids)
+{
+    replica_set set = 0;
+
+    EACH(id, broker_ids)
+        set |= replica_bit(replica_place(replicas, *id));
+    return set;
+}
+
+static int size_of(replica_set set)
+{
+    return __builtin_popcountll(set);
+}
+
+static int first_of(replica_set set)
+{
+    return set != 0 ? __builtin_ctzll(set) : NO_REPLICA;
+}
+
+struct int32_list replica_set_ids(struct int32_list replicas, replica_set set, struct arena *arena)
+{
+    struct int32_list ids = {arena_array(arena, (size_t)size_of(set), sizeof(int32_t)), 0};
+
+    for (; set != 0; set &= set - 1)
+        ids.items[ids.count++] = replicas.items[first_of(set)];
+    return ids;
+}
+
+bool leadership_equal(const struct leadership *a, const struct leadership *b)
+{
+    return a->leader == b->leader && a->leader_epoch == b->leader_epoch &&
+           a->leader_broker_epoch == b->leader_broker_epoch && a->recovering == b->recovering &&
+           a->isr == b->isr && a->elr == b->elr && a->lossy == b->lossy;
+}
+
+/* Below the minimum the high watermark stands still, so those who leave miss nothing committed. */
+static void set_isr(struct leadership *state, replica_set isr, int min_isr)
+{
+    state->elr = size_of(isr) < min_isr ? (state->elr | state->isr) & ~isr : 0;
+    state->isr = isr;
+    state->lossy &= ~isr;
+}
+
+static void elect_alone(struct leadership *state, int leader, int min_isr)
+{
+    state->leader = leader;
+    set_isr(state, replica_bit(leader), min_isr);
+}
+
+/* History starts again from this replica's log, so no other has a claim any more. */
+static void elect_uncleanly(struct leadership *state, int leader)
+{
+    state->leader = leader;
+    state->isr = replica_bit(leader);
+    state->elr = state->lossy = 0;
+    state->recovering = true;
+}
+
+/* NO_REPLICA while some have yet to say where their logs end. */
+static int longest_log(replica_set candidates, const struct situation *situation, replica_set *ask)
+{
+    const struct log_end *ends = situation->log_ends;
+    int best = NO_REPLICA;
+
+    if (size_of(candidates) == 1)
+        return first_of(candidates);
+    for (; candidates != 0; candidates &= candidates - 1) {
+        int at = first_of(candidates);
+        if (ends == NULL || ends[at].broker_epoch != situation->broker_epochs[at])
+            *ask |= replica_bit(at);
+        else if (best == NO_REPLICA || ends[at].leader_epoch > ends[best].leader_epoch ||
+                 (ends[at].leader_epoch == ends[best].leader_epoch &&
+                  ends[at].offset > ends[best].offset))
+            best = at;
+    }
+    return *ask == 0 ? best : NO_REPLICA;
+}
+
+static const char *elect_among_lossy(struct decision *decision, const struct situation *situation)
+{
+    struct leadership *next = &decision->next;
+    replica_set candidates = next->lossy & situation->live;
+    bool all_here = candidates == next->lossy;
+    int best = NO_REPLICA;
+
+    if (all_here || situation->unclean_allowed)
+        best = longest_log(candidates, situation, &decision->ask);
+    if (best == NO_REPLICA)
+        return "all its last in-sync replicas may have lost data; waiting to compare their logs";
+    if (!all_here) {
+        elect_uncleanly(next, best);
+        return "unclean election, without waiting for all its last in-sync replicas";
+    }
+    elect_alone(next, best, situation->min_isr);
+    return "all its last in-sync replicas may have lost data, and this log is the longest";
+}
+
+static const char *elect_outside_isr(struct decision *decision, const struct situation *situation)
+{
+    struct leadership *next = &decision->next;
+
+    next->leader = NO_REPLICA;
+    if (next->elr & situation->live) {
+        elect_alone(next, first_of(next->elr & situation->live), situation->min_isr);
+        return "no in-sync replica is live, but this one holds every committed record";
+    }
+    if ((next->isr | next->elr) == 0 && (next->lossy & situation->live))
+        return elect_among_lossy(decision, situation);
+    if (situation->unclean_allowed && situation->live != 0) {
+        elect_uncleanly(next, first_of(situation->live));
+        return "unclean election, since no in-sync replica is live; records may be lost";
+    }
+    set_isr(next, next->isr, situation->min_isr);
+    return "no replica that holds every committed record is live";
+}
+
+static const char *elect_within_isr(struct leadership *next, const struct situation *situation)
+{
+    int leader = next->leader;
+    bool shrinks = (next->isr & ~situation->live) != 0;
+
+    set_isr(next, next->isr & situation->live, situation->min_isr);
+    bool in_sync = (next->isr & replica_bit(leader)) != 0;
+    if (in_sync && situation->broker_epochs[leader] == next->leader_broker_epoch)
+        return shrinks ? "a follower is gone" : "min.insync.replicas is met";
+    next->leader = first_of(next->isr);
+    if (leader == NO_REPLICA)
+        return "an in-sync replica is back";
+    return in_sync ? "the leader restarted" : "the leader is gone";
+}
+
+struct decision leadership_decide(const struct leadership *now, const struct situation *situation)
+{
+    struct decision decision = {.next = *now};
+    struct leadership *next = &decision.next;
+    replica_set leavers = (now->isr | now->elr) & situation->lost;
+    const char *reason = "new partition";
+
+    next->isr &= ~leavers;
+    next->elr &= ~leavers;
+    next->lossy |= leavers;
+    if (now->leader_epoch < 0) {
+        next->leader = first_of(situation->live);
+        next->isr = situation->live;
+    } else if (next->isr & situation->live) {
+        reason = elect_within_isr(next, situation);
+        if (leavers != 0)
+            reason = "a replica may have lost data";
+    } else {
+        reason = elect_outside_isr(&decision, situation);
+    }
+    next->leader_broker_epoch =
+        next->leader == NO_REPLICA ? -1 : situation->broker_epochs[next->leader];
+
+    /* Every write moves the partition epoch, and only a new leader epoch tells the leader so. */
+    if (!leadership_equal(now, next)) {
+        next->leader_epoch++;
+        decision.reason = reason;
+    }
+    return decision;
+}
+
+struct leadership leadership_alter(const struct leadership *now, replica_set isr, bool recovering,
+                                   int min_isr)
+{
+    struct leadership next = *now;
+
+    set_isr(&next, isr, min_isr);
+    next.recovering = recovering;
+    /* Only the leader's own word shows that it works. After a power cut, the rest of an ISR may be
+     * registrations that have yet to expire, of brokers that will return with less than those. */
+    if (size_of(isr) >= min_isr)
+        next.lossy = 0;
+    return next;
+}

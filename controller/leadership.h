@@ -1,0 +1,67 @@
+/* leadership.h - Who should lead one partition, and who counts as in sync. Pure functions.
+ *
+ * The answer depends on how things stand, not on how they came to. So a controller that has just
+ * taken over decides as the one before it would have.
+ */
+#pragma once
+
+#include "common/zk/topic_znodes.h"
+
+/* One bit for each replica, by its place in the assignment. */
+typedef uint64_t replica_set;
+
+enum {
+    NO_REPLICA = -1
+};
+
+static inline replica_set replica_bit(int place)
+{
+    return place == NO_REPLICA ? 0 : (replica_set)1 << place;
+}
+
+/* The place of a broker in an assignment, or NO_REPLICA. */
+int replica_place(struct int32_list replicas, int32_t broker_id);
+
+/* Brokers that are not replicas are left out. */
+replica_set replica_set_of(struct int32_list replicas, struct int32_list broker_ids);
+struct int32_list replica_set_ids(struct int32_list replicas, replica_set set, struct arena *arena);
+
+struct leadership {
+    int leader;           /* A place, or NO_REPLICA. */
+    int32_t leader_epoch; /* -1 until the first election. */
+    int64_t leader_broker_epoch;
+    bool recovering;
+    replica_set isr;
+    replica_set
+        elr; /* Left while the ISR was below the minimum, so they hold all that is committed. */
+    replica_set lossy; /* Left either set on a loss, and may yet hold the best log there is. */
+};
+
+bool leadership_equal(const struct leadership *a, const struct leadership *b);
+
+struct log_end {
+    int64_t broker_epoch; /* Under which the replica said so. */
+    int32_t leader_epoch;
+    int64_t offset;
+};
+
+struct situation {
+    replica_set live;
+    replica_set lost; /* May have lost data since the state was written. */
+    int64_t broker_epochs[REPLICAS_MAX];
+    const struct log_end *log_ends; /* By place; NULL if no replica has been asked. */
+    int min_isr;
+    bool unclean_allowed;
+};
+
+struct decision {
+    struct leadership next; /* If it differs at all, its leader epoch is higher. */
+    const char *reason;     /* NULL if it does not differ. */
+    replica_set ask;        /* Whose log ends the election waits for. */
+};
+
+struct decision leadership_decide(const struct leadership *now, const struct situation *situation);
+
+/* The state after the leader's own change of the ISR. */
+struct leadership leadership_alter(const struct leadership *now, replica_set isr, bool recovering,
+                                   int min_isr);

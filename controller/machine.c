@@ -1,0 +1,317 @@
+/* Takes in events, and chooses what to do next. */
+#include "common/zk/paths.h"
+#include "controller/state.h"
+
+enum {
+    CALL_TIMEOUT_MS = 30000, /* So that calls do not pile up while ZooKeeper is away. */
+    FENCE_OP = 0,
+};
+
+struct machine *machine_new(const struct machine_spec *spec)
+{
+    struct machine *machine = xmalloc(sizeof *machine);
+
+    *machine = (struct machine){
+        .spec = *spec, .brokers_stale = true, .topics_stale = true, .unpark_at_ms = NEVER};
+    return machine;
+}
+
+static void step_clear(struct step *step)
+{
+    VEC_FREE(step->reads);
+    VEC_FREE(step->ops);
+    VEC_FREE(step->op_topics);
+    VEC_FREE(step->topics);
+    VEC_FREE(step->partitions);
+    arena_free(&step->arena);
+    *step = (struct step){0};
+}
+
+void machine_free(struct machine *machine)
+{
+    INVARIANT(machine->calls == NULL && machine->answered == NULL);
+    step_clear(&machine->step);
+    topics_free(machine);
+    brokers_free(machine);
+    VEC_FREE(machine->unread);
+    VEC_FREE(machine->dirty);
+    arena_free(&machine->request_arena);
+    free(machine);
+}
+
+void step_read(struct machine *machine, const char *path, bool children, bool watch)
+{
+    VEC_PUSH(machine->step.reads, (struct zk_read){path, children, watch});
+}
+
+void step_write(struct machine *machine, struct topic *topic, struct zk_op op)
+{
+    VEC_PUSH(machine->step.ops, op);
+    VEC_PUSH(machine->step.op_topics, topic);
+    machine->step.bytes += zk_op_bytes(&op);
+}
+
+bool step_full(const struct machine *machine)
+{
+    const struct step *step = &machine->step;
+    return step->bytes >= STEP_MAX_BYTES || step->ops.count + step->reads.count >= STEP_MAX_OPS;
+}
+
+/* To take a listing that was refused for an empty one would put every partition offline. */
+bool listing_usable(struct machine *machine, const char *path, const struct znode *node)
+{
+    if (node->status == ZK_OK || node->status == ZK_NO_NODE)
+        return true;
+    SAY_WARN(machine, "the controller cannot list %s: %s", path, zk_status_text(node->status));
+    machine->paused_until_ms = machine->now_ms + REFUSAL_PAUSE_MS;
+    return false;
+}
+
+bool machine_settled(const struct machine *machine)
+{
+    bool deciding = machine->step.partitions.count > 0 && machine->step.call == NULL;
+    return machine->loaded && !deciding && machine->dirty.count == 0 && machine->unread.count == 0;
+}
+
+void machine_refuse(struct controller_call *call, enum error_code code)
+{
+    if (call->api == API_CREATE_TOPICS) {
+        create_topics_refuse(call, code);
+    } else if (call->api == API_ALTER_PARTITION) {
+        struct alter_partition_response *response =
+            MESSAGE_NEW(call->arena, alter_partition_response);
+        response->error_code = (int16_t)code;
+        call->response = response;
+    } else {
+        INVARIANT(call->api == API_ALLOCATE_PRODUCER_IDS);
+        struct allocate_producer_ids_response *response =
+            MESSAGE_NEW(call->arena, allocate_producer_ids_response);
+        response->error_code = (int16_t)code;
+        call->response = response;
+    }
+}
+
+struct call *call_first(struct machine *machine, enum api_key api)
+{
+    struct call *call = machine->calls;
+
+    while (call != NULL && call->outer->api != api)
+        call = call->next;
+    return call;
+}
+
+void call_answer(struct machine *machine, struct call *call)
+{
+    DL_DELETE(machine->calls, call);
+    DL_APPEND(machine->answered, call);
+}
+
+void call_refuse(struct machine *machine, struct call *call, enum error_code code)
+{
+    if (call->admitted)
+        create_topics_abandon(machine, call, code);
+    else
+        machine_refuse(call->outer, code);
+    call_answer(machine, call);
+}
+
+void machine_submit(struct machine *machine, struct controller_call *outer, int64_t now_ms)
+{
+    struct call *call = arena_alloc(outer->arena, sizeof *call);
+    int32_t timeout_ms = 0;
+
+    if (outer->api == API_CREATE_TOPICS)
+        timeout_ms = ((const struct create_topics_request *)outer->request)->timeout_ms;
+    outer->response = NULL;
+    call->outer = outer;
+    call->deadline_ms = now_ms + (timeout_ms > 0 ? timeout_ms : CALL_TIMEOUT_MS);
+    DL_APPEND(machine->calls, call);
+}
+
+void machine_resign(struct machine *machine)
+{
+    machine->resigned = true;
+}
+
+void machine_znode_changed(struct machine *machine, const char *path)
+{
+    if (path == NULL || strcmp(path, PATH_BROKERS) == 0 || path_child_name(path, PATH_BROKERS))
+        machine->brokers_stale = true;
+    if (path == NULL || strcmp(path, PATH_TOPICS) == 0)
+        machine->topics_stale = true;
+    if (path == NULL) {
+        for (struct topic *topic = machine->topics; topic != NULL; topic = topic->by_name.next)
+            topic_mark_stale(machine, topic);
+        return;
+    }
+    const char *name = path_child_name(path, PATH_TOPICS);
+    if (name == NULL)
+        name = path_child_name(path, PATH_TOPIC_CONFIGS);
+    struct topic *topic = name != NULL ? topic_find(machine, slice_of(name)) : NULL;
+    if (topic != NULL)
+        topic_mark_stale(machine, topic);
+}
+
+void machine_read_done(struct machine *machine, const struct znode *nodes, int64_t now_ms)
+{
+    machine->now_ms = now_ms;
+    machine->step.read_done(machine, nodes);
+    step_clear(&machine->step);
+}
+
+void machine_write_done(struct machine *machine, struct zk_outcome outcome, int64_t now_ms)
+{
+    bool names_op =
+        outcome.status != ZK_OK && outcome.status != ZK_LOST && outcome.status != ZK_TOO_LARGE;
+
+    machine->now_ms = now_ms;
+    if (machine->step.ops.count > 0 && names_op && outcome.failed_op == FENCE_OP) {
+        SAY_WARN(machine, "controller epoch %d is over: " PATH_CONTROLLER_EPOCH " has changed",
+                 machine->spec.epoch);
+        machine_resign(machine);
+    } else {
+        machine->step.write_done(machine, outcome);
+    }
+    step_clear(&machine->step);
+}
+
+void machine_response(struct machine *machine, int32_t broker_id, const void *response,
+                      const char *problem, int64_t now_ms)
+{
+    struct broker *broker = broker_live(machine, broker_id);
+
+    machine->now_ms = now_ms;
+    if (broker != NULL && broker->channel.busy)
+        channel_response(machine, broker, response, problem);
+}
+
+static void on_paths_made(struct machine *machine, struct zk_outcome outcome)
+{
+    (void)outcome; /* If they are still missing, the write that needs them will say so. */
+    machine->paths_missing = false;
+}
+
+static bool plan_topic_news(struct machine *machine)
+{
+    return plan_topic_reads(machine) || plan_topic_listing(machine);
+}
+
+/* Elections go before the leaders' requests, which are judged against their outcome. */
+static bool plan_writes(struct machine *machine)
+{
+    step_write(machine, NULL,
+               (struct zk_op){.kind = ZK_CHECK,
+                              .path = PATH_CONTROLLER_EPOCH,
+                              .version = machine->spec.epoch_version});
+    if (plan_topic_writes(machine))
+        return true;
+    if (!machine->loaded)
+        SAY_INFO(machine, "the controller has loaded %u topics",
+                 HASH_CNT(by_name, machine->topics));
+    machine->loaded = true;
+    if (plan_elections(machine) || plan_alter_partition(machine) || plan_producer_ids(machine))
+        return true;
+    step_clear(&machine->step);
+    create_topics_admit(machine);
+    return false;
+}
+
+static bool plan_step(struct machine *machine)
+{
+    if (machine->paths_missing) {
+        machine->step.write_done = on_paths_made;
+        return true;
+    }
+    if (plan_broker_reads(machine) || plan_state_reads(machine))
+        return true;
+    bool writes_first = machine->writes_first && machine->loaded;
+    machine->writes_first = false;
+    return (!writes_first && plan_topic_news(machine)) || plan_writes(machine) ||
+           plan_topic_news(machine);
+}
+
+static bool next_step(struct machine *machine, struct effect *effect)
+{
+    const struct step *step = &machine->step;
+
+    if (step->read_done != NULL || step->write_done != NULL ||
+        machine->now_ms < machine->paused_until_ms)
+        return false;
+    if (machine->now_ms >= machine->unpark_at_ms)
+        topics_unpark(machine);
+    if (!plan_step(machine))
+        return false;
+    if (step->read_done != NULL)
+        *effect = (struct effect){
+            .kind = EFFECT_READ, .reads = step->reads.items, .count = step->reads.count};
+    else
+        *effect = (struct effect){.kind = step->ops.count > 0 ? EFFECT_WRITE : EFFECT_MAKE_PATHS,
+                                  .ops = step->ops.items,
+                                  .count = step->ops.count};
+    return true;
+}
+
+static void review_calls(struct machine *machine)
+{
+    struct call *call, *next;
+
+    if (!machine->resigned)
+        create_topics_review(machine);
+    DL_FOREACH_SAFE(machine->calls, call, next) {
+        if (machine->resigned)
+            call_refuse(machine, call, ERR_NOT_CONTROLLER);
+        else if (machine->now_ms >= call->deadline_ms && call != machine->step.call)
+            call_refuse(machine, call, ERR_REQUEST_TIMED_OUT);
+    }
+}
+
+static bool next_answer(struct machine *machine, struct effect *effect)
+{
+    if (machine->answered == NULL)
+        review_calls(machine);
+    struct call *call = machine->answered;
+    if (call == NULL)
+        return false;
+    DL_DELETE(machine->answered, call);
+    *effect = (struct effect){.kind = EFFECT_ANSWER, .call = call->outer};
+    return true;
+}
+
+bool machine_next_effect(struct machine *machine, int64_t now_ms, struct effect *effect)
+{
+    machine->now_ms = now_ms;
+    arena_free(&machine->request_arena);
+    if (now_ms >= machine->log_window.ends_at_ms)
+        partitions_close_log_window(machine);
+    if (machine->resigned) {
+        if (!next_answer(machine, effect))
+            *effect = (struct effect){.kind = EFFECT_RESIGN};
+        return true;
+    }
+    /* Brokers come before a step, which may unsettle the machine, and also after the planning of
+     * one, which may find that nothing needs to change. */
+    return channels_next_effect(machine, effect) || next_answer(machine, effect) ||
+           next_step(machine, effect) || channels_next_effect(machine, effect) ||
+           next_answer(machine, effect);
+}
+
+int64_t machine_wake_at_ms(const struct machine *machine)
+{
+    int64_t times[] = {
+        channels_wake_at_ms(machine),
+        machine->paused_until_ms,
+        machine->unpark_at_ms,
+        machine->topics_stale ? machine->list_topics_at_ms : NEVER,
+        machine->log_window.changes > 0 ? machine->log_window.ends_at_ms : NEVER,
+    };
+    int64_t wake_at_ms = NEVER;
+
+    /* What is due but not done waits for an event. */
+    for (size_t i = 0; i < ARRAY_LEN(times); i++)
+        if (times[i] > machine->now_ms)
+            wake_at_ms = MIN(wake_at_ms, times[i]);
+    for (const struct call *call = machine->calls; call != NULL; call = call->next)
+        if (call->deadline_ms > machine->now_ms)
+            wake_at_ms = MIN(wake_at_ms, call->deadline_ms);
+    return wake_at_ms;
+}

@@ -1,0 +1,266 @@
+/* state.h - The machine's picture of the cluster, and what its parts ask of each other. Private.
+ *
+ * Events only mark things: a znode as stale, a partition as dirty. Whenever ZooKeeper is free, the
+ * most urgent marks become the next step, one batch of reads or one fenced write. Nothing that a
+ * step relies on changes while it is under way, and brokers are told only what has been committed.
+ */
+#pragma once
+
+#include "common/base/containers.h"
+#include "common/protocol/codec.h"
+#include "common/zk/cluster_znodes.h"
+#include "controller/leadership.h"
+#include "controller/machine.h"
+
+#define SAY_INFO(machine, ...) (machine)->spec.log("INFO", __VA_ARGS__)
+#define SAY_WARN(machine, ...) (machine)->spec.log("WARN", __VA_ARGS__)
+
+#define NEVER INT64_MAX
+
+enum {
+    /* With the longest chroot, a write of this size is still under ZooKeeper's limit. */
+    STEP_MAX_BYTES = 400 * 1000,
+    STEP_MAX_OPS = 1500,
+    TOPIC_MAX_BYTES = 900 * 1000, /* A topic over STEP_MAX_BYTES gets a write to itself. */
+    REFUSAL_PAUSE_MS = 5000,      /* Before trying again what ZooKeeper has refused. */
+};
+
+/* What a broker has been told, as positions in the machine's sequence of changes. A request is made
+ * from these when the broker is ready for it, so nothing queues behind one that hangs. */
+struct channel {
+    uint64_t metadata_seq;
+    uint64_t leaders_seq;
+    bool busy;
+    enum api_key sent_api;
+    uint64_t sent_seq;
+    int64_t retry_at_ms;
+    int64_t ask_at_ms; /* When to look for partitions that wait for its log ends. */
+    bool failing;
+};
+
+/* Any id that is registered or is assigned a replica. */
+struct broker {
+    int32_t id;
+    size_t leaders, replicas; /* As assigned. */
+
+    bool live;
+    int64_t epoch;
+    int64_t seen_zxid; /* Of the last registration that was read, usable or not. */
+    struct broker_znode znode;
+    const struct broker_endpoint *endpoint; /* On the inter-broker listener. */
+    struct arena arena;                     /* Holds the znode. */
+
+    struct channel channel;
+    bool hang_up;
+    bool listed;
+    UT_hash_handle hh;
+};
+
+struct partition {
+    struct topic *topic;
+    int32_t index;
+    struct int32_list replicas;
+
+    bool known; /* Its znode has been looked for, so `state` means something. */
+    struct leadership state;
+    int32_t partition_epoch;
+    int32_t controller_epoch;
+
+    /* How its znodes stand. They differ from the above only after an edit by hand. */
+    bool has_parent;
+    bool stored;
+    int32_t version;
+    bool must_rewrite;
+
+    struct leadership proposal; /* Being written, or perhaps written. */
+    const char *reason;         /* NULL if there is no proposal. */
+
+    replica_set lost;   /* Losses that the state has yet to take in. */
+    replica_set failed; /* On a live broker, but in a directory that is offline. */
+    replica_set ask;
+    struct log_end *log_ends;
+
+    bool unread, dirty;
+    uint64_t changed_seq;
+    uint64_t elected_seq;          /* The last change that its replicas must be told of. */
+    struct partition *prev, *next; /* In the journal. */
+};
+
+/* A topic that CreateTopics has accepted, until ZooKeeper is seen to hold it. */
+struct draft {
+    struct topic_znode znode;
+    struct slice data;
+    struct slice config_data;
+    struct call *call; /* NULL once that has been answered. */
+    struct create_topics_result *result;
+    struct arena arena;
+};
+
+struct topic {
+    struct slice name;
+    const char *folded; /* With '_' for '.', since such names collide in metrics. */
+    struct uuid id;     /* Zero until it has partitions. */
+    struct topic_config config;
+    VEC(struct partition *) partitions;
+    struct draft *draft;
+
+    bool stored, config_stored, has_partitions_znode;
+    int32_t version;
+    int64_t seen_zxid, config_zxid;
+    char *wanted; /* What its znode must be set to, or NULL. */
+
+    bool stale;
+    int failures; /* Of writes, in a row. */
+    bool parked;  /* Set aside for a while, so that it cannot hold up the others. */
+
+    struct arena arena;
+    UT_hash_handle by_name, by_id, by_folded;
+};
+
+/* A controller_call in progress. */
+struct call {
+    struct controller_call *outer;
+    int64_t deadline_ms;
+    bool admitted;
+
+    struct alter_cursor {
+        size_t topic, partition;
+    } done, planned; /* AlterPartition: how far its answers are final, and will be. */
+
+    size_t drafts;        /* CreateTopics: how many are not stored yet. */
+    uint64_t created_seq; /* What the brokers must have applied; 0 until that is known. */
+
+    struct call *prev, *next;
+};
+
+struct step {
+    void (*read_done)(struct machine *machine, const struct znode *nodes);
+    void (*write_done)(struct machine *machine, struct zk_outcome outcome);
+    VEC(struct zk_read) reads;
+    VEC(struct zk_op) ops;
+    VEC(struct topic *) op_topics; /* For each op, whose it is, or NULL. */
+    size_t bytes;
+    VEC(struct topic *) topics;
+    VEC(struct partition *) partitions;
+    struct call *call;
+    struct arena arena;
+};
+
+struct machine {
+    struct machine_spec spec;
+    int64_t now_ms;
+    bool loaded;
+    bool resigned;
+
+    struct step step;
+    bool writes_first; /* Gives writes a turn, however fast znodes are being changed. */
+    bool paths_missing;
+    int64_t paused_until_ms;
+
+    struct broker *brokers;
+    bool brokers_stale;
+    bool brokers_listed; /* Their registrations are to be read next. */
+
+    struct topic *topics, *topics_by_id, *topics_by_folded;
+    bool topics_stale;
+    int64_t list_topics_at_ms;
+    size_t illegal_names;
+    VEC(struct topic *) stale_topics;
+    VEC(struct topic *) unwritten_topics;
+    int64_t unpark_at_ms;
+
+    VEC(struct partition *) unread;
+    VEC(struct partition *) dirty;
+
+    uint64_t seq;              /* Counts the changes that brokers must hear of. */
+    uint64_t joined_seq;       /* The last at which one came or moved. */
+    struct partition *journal; /* Each known partition, by its last change. */
+    struct arena request_arena;
+
+    struct {
+        bool known, stored;
+        int32_t version;
+        int64_t next;
+    } producer_ids;
+
+    struct call *calls;
+    struct call *answered;
+
+    struct {
+        int64_t ends_at_ms;
+        size_t changes, offline;
+    } log_window;
+};
+
+/* A function named plan_... fills in the step and returns true, or has nothing to do. */
+
+/* machine.c */
+void step_read(struct machine *machine, const char *path, bool children, bool watch);
+void step_write(struct machine *machine, struct topic *topic, struct zk_op op);
+bool step_full(const struct machine *machine);
+bool listing_usable(struct machine *machine, const char *path, const struct znode *node);
+struct call *call_first(struct machine *machine, enum api_key api);
+void call_answer(struct machine *machine, struct call *call);
+void call_refuse(struct machine *machine, struct call *call, enum error_code code);
+
+/* Whether every decision that is due has been committed. */
+bool machine_settled(const struct machine *machine);
+
+/* brokers.c */
+struct broker *broker_live(const struct machine *machine, int32_t id);
+void brokers_count_replicas(struct machine *machine, struct int32_list replicas, bool add);
+bool plan_broker_reads(struct machine *machine);
+void brokers_free(struct machine *machine);
+
+/* topics.c */
+struct topic *topic_find(const struct machine *machine, struct slice name);
+struct topic *topic_find_id(const struct machine *machine, struct uuid id);
+struct topic *topic_find_colliding(const struct machine *machine, struct slice name);
+struct topic *topic_get(struct machine *machine, struct slice name);
+bool topic_exists(const struct topic *topic);
+struct partition *topic_partition(const struct topic *topic, int32_t index);
+void topic_mark_stale(struct machine *machine, struct topic *topic);
+void topic_park(struct machine *machine, struct topic *topic, const char *path,
+                enum zk_status status);
+void topics_blame(struct machine *machine, struct zk_outcome outcome);
+void topics_unpark(struct machine *machine);
+bool plan_topic_listing(struct machine *machine);
+bool plan_topic_reads(struct machine *machine);
+bool plan_topic_writes(struct machine *machine);
+void topics_free(struct machine *machine);
+
+/* partitions.c */
+int32_t partition_leader_id(const struct partition *partition, const struct leadership *state);
+int partition_min_isr(const struct partition *partition);
+replica_set partition_live(const struct machine *machine, const struct partition *partition);
+void partition_mark_dirty(struct machine *machine, struct partition *partition);
+void partition_mark_unread(struct machine *machine, struct partition *partition);
+void partition_publish(struct machine *machine, struct partition *partition, bool elected);
+void partition_propose(struct machine *machine, struct partition *partition,
+                       struct leadership proposal, const char *reason);
+void partitions_written(struct machine *machine, struct zk_outcome outcome);
+void partitions_close_log_window(struct machine *machine);
+bool plan_state_reads(struct machine *machine);
+bool plan_elections(struct machine *machine);
+
+/* channels.c */
+bool channels_next_effect(struct machine *machine, struct effect *effect);
+void channel_response(struct machine *machine, struct broker *broker, const void *response,
+                      const char *problem);
+uint64_t channels_applied_seq(const struct machine *machine);
+int64_t channels_wake_at_ms(const struct machine *machine);
+
+/* alter_partition.c */
+bool plan_alter_partition(struct machine *machine);
+
+/* producer_ids.c */
+bool plan_producer_ids(struct machine *machine);
+
+/* create_topics.c */
+void create_topics_admit(struct machine *machine);
+void create_topics_review(struct machine *machine);
+void create_topics_refuse(struct controller_call *call, enum error_code code);
+void create_topics_abandon(struct machine *machine, struct call *call, enum error_code code);
+
+/* Ends the topic's draft. `err` is NULL if it has been stored. */
+void draft_end(struct machine *machine, struct topic *topic, const struct error *err);
