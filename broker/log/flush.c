@@ -1,0 +1,206 @@
+/* flush.c - Makes a log durable: in three steps while it is in use, and for the last time. */
+#include "broker/log/disk.h"
+#include "broker/log/log_state.h"
+#include "broker/log/meta.h"
+
+/* It borrows from the log only what appends leave alone. */
+struct log_flush {
+    const char *path;
+    VEC(struct cached_file *) files;
+    VEC(struct snapshot) snapshots;
+    struct buffer epochs; /* Empty if the file is up to date. */
+    int64_t epochs_unwritten_offset;
+    bool names;
+    const char *parent; /* Set if the log's creation is to be synced, */
+    bool has_topic_id;  /* and then this counts. */
+
+    int64_t offset;
+    size_t segment_count;
+    struct error *early_failure;
+    bool succeeded;
+};
+
+bool log_has_unflushed_segments(const struct log *log)
+{
+    return log->flushed_segments + 1 < log->segments.count;
+}
+
+bool log_has_unwritten_epochs(const struct log *log)
+{
+    return log->epochs.unwritten_offset != EPOCHS_ALL_WRITTEN;
+}
+
+static void add_indexes(struct log_flush *flush, const struct segment *segment)
+{
+    VEC_PUSH(flush->files, segment->offsets.file);
+    VEC_PUSH(flush->files, segment->times.file);
+}
+
+/* The active segment's indexes are written but not synced. Recovery rebuilds them in any case, and
+ * with flush.messages=1 two more syncs would be paid for every commit. */
+static void add_active(struct log_flush *flush, struct log *log)
+{
+    struct segment *active = log_active(log);
+    struct error err;
+
+    flush->offset = active->end_offset;
+    if (active->end_offset > log->flushed_offset)
+        VEC_PUSH(flush->files, active->file);
+    if (!segment_write_indexes(active, &err))
+        flush->early_failure = xmemdup(&err, sizeof err);
+}
+
+struct log_flush *log_flush_begin(struct log *log, enum log_flush_scope scope)
+{
+    struct log_flush *flush = xmalloc(sizeof *flush);
+
+    *flush = (struct log_flush){.path = log->path,
+                                .epochs_unwritten_offset = log->epochs.unwritten_offset,
+                                .names = log->names_unsynced,
+                                .parent = log->creation_unsynced ? log->starts->dir : NULL,
+                                .has_topic_id = !uuid_is_zero(log->identity.topic_id),
+                                .offset = log_active(log)->base_offset,
+                                .segment_count = log->segments.count - 1};
+    for (size_t i = log->flushed_segments; i < flush->segment_count; i++) {
+        VEC_PUSH(flush->files, log->segments.items[i]->file);
+        add_indexes(flush, log->segments.items[i]);
+    }
+    if (scope == LOG_FLUSH_ALL)
+        add_active(flush, log);
+    EACH(snapshot, log->unwritten_snapshots)
+        VEC_PUSH(flush->snapshots, *snapshot);
+    if (log_has_unwritten_epochs(log))
+        epochs_format(&log->epochs, &flush->epochs);
+
+    /* Cleared now, so that what changes during the run is not taken for flushed. */
+    log->epochs.unwritten_offset = EPOCHS_ALL_WRITTEN;
+    log->names_unsynced = false;
+    return flush;
+}
+
+static bool sync_records(const struct log_flush *flush, struct error *err)
+{
+    bool created = flush->parent != NULL;
+
+    EACH(file, flush->files) {
+        if (!cached_file_sync(*file, err))
+            return false;
+    }
+    if (created && flush->has_topic_id &&
+        !disk_sync(path_join(flush->path, PARTITION_METADATA_FILE).text, err))
+        return false;
+    if (flush->epochs.len > 0 &&
+        !disk_replace(path_join(flush->path, EPOCHS_FILE).text, buffer_slice(&flush->epochs), err))
+        return false;
+    if ((flush->names || created || flush->epochs.len > 0) && !disk_sync(flush->path, err))
+        return false;
+    return !created || disk_sync(flush->parent, err);
+}
+
+bool log_flush_run(struct log_flush *flush, struct error *err)
+{
+    if (flush->early_failure != NULL) {
+        *err = *flush->early_failure;
+        return false;
+    }
+    if (!sync_records(flush, err))
+        return false;
+    /* Last, since a snapshot vouches for all that is below it. */
+    EACH(snapshot, flush->snapshots) {
+        if (!snapshot_write(snapshot, flush->path, err))
+            return false;
+    }
+    flush->succeeded = flush->snapshots.count == 0 || disk_sync(flush->path, err);
+    return flush->succeeded;
+}
+
+static void retire_snapshots(struct log *log, size_t count)
+{
+    struct snapshot *snapshots = log->unwritten_snapshots.items;
+
+    if (count == 0)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        size_t known = log->snapshot_offsets.count;
+        if (known == 0 || log->snapshot_offsets.items[known - 1] < snapshots[i].offset)
+            VEC_PUSH(log->snapshot_offsets, snapshots[i].offset);
+        snapshot_free(&snapshots[i]);
+    }
+    log->unwritten_snapshots.count -= count;
+    memmove(snapshots, snapshots + count, log->unwritten_snapshots.count * sizeof *snapshots);
+}
+
+void log_flush_end(struct log *log, struct log_flush *flush)
+{
+    if (flush->succeeded) {
+        log->flushed_offset = MAX(log->flushed_offset, flush->offset);
+        log->flushed_segments = flush->segment_count;
+        log->creation_unsynced = false;
+        retire_snapshots(log, flush->snapshots.count);
+    } else {
+        log->names_unsynced |= flush->names;
+        log->epochs.unwritten_offset =
+            MIN(log->epochs.unwritten_offset, flush->epochs_unwritten_offset);
+    }
+    VEC_FREE(flush->files);
+    VEC_FREE(flush->snapshots);
+    buffer_free(&flush->epochs);
+    free(flush->early_failure);
+    free(flush);
+}
+
+bool log_flush(struct log *log, enum log_flush_scope scope, struct error *err)
+{
+    struct log_flush *flush = log_flush_begin(log, scope);
+    bool ok = log_flush_run(flush, err);
+
+    log_flush_end(log, flush);
+    return ok;
+}
+
+static bool needs_final_snapshot(const struct log *log)
+{
+    int64_t newest = log->segments.items[0]->base_offset;
+
+    if (log->unwritten_snapshots.count > 0)
+        newest = log->unwritten_snapshots.items[log->unwritten_snapshots.count - 1].offset;
+    else if (log->snapshot_offsets.count > 0)
+        newest = log->snapshot_offsets.items[log->snapshot_offsets.count - 1];
+    return newest < log_end_offset(log);
+}
+
+static bool flush_for_good(struct log *log, struct error *err)
+{
+    struct segment *active = log_active(log);
+
+    if (!segment_seal(active, err))
+        return false;
+    if (active->modified && active->size > 0) {
+        if (!segment_sync(active, err))
+            return false;
+        log->flushed_offset = active->end_offset;
+    }
+    /* Loading drops an epoch that has no record, so an idle leader need not write one. */
+    if (log->epochs.unwritten_offset >= active->end_offset)
+        log->epochs.unwritten_offset = EPOCHS_ALL_WRITTEN;
+    if (needs_final_snapshot(log))
+        VEC_PUSH(log->unwritten_snapshots, snapshot_take(&log->producers, active->end_offset));
+    if (!log_flush(log, LOG_FLUSH_ALL, err) || !log_prune_snapshots(log, err))
+        return false;
+
+    /* The next start's cheap check could miss what a read has found. */
+    EACH(segment, log->segments) {
+        if ((*segment)->index_damaged &&
+            !disk_remove(cached_file_path((*segment)->offsets.file), err))
+            return false;
+    }
+    return true;
+}
+
+bool log_close(struct log *log, struct error *err)
+{
+    bool ok = flush_for_good(log, err);
+
+    log_abandon(log);
+    return ok;
+}

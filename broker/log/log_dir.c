@@ -1,0 +1,405 @@
+/* log_dir.c - One of log.dirs: its lock, its identity, its checkpoints and the logs in it. */
+#include "broker/log/log_dir.h"
+
+#include "broker/log/disk.h"
+#include "broker/log/meta.h"
+#include "broker/log/recovery.h"
+#include "common/base/logging.h"
+#include "common/base/topic_name.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define DELETE_SUFFIX "-delete"
+
+enum {
+    DELETE_TAG_DIGITS = 32
+};
+
+static const char *const checkpoint_names[] = {
+    [CHECKPOINT_HIGH_WATERMARK] = "replication-offset-checkpoint",
+    [CHECKPOINT_RECOVERY_POINT] = "recovery-point-offset-checkpoint",
+};
+
+struct log_dir {
+    char *path;
+    int lock_fd;
+    struct log_dir_meta meta;
+    bool had_meta;
+    bool directory_id_stored;
+    struct loss loss;
+    struct start_offsets starts;
+    pthread_mutex_t checkpoint_mutex; /* Two writers would share one temporary file. */
+};
+
+void log_files_set_limit(size_t count)
+{
+    file_cache_set_limit(count);
+}
+
+static bool take_lock(struct log_dir *dir, struct error *err)
+{
+    struct path path = path_join(dir->path, ".lock");
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+
+    dir->lock_fd = disk_open(path.text, O_RDWR | O_CREAT);
+    if (dir->lock_fd < 0)
+        return disk_fail(err, "create", path.text);
+    /* This kind excludes the JVM's, and also catches one directory listed under two names. */
+    if (fcntl(dir->lock_fd, F_OFD_SETLK, &lock) == 0)
+        return true;
+    if (errno != EAGAIN && errno != EACCES)
+        return disk_fail(err, "lock", path.text);
+    return fail(err, ERR_KAFKA_STORAGE_ERROR,
+                "%s is locked: another broker is using it, or log.dirs lists it twice", dir->path);
+}
+
+struct log_dir *log_dir_open(const char *path, struct error *err)
+{
+    if (path[0] == '\0' || strlen(path) > LOG_DIR_PATH_MAX) {
+        error_set(err, ERR_KAFKA_STORAGE_ERROR, "a log directory's path must have 1 to %d bytes",
+                  LOG_DIR_PATH_MAX);
+        return NULL;
+    }
+
+    struct log_dir *dir = xmalloc(sizeof *dir);
+    *dir = (struct log_dir){.path = xstrdup(path), .lock_fd = -1, .meta.broker_id = -1};
+    dir->loss.dir = dir->path;
+    start_offsets_init(&dir->starts, dir->path);
+    pthread_mutex_init(&dir->checkpoint_mutex, NULL);
+
+    if (!disk_make_directory(path, err) || !take_lock(dir, err) ||
+        !meta_read(path, &dir->meta, &dir->had_meta, err)) {
+        log_dir_close(dir);
+        return NULL;
+    }
+    dir->directory_id_stored = !uuid_is_zero(dir->meta.directory_id);
+    if (!dir->directory_id_stored)
+        dir->meta.directory_id = uuid_random();
+    return dir;
+}
+
+void log_dir_close(struct log_dir *dir)
+{
+    if (dir->lock_fd >= 0)
+        close(dir->lock_fd);
+    pthread_mutex_destroy(&dir->checkpoint_mutex);
+    start_offsets_free(&dir->starts);
+    free(dir->loss.reason);
+    free(dir->meta.cluster_id);
+    free(dir->path);
+    free(dir);
+}
+
+const char *log_dir_path(const struct log_dir *dir)
+{
+    return dir->path;
+}
+
+const struct log_dir_meta *log_dir_meta(const struct log_dir *dir)
+{
+    return &dir->meta;
+}
+
+bool log_dir_stamp(struct log_dir *dir, int32_t broker_id, const char *cluster_id,
+                   struct error *err)
+{
+    struct log_dir_meta *meta = &dir->meta;
+
+    if (meta->broker_id >= 0 && meta->broker_id != broker_id)
+        return fail(err, ERR_INVALID_CONFIG,
+                    "%s belongs to broker %" PRId32 ", not to broker %" PRId32
+                    "; correct broker.id or log.dirs",
+                    dir->path, meta->broker_id, broker_id);
+    if (meta->cluster_id != NULL && strcmp(meta->cluster_id, cluster_id) != 0)
+        return fail(err, ERR_INCONSISTENT_CLUSTER_ID,
+                    "%s belongs to cluster %s, but ZooKeeper holds cluster %s; correct "
+                    "zookeeper.connect or log.dirs",
+                    dir->path, meta->cluster_id, cluster_id);
+    if (meta->broker_id >= 0 && meta->cluster_id != NULL && dir->directory_id_stored)
+        return true;
+
+    struct log_dir_meta stamped = {broker_id, xstrdup(cluster_id), meta->directory_id};
+    if (!meta_write(dir->path, &stamped, err)) {
+        free(stamped.cluster_id);
+        return false;
+    }
+    free(meta->cluster_id);
+    *meta = stamped;
+    dir->directory_id_stored = true;
+    return true;
+}
+
+/* Loading ------------------------------------------------------------------------------------- */
+
+struct loading {
+    struct log_dir *dir;
+    const struct topic_config *defaults;
+    enum last_stop stop;
+    struct offset_table high_watermarks;
+    struct offset_table recovery_points;
+    VEC(struct survey) surveys;
+    VEC(char *) doomed; /* Directories whose deletion was cut short. */
+};
+
+/* Splits "topic-partition", putting the topic in `topic`. */
+static bool parse_log_name(const char *name, char topic[NAME_MAX + 1], int32_t *partition)
+{
+    const char *dash = strrchr(name, '-');
+    struct error ignored;
+    int64_t number;
+
+    /* Only the way we write a number, or two directories could be one partition. */
+    if (dash == NULL || dash[1] == '+' || (dash[1] == '0' && dash[2] != '\0') ||
+        !slice_to_int64(slice_of(dash + 1), &number) || number > INT32_MAX)
+        return false;
+    snprintf(topic, NAME_MAX + 1, "%.*s", (int)(dash - name), name);
+    *partition = (int32_t)number;
+    return topic_name_check(slice_of(topic), &ignored);
+}
+
+static bool is_doomed(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+
+    return dot != NULL && strspn(dot + 1, "0123456789abcdef") == DELETE_TAG_DIGITS &&
+           strcmp(dot + 1 + DELETE_TAG_DIGITS, DELETE_SUFFIX) == 0;
+}
+
+static bool survey_entry(void *context, const char *name, struct error *err)
+{
+    struct loading *loading = context;
+    struct path path = path_join(loading->dir->path, name);
+    char topic[NAME_MAX + 1];
+    struct log_identity identity = {.topic = topic};
+    bool is_log = parse_log_name(name, topic, &identity.partition);
+    struct stat info;
+
+    if (stat(path.text, &info) != 0)
+        return !is_log || disk_fail(err, "examine", path.text);
+    if (!S_ISDIR(info.st_mode))
+        return true;
+    if (is_log) {
+        struct log *log = log_new(path.text, &identity, loading->defaults, &loading->dir->starts);
+        VEC_PUSH(loading->surveys, (struct survey){.log = log});
+        return survey_log(&loading->surveys.items[loading->surveys.count - 1], loading->stop, err);
+    }
+    if (is_doomed(name))
+        VEC_PUSH(loading->doomed, xstrdup(path.text));
+    else if (strcmp(name, "lost+found") != 0)
+        LOG_WARN("leaving %s alone: it is not named as a partition is", path.text);
+    return true;
+}
+
+static struct checkpoint_entry *entry_for(const struct offset_table *table, const struct log *log)
+{
+    return offset_table_find(table, log->identity.topic, log->identity.partition);
+}
+
+static int64_t offset_for(const struct offset_table *table, const struct log *log)
+{
+    const struct checkpoint_entry *entry = entry_for(table, log);
+
+    return entry != NULL ? entry->offset : 0;
+}
+
+static bool note_missing_logs(struct loading *loading, struct error *err)
+{
+    const struct offset_table *listed = &loading->high_watermarks;
+    bool *present = xcalloc(listed->entries.count + 1, sizeof *present);
+    bool ok = true;
+
+    EACH(survey, loading->surveys) {
+        const struct checkpoint_entry *entry = entry_for(listed, survey->log);
+        if (entry != NULL)
+            present[entry - listed->entries.items] = true;
+    }
+    EACH(entry, listed->entries) {
+        if (!ok || present[entry - listed->entries.items])
+            continue;
+        LOG_WARN("%s/%s-%" PRId32 " is missing, though it has a checkpoint", loading->dir->path,
+                 entry->topic, entry->partition);
+        ok = loss_note(&loading->dir->loss, err, "%s/%s-%" PRId32 " is missing", loading->dir->path,
+                       entry->topic, entry->partition);
+    }
+    free(present);
+    return ok;
+}
+
+static bool note_signs_of_loss(struct loading *loading, struct error *err)
+{
+    struct log_dir *dir = loading->dir;
+
+    if (!dir->had_meta && loading->surveys.count == 0 && loading->stop == STOP_UNKNOWN)
+        return loss_note(&dir->loss, err, "%s was empty", dir->path);
+    if (loading->stop == STOP_UNKNOWN &&
+        !loss_note(&dir->loss, err,
+                   "%s was not stopped cleanly, and the machine may have restarted since",
+                   dir->path))
+        return false;
+    return note_missing_logs(loading, err);
+}
+
+/* Looks at everything before changing anything, so that a refusal leaves the directory as it is. */
+static bool survey_directory(struct loading *loading, struct error *err)
+{
+    struct log_dir *dir = loading->dir;
+
+    return loss_read(&dir->loss, &loading->stop, err) && start_offsets_read(&dir->starts, err) &&
+           offset_table_read(&loading->high_watermarks, dir->path,
+                             checkpoint_names[CHECKPOINT_HIGH_WATERMARK], err) &&
+           offset_table_read(&loading->recovery_points, dir->path,
+                             checkpoint_names[CHECKPOINT_RECOVERY_POINT], err) &&
+           disk_list(dir->path, survey_entry, loading, err);
+}
+
+static bool repair_directory(struct loading *loading, struct error *err)
+{
+    if (!note_signs_of_loss(loading, err) || !loss_mark_running(&loading->dir->loss, err))
+        return false;
+    EACH(path, loading->doomed) {
+        if (!disk_remove_tree(*path, err))
+            return false;
+        LOG_INFO("removed the leftover %s", *path);
+    }
+    if (loading->stop != STOP_CLEAN && loading->surveys.count > 0)
+        LOG_INFO("%s was not stopped cleanly; checking its %zu logs", loading->dir->path,
+                 loading->surveys.count);
+    EACH(survey, loading->surveys) {
+        struct recovery recovery = {
+            .stop = loading->stop,
+            .recovery_point = offset_for(&loading->recovery_points, survey->log),
+            .high_watermark = offset_for(&loading->high_watermarks, survey->log),
+            .loss = &loading->dir->loss,
+        };
+        if (!recover_log(survey, &recovery, err))
+            return false;
+    }
+    return true;
+}
+
+bool log_dir_load(struct log_dir *dir, const struct topic_config *defaults,
+                  bool (*adopt)(void *context, struct log *log, int64_t high_watermark,
+                                struct error *err),
+                  void *context, struct error *err)
+{
+    struct loading loading = {.dir = dir, .defaults = defaults};
+    bool ok = survey_directory(&loading, err) && repair_directory(&loading, err);
+
+    file_cache_shed();
+    EACH(survey, loading.surveys) {
+        struct log *log = survey->log;
+
+        if (ok) {
+            int64_t high_watermark = offset_for(&loading.high_watermarks, log);
+            high_watermark = MAX(high_watermark, log_start_offset(log));
+            ok = adopt(context, log, MIN(high_watermark, log_end_offset(log)), err);
+        }
+        if (ok)
+            survey->log = NULL;
+        survey_free(survey);
+    }
+    EACH(path, loading.doomed)
+        free(*path);
+    VEC_FREE(loading.doomed);
+    VEC_FREE(loading.surveys);
+    offset_table_free(&loading.high_watermarks);
+    offset_table_free(&loading.recovery_points);
+    return ok;
+}
+
+const char *log_dir_loss(const struct log_dir *dir)
+{
+    return dir->loss.reason;
+}
+
+bool log_dir_forget_loss(struct log_dir *dir, struct error *err)
+{
+    return loss_forget(&dir->loss, err);
+}
+
+/* Running ------------------------------------------------------------------------------------- */
+
+struct log *log_dir_create_log(struct log_dir *dir, const struct log_identity *identity,
+                               const struct topic_config *config, struct error *err)
+{
+    char *path = xasprintf("%s/%s-%" PRId32, dir->path, identity->topic, identity->partition);
+    struct log *log = log_new(path, identity, config, &dir->starts);
+    struct segment *segment = NULL;
+
+    free(path);
+    if (!start_offsets_lower(&dir->starts, identity, 0, err) ||
+        !(mkdir(log->path, 0777) == 0 || disk_fail(err, "create", log->path))) {
+        log_abandon(log);
+        return NULL;
+    }
+    if (uuid_is_zero(identity->topic_id) || topic_id_create(log->path, identity->topic_id, err))
+        segment = segment_create(log->path, 0, err);
+    if (segment == NULL) {
+        /* By name, since listing the directory would take a descriptor, and there may be none. */
+        unlink(path_join(log->path, PARTITION_METADATA_FILE).text);
+        rmdir(log->path);
+        log_abandon(log);
+        return NULL;
+    }
+    VEC_PUSH(log->segments, segment);
+    log->creation_unsynced = true;
+    return log;
+}
+
+bool log_dir_assign_topic_id(struct log_dir *dir, struct log *log, struct uuid topic_id,
+                             struct error *err)
+{
+    INVARIANT(log->starts == &dir->starts && uuid_is_zero(log->identity.topic_id));
+
+    if (!topic_id_publish(log->path, topic_id, err))
+        return false;
+    log->identity.topic_id = topic_id;
+    return true;
+}
+
+static struct path doomed_path(const struct log_dir *dir, const struct log_identity *identity)
+{
+    struct uuid tag = uuid_random();
+    struct buffer ending = {0};
+
+    buffer_printf(&ending, "-%" PRId32 ".", identity->partition);
+    for (size_t i = 0; i < sizeof tag.bytes; i++)
+        buffer_printf(&ending, "%02x", tag.bytes[i]);
+    buffer_printf(&ending, DELETE_SUFFIX);
+
+    char *name =
+        xasprintf("%.*s%s", (int)(NAME_MAX - ending.len), identity->topic, (char *)ending.data);
+    struct path path = path_join(dir->path, name);
+    free(name);
+    buffer_free(&ending);
+    return path;
+}
+
+bool log_dir_delete_log(struct log_dir *dir, struct log *log, struct error *err)
+{
+    struct path doomed = doomed_path(dir, &log->identity);
+
+    /* The rename comes first, so that a crash cannot leave half a log under its own name. */
+    bool ok = rename(log->path, doomed.text) == 0 || disk_fail(err, "rename", log->path);
+    log_abandon(log);
+    return ok && disk_sync(dir->path, err) && disk_remove_tree(doomed.text, err);
+}
+
+bool log_dir_checkpoint(struct log_dir *dir, enum checkpoint_kind kind,
+                        const struct checkpoint_entry *entries, size_t count, struct error *err)
+{
+    pthread_mutex_lock(&dir->checkpoint_mutex);
+    bool ok = checkpoint_write_offsets(dir->path, checkpoint_names[kind], entries, count, err);
+    pthread_mutex_unlock(&dir->checkpoint_mutex);
+    return ok;
+}
+
+bool log_dir_mark_clean(struct log_dir *dir, int64_t broker_epoch, struct error *err)
+{
+    return loss_mark_clean(&dir->loss, broker_epoch, err);
+}

@@ -1,0 +1,74 @@
+/* log_state.h - The inside of a log, for the files of this folder that share its work.
+ *
+ * Thread: as log.h says.
+ */
+#pragma once
+
+#include "broker/log/epochs.h"
+#include "broker/log/segment.h"
+#include "broker/log/snapshot.h"
+#include "broker/log/start_offsets.h"
+#include "broker/log/tail.h"
+
+struct log {
+    struct log_identity identity;
+    char *path;
+    struct start_offsets *starts; /* Its directory's. */
+    struct topic_config config;
+
+    VEC(struct segment *) segments; /* Never empty. The last is the active one. */
+    int64_t start_offset;
+    int64_t active_since_ms; /* Wall clock of the first append to it in this run, or 0. */
+    struct tail tail;
+    struct epochs epochs;
+    struct producers producers;
+
+    VEC(int64_t) snapshot_offsets; /* Of those on disk, rising. */
+    VEC(struct snapshot) unwritten_snapshots;
+    int64_t flushed_offset;
+    size_t flushed_segments; /* So many rolled segments are synced, indexes and all. */
+    bool names_unsynced;     /* Files have come or gone in its directory. */
+    bool creation_unsynced;  /* Its own name, and partition.metadata. */
+};
+
+static inline struct segment *log_active(const struct log *log)
+{
+    return log->segments.items[log->segments.count - 1];
+}
+
+/* log.c */
+
+/* It has no segment yet. */
+struct log *log_new(const char *path, const struct log_identity *identity,
+                    const struct topic_config *config, struct start_offsets *starts);
+
+/* The number of the last segment whose base is at most `offset`, or else 0. */
+size_t log_segment_at(const struct log *log, int64_t offset);
+
+/* The first segment with a batch that ends after `offset`, or NULL. */
+struct segment *log_segment_after(const struct log *log, int64_t offset);
+
+/* flush.c. Blocks. */
+bool log_flush(struct log *log, enum log_flush_scope scope, struct error *err);
+
+/* replay.c. These block. */
+
+/* Visits the headers of the batches that end after `from_offset` and no later than `to_offset`. */
+bool log_replay(struct log *log, int64_t from_offset, int64_t to_offset,
+                void (*visit)(void *context, const struct batch *batch), void *context,
+                struct error *err);
+
+/* Fills `out` with the producers as of `offset`, from the best snapshot on disk and the batches
+ * after it. Damaged snapshots are removed on the way. */
+bool log_replay_producers(struct log *log, int64_t offset, struct producers *out,
+                          struct error *err);
+
+/* Brings producers that are as of one offset up to another. */
+bool log_replay_producers_from(struct log *log, int64_t from_offset, int64_t to_offset,
+                               struct producers *producers, struct error *err);
+
+/* Durably removes the snapshots after `offset`, written or not. */
+bool log_drop_snapshots_after(struct log *log, int64_t offset, struct error *err);
+
+/* Keeps only the newest snapshot and those at which a segment starts. */
+bool log_prune_snapshots(struct log *log, struct error *err);

@@ -1,0 +1,117 @@
+/* loss.c - How a directory's last run ended, and whether it may have lost records since. */
+#include "broker/log/loss.h"
+
+#include "broker/log/disk.h"
+#include "common/base/alloc.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#define CLEAN_FILE ".kafka_cleanshutdown"
+#define BOOT_ID_FILE "rookery-boot-id"
+#define LOSS_FILE "rookery-loss"
+#define KERNEL_BOOT_ID "/proc/sys/kernel/random/boot_id"
+
+enum {
+    REASON_MAX_BYTES = 1024
+};
+
+/* Leaves `out` empty if the kernel will not say, which then matches no earlier boot. */
+static void read_kernel_boot_id(struct buffer *out)
+{
+    struct error ignored;
+    bool found;
+
+    if (!disk_read(KERNEL_BOOT_ID, out, &found, &ignored))
+        out->len = 0;
+}
+
+static bool read_last_stop(const char *dir, enum last_stop *stop, struct error *err)
+{
+    struct buffer stored = {0};
+    struct buffer current = {0};
+    bool found;
+
+    bool ok = disk_read(path_join(dir, CLEAN_FILE).text, &stored, &found, err);
+    *stop = STOP_CLEAN;
+    if (ok && !found) {
+        ok = disk_read(path_join(dir, BOOT_ID_FILE).text, &stored, &found, err);
+        read_kernel_boot_id(&current);
+        *stop = current.len > 0 && slice_equal(buffer_slice(&stored), buffer_slice(&current))
+                    ? STOP_KILLED
+                    : STOP_UNKNOWN;
+    }
+    buffer_free(&stored);
+    buffer_free(&current);
+    return ok;
+}
+
+bool loss_read(struct loss *loss, enum last_stop *stop, struct error *err)
+{
+    struct buffer text = {0};
+    bool found;
+
+    bool ok = disk_read(path_join(loss->dir, LOSS_FILE).text, &text, &found, err);
+    if (ok && found) {
+        struct slice reason = buffer_slice(&text);
+        reason.len = MIN(reason.len, (size_t)REASON_MAX_BYTES);
+        free(loss->reason);
+        loss->reason = slice_dup(reason);
+        loss->reason[strcspn(loss->reason, "\n")] = '\0';
+    }
+    buffer_free(&text);
+    return ok && read_last_stop(loss->dir, stop, err);
+}
+
+bool loss_note(struct loss *loss, struct error *err, const char *format, ...)
+{
+    char reason[REASON_MAX_BYTES];
+    va_list args;
+
+    if (loss->reason != NULL)
+        return true;
+    va_start(args, format);
+    vsnprintf(reason, sizeof reason, format, args);
+    va_end(args);
+
+    char *line = xasprintf("%s\n", reason);
+    bool ok = disk_publish(loss->dir, LOSS_FILE, slice_of(line), err);
+    free(line);
+    if (ok)
+        loss->reason = xstrdup(reason);
+    return ok;
+}
+
+bool loss_forget(struct loss *loss, struct error *err)
+{
+    if (loss->reason == NULL)
+        return true;
+    if (!disk_remove(path_join(loss->dir, LOSS_FILE).text, err) || !disk_sync(loss->dir, err))
+        return false;
+    free(loss->reason);
+    loss->reason = NULL;
+    return true;
+}
+
+bool loss_mark_running(const struct loss *loss, struct error *err)
+{
+    struct buffer boot_id = {0};
+
+    /* It needs no sync: if a power cut takes it, "unknown" is the right answer. */
+    read_kernel_boot_id(&boot_id);
+    bool ok = disk_write(path_join(loss->dir, BOOT_ID_FILE).text, buffer_slice(&boot_id),
+                         DISK_CACHED, err);
+    buffer_free(&boot_id);
+    return ok && disk_remove(path_join(loss->dir, CLEAN_FILE).text, err) &&
+           disk_sync(loss->dir, err);
+}
+
+bool loss_mark_clean(const struct loss *loss, int64_t broker_epoch, struct error *err)
+{
+    char *text = xasprintf("{\"version\":0,\"brokerEpoch\":%" PRId64 "}", broker_epoch);
+    bool ok = disk_publish(loss->dir, CLEAN_FILE, slice_of(text), err);
+
+    free(text);
+    return ok;
+}

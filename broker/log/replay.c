@@ -1,0 +1,113 @@
+/* replay.c - Works out a log's producer state from its snapshots and its batches' headers. */
+#include "broker/log/disk.h"
+#include "broker/log/log_state.h"
+#include "common/base/clock.h"
+
+bool log_replay(struct log *log, int64_t from_offset, int64_t to_offset,
+                void (*visit)(void *context, const struct batch *batch), void *context,
+                struct error *err)
+{
+    struct reading reading = reading_blocking(err);
+    struct segment *segment;
+    struct scan scan;
+
+    while (from_offset < to_offset && (segment = log_segment_after(log, from_offset)) != NULL) {
+        enum scan_step step = SCAN_BATCH;
+
+        if (segment_seek(segment, from_offset, &reading, &scan) != READ_DONE)
+            return false;
+        for (; step == SCAN_BATCH; step = scan_next(&scan)) {
+            if (batch_end_offset(&scan.batch) > to_offset)
+                return true;
+            visit(context, &scan.batch);
+        }
+        if (step != SCAN_END)
+            return segment_scan_result(&scan, step) == READ_DONE;
+        from_offset = segment->end_offset;
+    }
+    return true;
+}
+
+static bool remove_snapshot(struct log *log, size_t number, struct error *err)
+{
+    int64_t *offsets = log->snapshot_offsets.items;
+
+    if (!snapshot_remove(log->path, offsets[number], err))
+        return false;
+    log->snapshot_offsets.count--;
+    memmove(offsets + number, offsets + number + 1,
+            (log->snapshot_offsets.count - number) * sizeof *offsets);
+    return true;
+}
+
+struct producer_replay {
+    struct producers *producers;
+    int64_t wall_ms;
+};
+
+static void replay_producer(void *context, const struct batch *batch)
+{
+    struct producer_replay *replay = context;
+
+    /* When it was appended is not stored. Taking it to be now only delays the expiry. */
+    producers_note(replay->producers, batch, replay->wall_ms);
+}
+
+bool log_replay_producers_from(struct log *log, int64_t from_offset, int64_t to_offset,
+                               struct producers *producers, struct error *err)
+{
+    struct producer_replay replay = {producers, clock_wall_ms()};
+
+    return log_replay(log, from_offset, to_offset, replay_producer, &replay, err);
+}
+
+bool log_replay_producers(struct log *log, int64_t offset, struct producers *out, struct error *err)
+{
+    int64_t from_offset = 0;
+    bool sound = false;
+
+    for (size_t i = log->snapshot_offsets.count; !sound && i-- > 0;) {
+        int64_t candidate = log->snapshot_offsets.items[i];
+
+        if (candidate > offset)
+            continue;
+        if (!snapshot_load(log->path, candidate, out, &sound, err))
+            return false;
+        if (sound)
+            from_offset = candidate;
+        else if (!remove_snapshot(log, i, err))
+            return false;
+    }
+    return log_replay_producers_from(log, from_offset, offset, out, err);
+}
+
+bool log_drop_snapshots_after(struct log *log, int64_t offset, struct error *err)
+{
+    size_t before = log->snapshot_offsets.count;
+
+    for (size_t i = log->unwritten_snapshots.count;
+         i-- > 0 && log->unwritten_snapshots.items[i].offset > offset;) {
+        /* A flush that failed may have got as far as writing it. */
+        if (!snapshot_remove(log->path, log->unwritten_snapshots.items[i].offset, err))
+            return false;
+        snapshot_free(&log->unwritten_snapshots.items[i]);
+        log->unwritten_snapshots.count--;
+    }
+    for (size_t i = before; i-- > 0 && log->snapshot_offsets.items[i] > offset;) {
+        if (!remove_snapshot(log, i, err))
+            return false;
+    }
+    return log->snapshot_offsets.count == before || disk_sync(log->path, err);
+}
+
+bool log_prune_snapshots(struct log *log, struct error *err)
+{
+    for (size_t i = log->snapshot_offsets.count; i-- > 1;) {
+        int64_t offset = log->snapshot_offsets.items[i - 1];
+
+        if (log->segments.items[log_segment_at(log, offset)]->base_offset != offset &&
+            !remove_snapshot(log, i - 1, err))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,72 @@
+/* segment.h - One file of record batches, with its two indexes.
+ *
+ * Owns:   its three files. The log owns the segment; a span may pin a file.
+ * Thread: its log's.
+ */
+#pragma once
+
+#include "broker/log/index.h"
+#include "broker/log/scan.h"
+
+#define SEGMENT_LOG_SUFFIX ".log"
+#define SEGMENT_INDEX_SUFFIX ".index"
+#define SEGMENT_TIME_INDEX_SUFFIX ".timeindex"
+
+enum {
+    NO_TIMESTAMP = -1
+};
+
+struct segment {
+    int64_t base_offset;
+    int64_t end_offset; /* The base, while it is empty. */
+    int64_t size;
+    struct cached_file *file;
+    struct index offsets;
+    struct index times;
+
+    int64_t first_timestamp; /* The first batch's greatest. */
+    int64_t max_timestamp;
+    int64_t max_timestamp_offset; /* The last offset of the first batch that has it. */
+    int64_t indexed_position;     /* In the last entry of `offsets`, or 0. */
+    int64_t indexed_timestamp;    /* In the last entry of `times`. */
+    int32_t last_epoch;           /* Of the last batch. */
+    bool modified;                /* One of its files may be unsynced. */
+    bool index_damaged;           /* A look-up met an entry that the log does not bear out. */
+};
+
+/* An empty segment, in memory only. */
+struct segment *segment_new(const char *dir, int64_t base_offset);
+
+/* An empty segment and its files, none of them synced or left open. */
+struct segment *segment_create(const char *dir, int64_t base_offset, struct error *err);
+
+void segment_free(struct segment *segment);
+
+/* Removes the files, revoking their spans, and frees the segment even if that fails. */
+bool segment_delete(struct segment *segment, struct error *err);
+
+/* Writes batches after the last one, leaving nothing behind if it fails. They become part of the
+ * segment as each is then noted. */
+bool segment_write(struct segment *segment, struct slice batches, struct error *err);
+void segment_note(struct segment *segment, const struct batch *batch, int32_t index_interval_bytes);
+
+/* Whether a batch's offsets can be written relative to the base. */
+static inline bool segment_can_index(const struct segment *segment, const struct batch *batch)
+{
+    return batch_end_offset(batch) - 1 - segment->base_offset <= INT32_MAX;
+}
+
+bool segment_write_indexes(struct segment *segment, struct error *err);
+
+/* Ends the time index with the greatest timestamp, as a roll and a close must, and writes both. */
+bool segment_seal(struct segment *segment, struct error *err);
+
+/* Blocks. Syncs all three files. */
+bool segment_sync(struct segment *segment, struct error *err);
+
+/* Leaves `scan` on the first batch that ends after `offset`, which must be below the end. */
+enum read_result segment_seek(struct segment *segment, int64_t offset, struct reading *reading,
+                              struct scan *scan);
+
+/* What a scan that expected a batch came to, with damage as a storage error. */
+enum read_result segment_scan_result(const struct scan *scan, enum scan_step step);

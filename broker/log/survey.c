@@ -1,0 +1,149 @@
+/* survey.c - The first look at a partition's directory. */
+#include "broker/log/survey.h"
+
+#include "broker/log/disk.h"
+#include "broker/log/meta.h"
+#include "broker/log/segment_repair.h"
+
+#include <sys/stat.h>
+
+/* An index or a .recent, which is litter without the file that it belongs to. */
+struct companion {
+    int64_t offset;
+    char *name;
+    bool of_snapshot;
+};
+
+struct listing {
+    struct survey *survey;
+    VEC(struct companion) companions;
+};
+
+/* The suffix of a name that starts with an offset, or NULL. */
+static const char *split_name(const char *name, int64_t *offset)
+{
+    if (strspn(name, "0123456789") != OFFSET_NAME_DIGITS ||
+        !slice_to_int64((struct slice){(const uint8_t *)name, OFFSET_NAME_DIGITS}, offset))
+        return NULL;
+    return name + OFFSET_NAME_DIGITS;
+}
+
+static bool refuse_aborted_transactions(const char *path, struct error *err)
+{
+    struct stat info;
+
+    if (stat(path, &info) != 0)
+        return disk_fail(err, "examine", path);
+    return info.st_size == 0 ||
+           fail(err, ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT,
+                "%s lists aborted transactions, whose records Rookery would hand to consumers; "
+                "keep this partition on Kafka",
+                path);
+}
+
+static bool take_name(void *context, const char *name, struct error *err)
+{
+    struct listing *listing = context;
+    struct log *log = listing->survey->log;
+    int64_t offset;
+    const char *suffix = split_name(name, &offset);
+
+    if (name_ends_with(name, ".swap"))
+        return fail(err, ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT,
+                    "%s/%s is from a compaction that Kafka did not finish; start Kafka on this "
+                    "directory once, and stop it cleanly",
+                    log->path, name);
+    if (name_ends_with(name, ".deleted") || name_ends_with(name, ".cleaned") ||
+        strcmp(name, EPOCHS_FILE ".tmp") == 0)
+        VEC_PUSH(listing->survey->litter, xstrdup(name));
+    if (suffix == NULL)
+        return true;
+
+    bool recent = strcmp(suffix, SNAPSHOT_RECENT_SUFFIX) == 0;
+    if (strcmp(suffix, SEGMENT_LOG_SUFFIX) == 0)
+        VEC_PUSH(log->segments, segment_new(log->path, offset));
+    else if (strcmp(suffix, SNAPSHOT_SUFFIX) == 0)
+        VEC_PUSH(log->snapshot_offsets, offset);
+    else if (recent || strcmp(suffix, SEGMENT_INDEX_SUFFIX) == 0 ||
+             strcmp(suffix, SEGMENT_TIME_INDEX_SUFFIX) == 0)
+        VEC_PUSH(listing->companions, (struct companion){offset, xstrdup(name), recent});
+    else if (strcmp(suffix, ".txnindex") == 0)
+        return refuse_aborted_transactions(path_join(log->path, name).text, err);
+    return true;
+}
+
+static int compare_offsets(const void *left, const void *right)
+{
+    int64_t a = *(const int64_t *)left;
+    int64_t b = *(const int64_t *)right;
+
+    return (a > b) - (a < b);
+}
+
+static int compare_segments(const void *left, const void *right)
+{
+    return compare_offsets(&(*(struct segment *const *)left)->base_offset,
+                           &(*(struct segment *const *)right)->base_offset);
+}
+
+static bool is_orphan(const struct log *log, const struct companion *companion)
+{
+    if (companion->of_snapshot)
+        return log->snapshot_offsets.count == 0 ||
+               bsearch(&companion->offset, log->snapshot_offsets.items, log->snapshot_offsets.count,
+                       sizeof(int64_t), compare_offsets) == NULL;
+    return log->segments.count == 0 ||
+           log->segments.items[log_segment_at(log, companion->offset)]->base_offset !=
+               companion->offset;
+}
+
+static bool list_files(struct survey *survey, struct error *err)
+{
+    struct listing listing = {.survey = survey};
+    struct log *log = survey->log;
+    bool ok = disk_list(log->path, take_name, &listing, err);
+
+    if (log->segments.count > 0)
+        qsort(log->segments.items, log->segments.count, sizeof(struct segment *), compare_segments);
+    if (log->snapshot_offsets.count > 0)
+        qsort(log->snapshot_offsets.items, log->snapshot_offsets.count, sizeof(int64_t),
+              compare_offsets);
+    EACH(companion, listing.companions) {
+        if (is_orphan(log, companion))
+            VEC_PUSH(survey->litter, companion->name);
+        else
+            free(companion->name);
+    }
+    VEC_FREE(listing.companions);
+    return ok;
+}
+
+bool survey_log(struct survey *survey, enum last_stop stop, struct error *err)
+{
+    struct log *log = survey->log;
+
+    if (!list_files(survey, err) || !topic_id_read(log->path, &log->identity.topic_id, err))
+        return false;
+    EACH(each, log->segments) {
+        struct segment *segment = *each;
+
+        if (!segment_open(segment, err))
+            return false;
+        if (segment->index_damaged || (stop != STOP_CLEAN && segment == log_active(log)))
+            continue;
+        if (!segment_read_tail(segment, log->config.index_interval_bytes, err))
+            return false;
+        /* It was sealed, so its time index must end with its greatest timestamp. */
+        segment->index_damaged |= segment->indexed_timestamp != segment->max_timestamp;
+    }
+    return true;
+}
+
+void survey_free(struct survey *survey)
+{
+    if (survey->log != NULL)
+        log_abandon(survey->log);
+    EACH(name, survey->litter)
+        free(*name);
+    VEC_FREE(survey->litter);
+}
