@@ -1,0 +1,327 @@
+#include "broker/replica/orders.h"
+
+#include "broker/replica/replicas_private.h"
+#include "common/base/logging.h"
+#include "common/base/topic_name.h"
+#include "common/protocol/codec.h"
+
+#include <inttypes.h>
+
+void orders_registered(struct orders *orders, int64_t broker_epoch)
+{
+    orders->broker_epoch = broker_epoch;
+}
+
+void orders_unregistered(struct orders *orders)
+{
+    orders->broker_epoch++;
+    for (struct partition *p = orders->replicas->by_name; p != NULL; p = p->by_name.next)
+        partition_step_down(p);
+}
+
+struct sender {
+    int32_t controller_id;
+    int32_t controller_epoch;
+    int64_t broker_epoch;
+};
+
+static enum error_code admit(struct orders *orders, const char *what, struct sender from)
+{
+    if (from.broker_epoch != NO_EPOCH && from.broker_epoch < orders->broker_epoch) {
+        LOG_INFO("ignoring %s from broker %d: it is for our earlier registration %" PRId64, what,
+                 from.controller_id, from.broker_epoch);
+        return ERR_STALE_BROKER_EPOCH;
+    }
+    if (from.controller_epoch < orders->controller_epoch) {
+        LOG_WARN("ignoring %s from broker %d: its controller epoch is %d, and we have seen %d",
+                 what, from.controller_id, from.controller_epoch, orders->controller_epoch);
+        return ERR_STALE_CONTROLLER_EPOCH;
+    }
+    orders->controller_epoch = from.controller_epoch;
+
+    /* A controller says nothing to a lossy broker before it has dealt with the loss. */
+    if (from.broker_epoch != NO_EPOCH && replicas_lossy(orders->replicas) &&
+        replicas_forget_loss(orders->replicas))
+        orders->loss_recorded(orders);
+    return ERR_NONE;
+}
+
+#define SENDER(request)                                                     \
+    ((struct sender){(request)->controller_id, (request)->controller_epoch, \
+                     (request)->broker_epoch})
+
+/* LeaderAndIsr -------------------------------------------------------------------------------- */
+
+static bool lacks_settings(const struct orders *orders, const struct leader_and_isr_topic *topic)
+{
+    if (!topic_name_check(topic->name, &(struct error){0}))
+        return false;
+    EACH(order, topic->partitions) {
+        const struct partition *partition =
+            replicas_peek(orders->replicas, topic->name, order->index);
+        if (partition == NULL || !partition->configured)
+            return true;
+    }
+    return false;
+}
+
+/* Gives each topic's settings, or NULL where they are in place already: a failover does not wait
+ * for ZooKeeper. */
+static const struct topic_config **read_settings(const struct orders *orders,
+                                                 struct leader_and_isr_topic_list topics,
+                                                 struct arena *arena)
+{
+    const struct topic_config **by_topic = arena_array(arena, topics.count, sizeof(void *));
+    struct topic_config *configs = arena_array(arena, topics.count, sizeof *configs);
+    struct slice *names = arena_array(arena, topics.count, sizeof *names);
+    size_t count = 0;
+
+    for (size_t i = 0; i < topics.count; i++) {
+        if (lacks_settings(orders, &topics.items[i])) {
+            by_topic[i] = &configs[count];
+            names[count++] = topics.items[i].name;
+        }
+    }
+    return count == 0 || node_read_topic_configs(orders->node, names, configs, count) ? by_topic
+                                                                                      : NULL;
+}
+
+static struct partition *find_or_create(struct orders *orders,
+                                        const struct leader_and_isr_topic *topic, int32_t index,
+                                        struct error *err)
+{
+    struct partition *partition = replicas_peek(orders->replicas, topic->name, index);
+
+    if (partition == NULL)
+        return replicas_create(orders->replicas, topic->name,
+                               (struct partition_id){topic->topic_id, index}, err);
+    if (uuid_is_zero(topic->topic_id) || uuid_equal(topic->topic_id, partition->id.topic_id))
+        return partition;
+    if (uuid_is_zero(partition->id.topic_id))
+        return replicas_adopt_topic_id(orders->replicas, partition, topic->topic_id, err)
+                   ? partition
+                   : NULL;
+    /* Writes meant for the new topic must not land in the old one's log. */
+    partition_stop(partition, NO_EPOCH);
+    replicas_route(orders->replicas, partition);
+    error_set(err, ERR_INCONSISTENT_TOPIC_ID,
+              "the controller means topic id %s, but the log in %s is of %s; if that topic is "
+              "gone for good, stop the broker and move its log away",
+              uuid_format(topic->topic_id).text, log_dir_path(partition->store->dir),
+              uuid_format(partition->id.topic_id).text);
+    return NULL;
+}
+
+static enum error_code obey(struct orders *orders, const struct leader_and_isr_topic *topic,
+                            const struct leader_and_isr_partition *order,
+                            const struct topic_config *config)
+{
+    struct replica blank = replica_new(orders->node->id, 0, 0);
+    enum error_code code = replica_check_order(&blank, order);
+    struct error err;
+
+    if (!topic_name_check(topic->name, &err) || order->index < 0)
+        return ERR_INVALID_REQUEST;
+    if (code != ERR_NONE)
+        return code;
+
+    struct partition *partition = find_or_create(orders, topic, order->index, &err);
+    if (partition == NULL) {
+        LOG_ERROR("%.*s-%d is not served: %s", SLICE_ARGS(topic->name), order->index, err.message);
+        return err.code;
+    }
+    if (!partition->configured)
+        partition_configure(partition, config);
+    partition->configured = true;
+
+    code = partition_obey(partition, order);
+    if (code == ERR_NONE)
+        replicas_route(orders->replicas, partition);
+    return code;
+}
+
+struct leader_and_isr_response *orders_leader_and_isr(struct orders *orders,
+                                                      struct leader_and_isr_request *request,
+                                                      struct arena *arena)
+{
+    struct leader_and_isr_response *response = MESSAGE_NEW(arena, leader_and_isr_response);
+    struct leader_and_isr_topic_list *topics = &request->topics;
+    size_t total = 0, leading = 0, following = 0;
+
+    response->error_code = (int16_t)admit(orders, "LeaderAndIsr", SENDER(request));
+    if (response->error_code != ERR_NONE)
+        return response;
+    if (request->ungrouped_partitions.count > 0) {
+        topics->items =
+            arena_array(arena, request->ungrouped_partitions.count, sizeof *topics->items);
+        EACH(order, request->ungrouped_partitions)
+            topics->items[topics->count++] =
+                (struct leader_and_isr_topic){.name = order->topic_name, .partitions = {order, 1}};
+    }
+    const struct topic_config **configs = read_settings(orders, *topics, arena);
+    if (configs == NULL) {
+        response->error_code = ERR_BROKER_NOT_AVAILABLE;
+        return response;
+    }
+
+    /* The two forms of the response share their results. */
+    EACH(topic, *topics)
+        total += topic->partitions.count;
+    response->ungrouped_partitions = MESSAGE_LIST(arena, leader_and_isr_partition_result, total);
+    response->topics = MESSAGE_LIST(arena, leader_and_isr_topic_result, topics->count);
+    struct leader_and_isr_partition_result *result = response->ungrouped_partitions.items;
+
+    for (size_t i = 0; i < topics->count; i++) {
+        const struct leader_and_isr_topic *topic = &topics->items[i];
+
+        response->topics.items[i] = (struct leader_and_isr_topic_result){
+            topic->topic_id, {result, topic->partitions.count}};
+        EACH(order, topic->partitions) {
+            enum error_code code = obey(orders, topic, order, configs[i]);
+
+            *result++ =
+                (struct leader_and_isr_partition_result){topic->name, order->index, (int16_t)code};
+            leading += code == ERR_NONE && order->leader == orders->node->id;
+            following += code == ERR_NONE && order->leader != orders->node->id;
+        }
+    }
+    replicas_commit_routes(orders->replicas);
+    if (leading + following > 0)
+        LOG_INFO("controller %d sent new states: %zu partitions to lead, %zu to follow",
+                 request->controller_id, leading, following);
+    return response;
+}
+
+/* UpdateMetadata ------------------------------------------------------------------------------ */
+
+static void note_deletions(const struct orders *orders, const struct update_metadata_topic *topic)
+{
+    EACH(state, topic->partitions) {
+        struct partition *partition =
+            state->leader == LEADER_DURING_DELETE
+                ? replicas_peek(orders->replicas, topic->name, state->index)
+                : NULL;
+        if (partition != NULL && uuid_equal(partition->id.topic_id, topic->topic_id))
+            partition->condemned = true;
+    }
+}
+
+struct update_metadata_response *orders_update_metadata(struct orders *orders,
+                                                        struct update_metadata_request *request,
+                                                        struct arena *arena)
+{
+    struct update_metadata_response *response = MESSAGE_NEW(arena, update_metadata_response);
+    struct update_metadata_topic_list *topics = &request->topics;
+
+    response->error_code = (int16_t)admit(orders, "UpdateMetadata", SENDER(request));
+    if (response->error_code != ERR_NONE)
+        return response;
+    if (request->ungrouped_partitions.count > 0)
+        topics->items =
+            arena_array(arena, request->ungrouped_partitions.count, sizeof *topics->items);
+    EACH(state, request->ungrouped_partitions) {
+        if (topics->count == 0 ||
+            !slice_equal(topics->items[topics->count - 1].name, state->topic_name))
+            topics->items[topics->count++] = (struct update_metadata_topic){
+                .name = state->topic_name, .partitions.items = state};
+        topics->items[topics->count - 1].partitions.count++;
+    }
+
+    EACH(topic, *topics)
+        note_deletions(orders, topic);
+    struct cluster *old = node_cluster(orders->node);
+    node_set_cluster(orders->node, cluster_update(old, request));
+    cluster_release(old);
+    return response;
+}
+
+/* StopReplica --------------------------------------------------------------------------------- */
+
+struct stopping {
+    struct orders *orders;
+    struct cluster *cluster;
+    VEC(struct partition *) doomed;
+    VEC(struct stop_replica_result) results;
+};
+
+/* StopReplica carries no topic id, so a deletion needs the controller to have named this log's id
+ * in UpdateMetadata, as the topic's current one or as that of a topic being deleted. */
+static bool id_was_named(const struct stopping *stopping, const struct partition *partition)
+{
+    const struct cluster_topic *topic = cluster_topic(stopping->cluster, partition->topic);
+
+    return partition->condemned || (topic != NULL && uuid_equal(topic->id, partition->id.topic_id));
+}
+
+static enum error_code stop(struct stopping *stopping, struct slice topic,
+                            struct stop_replica_partition order)
+{
+    struct replicas *replicas = stopping->orders->replicas;
+    struct partition *partition = replicas_peek(replicas, topic, order.index);
+
+    if (partition == NULL)
+        return ERR_NONE;
+    if (!partition_stop(partition, order.leader_epoch))
+        return ERR_FENCED_LEADER_EPOCH;
+    replicas_route(replicas, partition);
+    if (!order.delete_partition || partition->doomed)
+        return ERR_NONE;
+    if (!id_was_named(stopping, partition)) {
+        LOG_WARN(PARTITION_FORMAT
+                 ": stopped but not erased: the controller has not named its topic "
+                 "id, %s",
+                 PARTITION_ARGS(partition), uuid_format(partition->id.topic_id).text);
+        return ERR_INCONSISTENT_TOPIC_ID;
+    }
+    LOG_INFO(PARTITION_FORMAT ": erasing its log, as the controller orders",
+             PARTITION_ARGS(partition));
+    partition->doomed = true;
+    VEC_PUSH(stopping->doomed, partition);
+    return ERR_NONE;
+}
+
+static void stop_and_report(struct stopping *stopping, struct slice topic,
+                            struct stop_replica_partition order)
+{
+    enum error_code code = stop(stopping, topic, order);
+
+    VEC_PUSH(stopping->results, (struct stop_replica_result){topic, order.index, (int16_t)code});
+}
+
+struct stop_replica_response *orders_stop_replica(struct orders *orders,
+                                                  struct stop_replica_request *request,
+                                                  struct arena *arena)
+{
+    struct stop_replica_response *response = MESSAGE_NEW(arena, stop_replica_response);
+    bool erase = request->delete_partitions;
+    struct error err;
+
+    response->error_code = (int16_t)admit(orders, "StopReplica", SENDER(request));
+    if (response->error_code != ERR_NONE)
+        return response;
+
+    struct stopping stopping = {.orders = orders, .cluster = node_cluster(orders->node)};
+    EACH(order, request->v0_partitions)
+        stop_and_report(&stopping, order->topic_name,
+                        (struct stop_replica_partition){order->index, NO_EPOCH, erase});
+    EACH(topic, request->v1_topics)
+        EACH(index, topic->partitions)
+            stop_and_report(&stopping, topic->name,
+                            (struct stop_replica_partition){*index, NO_EPOCH, erase});
+    EACH(topic, request->topics)
+        EACH(order, topic->partitions)
+            stop_and_report(&stopping, topic->name, *order);
+    replicas_commit_routes(orders->replicas);
+
+    if (!replicas_delete(orders->replicas, stopping.doomed.items, stopping.doomed.count, &err)) {
+        LOG_ERROR("cannot erase a log: %s", err.message);
+        response->error_code = (int16_t)err.code;
+    }
+    response->partitions.count = stopping.results.count;
+    response->partitions.items = arena_memdup(
+        arena, stopping.results.items, stopping.results.count * sizeof *stopping.results.items);
+    VEC_FREE(stopping.results);
+    VEC_FREE(stopping.doomed);
+    cluster_release(stopping.cluster);
+    return response;
+}

@@ -1,0 +1,33 @@
+/* orders.h - Carries out what the controller sends: LeaderAndIsr, UpdateMetadata and StopReplica.
+ *
+ * Thread: the node's orders thread, so that each is whole before the next begins.
+ */
+#pragma once
+
+#include "broker/replica/replicas.h"
+
+struct orders {
+    struct node *node;
+    struct replicas *replicas;
+    int32_t controller_epoch; /* The highest seen. */
+    int64_t broker_epoch;     /* The lowest that an order may be addressed to. */
+
+    /* The controller has taken this broker out of the ISRs that its loss concerned. */
+    void (*loss_recorded)(struct orders *orders);
+};
+
+void orders_registered(struct orders *orders, int64_t broker_epoch);
+
+/* Others may have been elected in this broker's place, so it stops leading. */
+void orders_unregistered(struct orders *orders);
+
+/* Each allocates its response from `arena`. Requests of old versions are regrouped in place. */
+struct leader_and_isr_response *orders_leader_and_isr(struct orders *orders,
+                                                      struct leader_and_isr_request *request,
+                                                      struct arena *arena);
+struct update_metadata_response *orders_update_metadata(struct orders *orders,
+                                                        struct update_metadata_request *request,
+                                                        struct arena *arena);
+struct stop_replica_response *orders_stop_replica(struct orders *orders,
+                                                  struct stop_replica_request *request,
+                                                  struct arena *arena);

@@ -1,0 +1,101 @@
+/* partition.h - A partition that this broker stores, as requests see it.
+ *
+ * Owns:   its log and its state machine, behind one mutex.
+ * Thread: any. Nothing here waits for a disk unless it says so.
+ */
+#pragma once
+
+#include "broker/log/log.h"
+#include "common/net/loop.h"
+
+struct partition;
+
+void partition_retain(struct partition *partition);
+void partition_release(struct partition *partition); /* Takes NULL. */
+
+/* Where work on this partition may wait for the disk. */
+struct loop *partition_disk(const struct partition *partition);
+
+/* A one-shot wait on a partition. Embed it, zeroed but for the first two members; the task then
+ * runs on that loop when the wait is over. The waiter holds a reference to the partition. */
+struct watch {
+    struct task task;
+    struct loop *loop;
+
+    enum error_code result; /* Of a wait for an offset. */
+    int64_t offset;
+    struct watch **list; /* NULL unless it is waiting. */
+    struct watch *prev, *next;
+};
+
+/* On the watch's loop. Afterwards its task will not run. Returns whether it was still waiting. */
+bool partition_unwatch(struct partition *partition, struct watch *watch);
+
+/* Producing ----------------------------------------------------------------------------------- */
+
+enum {
+    ACKS_ALL = -1
+};
+
+struct append {
+    uint8_t *data; /* One batch, which is stamped in place. */
+    size_t len;
+    int16_t acks;
+    bool allow_zstd;
+};
+
+struct appended {
+    int64_t base_offset;
+    int64_t log_start_offset;
+    bool waiting; /* The watch will tell whether it may be acknowledged. */
+};
+
+bool partition_append(struct partition *partition, const struct append *append, struct watch *watch,
+                      struct appended *out, struct error *err);
+
+/* Fetching ------------------------------------------------------------------------------------ */
+
+struct reader {
+    int32_t replica_id; /* Negative for a consumer. */
+    int64_t broker_epoch;
+};
+
+struct read_query {
+    int32_t leader_epoch;
+    int32_t last_fetched_epoch;
+    int64_t offset;
+    size_t max_bytes;
+    bool at_least_one;
+    bool always_watch; /* Otherwise the watch is set only if there is nothing to read. */
+};
+
+struct read_answer {
+    enum error_code error;
+    int64_t high_watermark;
+    int64_t log_start_offset;
+    struct epoch_end diverging; /* An end offset of -1 unless the reader must truncate. */
+    struct file_span span;      /* The caller releases it. */
+    bool cold;                  /* The span is what to warm before asking again, not records. */
+    bool more;                  /* Something that this reader may see was left out. */
+    bool quiet;                 /* The same query gets the same answer until the watch fires. */
+};
+
+struct read_answer partition_read(struct partition *partition, const struct reader *reader,
+                                  const struct read_query *query, struct watch *watch);
+
+/* Offsets ------------------------------------------------------------------------------------- */
+
+struct offset_query {
+    int32_t replica_id;
+    int32_t leader_epoch;
+    int64_t timestamp; /* Or a TIMESTAMP_ constant. */
+};
+
+/* Whether partition_find_offset blocks, and so belongs on partition_disk. */
+bool offset_query_blocks(const struct offset_query *query);
+
+enum error_code partition_find_offset(struct partition *partition, const struct offset_query *query,
+                                      struct log_match *out);
+
+enum error_code partition_epoch_end(struct partition *partition, int32_t leader_epoch,
+                                    int32_t wanted_epoch, struct epoch_end *out);

@@ -1,0 +1,65 @@
+/* partition_flush.c - Gets a partition's log onto the disk, on the store's threads.
+ *
+ * Appends go on during a flush and ask for the next, which is what makes it a group commit.
+ */
+#include "broker/replica/partition_private.h"
+#include "common/base/clock.h"
+
+#include <unistd.h>
+
+/* After a failure that says nothing about the disk, such as a lack of descriptors. */
+enum {
+    RETRY_PAUSE_US = 10000
+};
+
+static bool flush(struct partition *p, const struct flusher *flusher, struct error *err)
+{
+    bool all = flusher == &p->prompt_flush || p->flush_at_ms <= clock_monotonic_ms();
+    struct log_flush *plan = log_flush_begin(p->log, all ? LOG_FLUSH_ALL : LOG_FLUSH_ROLLED);
+
+    if (all)
+        p->flush_at_ms = NEVER;
+    partition_unlock(p);
+    bool ok = log_flush_run(plan, err);
+    if (!ok)
+        store_check_error(p->store, err);
+    partition_lock(p);
+    log_flush_end(p->log, plan);
+
+    if (p->flushed_offset != log_flushed_offset(p->log))
+        store_touch(p->store, CHECKPOINT_RECOVERY_POINT);
+    p->flushed_offset = log_flushed_offset(p->log);
+    partition_note_stored(p);
+    return ok;
+}
+
+static void run_flusher(struct task *task)
+{
+    struct flusher *flusher = CONTAINER_OF(task, struct flusher, task);
+    struct partition *p = flusher->partition;
+    struct error err;
+
+    pthread_mutex_lock(&p->disk_mutex);
+    partition_lock(p);
+    flusher->queued = false;
+    bool ok = p->log == NULL || p->store->failed || flush(p, flusher, &err);
+    partition_unlock(p);
+    pthread_mutex_unlock(&p->disk_mutex);
+    partition_release(p);
+    if (!ok)
+        usleep(RETRY_PAUSE_US);
+}
+
+void partition_flush_soon(struct flusher *flusher)
+{
+    struct partition *p = flusher->partition;
+
+    /* After a failed fsync a second one would report success for pages that were dropped. */
+    if (flusher->queued || p->store->failed)
+        return;
+    flusher->queued = true;
+    flusher->task.run = run_flusher;
+    partition_retain(p);
+    loop_post(flusher == &p->prompt_flush ? p->store->prompt : p->store->background,
+              &flusher->task);
+}

@@ -1,0 +1,219 @@
+/* partition_lead.c - What a leader does for requests: append, read, look up offsets. */
+#include "broker/replica/partition_private.h"
+#include "common/base/clock.h"
+#include "common/base/logging.h"
+#include "common/record/validate.h"
+
+static bool check_writable(const struct partition *p, int16_t acks, struct error *err)
+{
+    if (p->replica.role != ROLE_LEADER)
+        return fail(err, ERR_NOT_LEADER_OR_FOLLOWER, "broker %d does not lead " PARTITION_FORMAT,
+                    p->replica.self, PARTITION_ARGS(p));
+    if (p->store->failed)
+        return fail(err, ERR_KAFKA_STORAGE_ERROR, "the log directory has failed");
+    if (acks == ACKS_ALL && !replica_has_enough_insync(&p->replica))
+        return fail(err, ERR_NOT_ENOUGH_REPLICAS,
+                    PARTITION_FORMAT " has %d in-sync replicas, and min.insync.replicas is %d",
+                    PARTITION_ARGS(p), __builtin_popcountll(p->replica.isr),
+                    p->replica.min_insync_replicas);
+    return true;
+}
+
+/* A duplicate waits like its original, which may not be committed yet. */
+static bool await_append(struct partition *p, int16_t acks, int64_t end_offset, struct watch *watch)
+{
+    if (acks == ACKS_ALL && end_offset > p->replica.high_watermark)
+        partition_watch(&p->until_committed, watch, end_offset);
+    else if (acks == 1 && end_offset > p->replica.settled_offset)
+        partition_watch(&p->until_settled, watch, end_offset);
+    return watch->list != NULL;
+}
+
+bool partition_append(struct partition *p, const struct append *append, struct watch *watch,
+                      struct appended *out, struct error *err)
+{
+    struct batch_rules rules = {.max_bytes = (size_t)p->max_message_bytes,
+                                .allow_zstd = append->allow_zstd};
+    struct batch batch;
+    struct log_appended written;
+
+    bool valid = batch_validate(append->data, append->len, &rules, &batch, err);
+    if (valid && (batch.attributes & BATCH_TRANSACTIONAL))
+        valid = fail(err, ERR_INVALID_RECORD, "this broker does not support transactions");
+
+    partition_lock(p);
+    /* A broker that does not lead may not know the topic's limits, so that error goes first. */
+    bool ok = check_writable(p, append->acks, err) && valid &&
+              log_append_as_leader(p->log, append->data, &batch, p->replica.leader_epoch,
+                                   clock_wall_ms(), &written, err);
+    if (ok) {
+        partition_note_stored(p);
+        *out = (struct appended){written.base_offset, log_start_offset(p->log),
+                                 await_append(p, append->acks, written.end_offset, watch)};
+    }
+    partition_unlock(p);
+    if (!ok)
+        store_check_error(p->store, err);
+    return ok;
+}
+
+static enum error_code check_position(const struct partition *p, const struct reader *reader,
+                                      const struct read_query *query, struct epoch_end *diverging)
+{
+    enum error_code code = replica_check_leader(&p->replica, query->leader_epoch);
+
+    if (code == ERR_NONE && reader->replica_id >= 0)
+        code = replica_check_follower(&p->replica, reader->replica_id, reader->broker_epoch);
+    if (code != ERR_NONE)
+        return code;
+    if (query->offset < log_start_offset(p->log))
+        return ERR_OFFSET_OUT_OF_RANGE;
+
+    if (query->last_fetched_epoch >= 0) {
+        struct epoch_end end = log_epoch_end(p->log, query->last_fetched_epoch);
+
+        if (end.end_offset < 0)
+            return ERR_OFFSET_OUT_OF_RANGE;
+        if (replica_diverges(end, query->last_fetched_epoch, query->offset)) {
+            *diverging = end;
+            return ERR_NONE;
+        }
+    }
+    return query->offset > p->replica.end_offset ? ERR_OFFSET_OUT_OF_RANGE : ERR_NONE;
+}
+
+static void read_records(struct partition *p, const struct read_query *query, int64_t limit_offset,
+                         struct read_answer *answer)
+{
+    struct log_range range = {query->offset, limit_offset, query->max_bytes, query->at_least_one};
+    struct error err;
+
+    answer->more = true;
+    if (range.max_bytes == 0 && !range.at_least_one)
+        return;
+
+    enum read_result result = log_read(p->log, range, &answer->span, &answer->more, &err);
+    answer->cold = result == READ_COLD;
+    if (result == READ_FAILED) {
+        LOG_ERROR("cannot read " PARTITION_FORMAT ": %s", PARTITION_ARGS(p), err.message);
+        answer->error = err.code;
+    }
+}
+
+static void serve(struct partition *p, const struct reader *reader, const struct read_query *query,
+                  struct watch *watch, struct read_answer *answer)
+{
+    struct replica *replica = &p->replica;
+    bool follower = reader->replica_id >= 0;
+
+    if (follower)
+        partition_act(p, replica_fetched(replica, reader->replica_id, reader->broker_epoch,
+                                         query->offset, clock_monotonic_ms()));
+
+    int64_t limit_offset = follower ? replica->end_offset : replica->high_watermark;
+    if (query->offset < limit_offset)
+        read_records(p, query, limit_offset, answer);
+
+    bool empty = answer->span.len == 0 && !answer->more && answer->error == ERR_NONE;
+    if (empty || query->always_watch)
+        partition_watch(follower ? &p->until_appended : &p->until_readable, watch, 0);
+    /* A rising high watermark is not worth waking a follower for; it learns on its next answer. */
+    answer->quiet = empty && (!follower || (replica->high_watermark == replica->end_offset &&
+                                            replica_in_isr(replica, reader->replica_id)));
+}
+
+struct read_answer partition_read(struct partition *p, const struct reader *reader,
+                                  const struct read_query *query, struct watch *watch)
+{
+    struct read_answer answer = {
+        .high_watermark = -1, .log_start_offset = -1, .diverging = {-1, -1}};
+
+    partition_lock(p);
+    answer.error = check_position(p, reader, query, &answer.diverging);
+    if (answer.error == ERR_NONE && answer.diverging.end_offset < 0)
+        serve(p, reader, query, watch, &answer);
+    if (answer.error == ERR_NONE) {
+        answer.high_watermark = p->replica.high_watermark;
+        answer.log_start_offset = log_start_offset(p->log);
+    }
+    partition_unlock(p);
+    return answer;
+}
+
+bool offset_query_blocks(const struct offset_query *query)
+{
+    return query->timestamp >= 0 || query->timestamp == TIMESTAMP_MAX;
+}
+
+static enum error_code check_askable(const struct partition *p, const struct offset_query *query)
+{
+    if (query->replica_id != REPLICA_ID_INSPECTOR)
+        return replica_check_leader(&p->replica, query->leader_epoch);
+    if (p->log == NULL)
+        return ERR_UNKNOWN_TOPIC_OR_PARTITION;
+    return p->cutting ? ERR_REPLICA_NOT_AVAILABLE : ERR_NONE;
+}
+
+static struct log_match find_bound(const struct partition *p, const struct offset_query *query,
+                                   int64_t limit_offset)
+{
+    int64_t start_offset = log_start_offset(p->log);
+
+    switch (query->timestamp) {
+    case TIMESTAMP_EARLIEST:
+    case TIMESTAMP_EARLIEST_LOCAL:
+        return (struct log_match){start_offset, -1, log_epoch_at(p->log, start_offset)};
+    case TIMESTAMP_LATEST:
+        /* The controller compares logs by what they hold, not by who last claimed to lead. */
+        return (struct log_match){limit_offset, -1,
+                                  query->replica_id == REPLICA_ID_INSPECTOR
+                                      ? log_epoch_at(p->log, limit_offset - 1)
+                                      : p->replica.leader_epoch};
+    default:
+        return (struct log_match){-1, -1, NO_EPOCH};
+    }
+}
+
+enum error_code partition_find_offset(struct partition *p, const struct offset_query *query,
+                                      struct log_match *out)
+{
+    bool consumer = query->replica_id == REPLICA_ID_CONSUMER;
+    struct log_search *search = NULL;
+    struct error err;
+
+    partition_lock(p);
+    enum error_code code = check_askable(p, query);
+    int64_t limit_offset = consumer ? p->replica.high_watermark : p->replica.end_offset;
+    /* The last leader may have shown consumers more than we yet know to be committed. */
+    bool limit_trails = consumer && limit_offset < p->replica.epoch_start_offset;
+    if (code == ERR_NONE && offset_query_blocks(query))
+        search = log_search_begin(p->log, query->timestamp, &err);
+    else if (code == ERR_NONE)
+        *out = find_bound(p, query, limit_offset);
+    partition_unlock(p);
+
+    if (code != ERR_NONE)
+        return code;
+    if (!offset_query_blocks(query))
+        return limit_trails && query->timestamp == TIMESTAMP_LATEST ? ERR_OFFSET_NOT_AVAILABLE
+                                                                    : ERR_NONE;
+    if (search == NULL || !log_search_run(search, out, &err)) {
+        LOG_ERROR("cannot search " PARTITION_FORMAT ": %s", PARTITION_ARGS(p), err.message);
+        return err.code;
+    }
+    if (out->offset >= 0 && out->offset < limit_offset)
+        return ERR_NONE;
+    *out = (struct log_match){-1, -1, NO_EPOCH};
+    return limit_trails ? ERR_OFFSET_NOT_AVAILABLE : ERR_NONE;
+}
+
+enum error_code partition_epoch_end(struct partition *p, int32_t leader_epoch, int32_t wanted_epoch,
+                                    struct epoch_end *out)
+{
+    partition_lock(p);
+    enum error_code code = replica_check_leader(&p->replica, leader_epoch);
+    if (code == ERR_NONE)
+        *out = log_epoch_end(p->log, wanted_epoch);
+    partition_unlock(p);
+    return code;
+}

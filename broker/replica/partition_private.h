@@ -1,0 +1,164 @@
+/* partition_private.h - The inside of a partition, and what only this layer may do with one.
+ *
+ * Locks are taken in this order: a partition's disk_mutex, the store's, the partition's mutex.
+ */
+#pragma once
+
+#include "broker/replica/partition.h"
+#include "broker/replica/replica.h"
+#include "broker/replica/store.h"
+#include "common/base/containers.h"
+
+#define PARTITION_FORMAT "%.*s-%d"
+#define PARTITION_ARGS(partition) SLICE_ARGS((partition)->topic), (partition)->index
+
+/* A hash key: it has no padding. */
+struct partition_id {
+    struct uuid topic_id;
+    int32_t index;
+};
+
+struct flusher {
+    struct task task;
+    struct partition *partition;
+    bool queued; /* It then holds a reference. */
+};
+
+struct partition {
+    _Atomic size_t references;
+    struct store *store;
+    struct proposer *proposer;
+    struct slice topic;
+    int32_t index;
+    _Atomic int32_t max_message_bytes;
+
+    pthread_mutex_t disk_mutex; /* Held throughout a flush, a cut or the log's removal. */
+    pthread_mutex_t mutex;      /* Guards the members from here to the next comment. */
+    struct log *log;            /* NULL once it is removed. */
+    struct replica replica;
+    struct partition_id id;
+    int64_t flushed_offset;
+    int64_t flush_messages;
+    int64_t flush_ms;
+    int64_t flush_at_ms;
+    int64_t wake_at_ms;
+    bool cutting; /* A disk thread is changing the log without the mutex. Never on a leader. */
+    pthread_cond_t cut_done;
+    struct flusher prompt_flush;
+    struct flusher background_flush;
+    struct watch *until_appended;  /* Followers' fetches. */
+    struct watch *until_readable;  /* Consumers' fetches. */
+    struct watch *until_committed; /* acks=all, in the order of their offsets. */
+    struct watch *until_settled;   /* Those who wait for flush.messages, likewise. */
+
+    /* The home loop's. */
+    struct task set_alarm;
+    struct timer alarm;
+
+    /* The orders thread's. */
+    bool configured;
+    bool condemned; /* The controller has announced the deletion of this very topic id. */
+    bool doomed;    /* The order in hand erases it. */
+    struct fetcher *fetcher;
+
+    /* The store's and the table's. */
+    struct partition *store_prev, *store_next;
+    UT_hash_handle by_name, by_id;
+    size_t name_key_len;
+    uint8_t name_key[];
+};
+
+static inline void partition_lock(struct partition *partition)
+{
+    pthread_mutex_lock(&partition->mutex);
+}
+
+static inline void partition_unlock(struct partition *partition)
+{
+    pthread_mutex_unlock(&partition->mutex);
+}
+
+/* Holding the mutex --------------------------------------------------------------------------- */
+
+void partition_act(struct partition *partition, struct replica_effects effects);
+
+/* After anything that appended to the log or flushed it. */
+void partition_note_stored(struct partition *partition);
+
+/* Adds the watch, unless it is waiting already. */
+void partition_watch(struct watch **list, struct watch *watch, int64_t offset);
+
+/* Ends the waits for offsets up to this one. */
+void partition_wake(struct watch **list, int64_t offset, enum error_code result);
+
+void partition_flush_soon(struct flusher *flusher);
+
+/* The orders thread, or start-up and shutdown ------------------------------------------------- */
+
+/* Takes over the log. */
+struct partition *partition_new(struct store *store, struct proposer *proposer, struct log *log,
+                                int64_t high_watermark);
+size_t partition_name_key(struct slice topic, int32_t index, uint8_t *key);
+
+void partition_configure(struct partition *partition, const struct topic_config *config);
+
+/* These wait for a cut that is under way. */
+enum error_code partition_obey(struct partition *partition,
+                               const struct leader_and_isr_partition *order);
+bool partition_adopt_topic_id(struct partition *partition, struct uuid topic_id, struct error *err);
+void partition_step_down(struct partition *partition);
+
+/* False, and nothing happens, if the partition has moved on from `leader_epoch`, unless that is
+ * negative. */
+bool partition_stop(struct partition *partition, int32_t leader_epoch);
+
+/* On the home loop, once it is stopped. */
+void partition_silence(struct partition *partition);
+
+/* Blocks. Takes the log away from a stopped partition. */
+struct log *partition_take_log(struct partition *partition);
+
+/* The home loop ------------------------------------------------------------------------------- */
+
+/* Fills `out`, allocating from `arena`. False if no proposal is pending. */
+bool partition_proposal(struct partition *partition, struct arena *arena, struct uuid *topic_id,
+                        struct alter_partition_partition *out);
+void partition_answered(struct partition *partition, const struct alter_partition_partition *asked,
+                        const struct alter_partition_partition_result *answer);
+
+/* A follower's fetcher ------------------------------------------------------------------------ */
+
+/* Fills in whom it follows, and under which epoch. False if it follows nobody. */
+bool partition_following(struct partition *partition, int32_t *leader, int32_t *leader_epoch,
+                         struct partition_id *id);
+
+/* These do nothing but say so once the partition has moved on from `leader_epoch`. */
+enum follow_result {
+    FOLLOW_DONE,
+    FOLLOW_STALE,
+    FOLLOW_WAIT, /* Not yet: the watch is set. */
+    FOLLOW_FAILED,
+};
+
+/* Where to fetch from. A fetch vouches for all below it, so it waits for flush.messages. */
+enum follow_result partition_fetch_position(struct partition *partition, int32_t leader_epoch,
+                                            struct watch *watch, struct fetch_partition *out);
+
+/* Stores what a fetch from `offset` brought. */
+enum follow_result partition_replicate(struct partition *partition, int32_t leader_epoch,
+                                       int64_t offset, struct slice batches, int64_t high_watermark,
+                                       struct error *err);
+
+struct cut {
+    enum {
+        CUT_DIVERGED, /* The leader's log ends `epoch` at `offset`. */
+        CUT_AHEAD,    /* It ends at `offset`. */
+        CUT_BEHIND,   /* It starts at `offset`, past the end of ours. */
+    } kind;
+    int32_t epoch;
+    int64_t offset;
+};
+
+/* Blocks. */
+enum follow_result partition_cut(struct partition *partition, int32_t leader_epoch, struct cut cut,
+                                 struct error *err);

@@ -1,0 +1,166 @@
+#include "broker/replica/store.h"
+
+#include "broker/replica/partition_private.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+
+static bool write_checkpoint(struct store_checkpoint *checkpoint, struct error *err)
+{
+    struct store *store = checkpoint->store;
+    struct arena arena = {0};
+    struct partition *partition;
+    size_t count = 0;
+
+    if (store->failed)
+        return fail(err, ERR_KAFKA_STORAGE_ERROR, "%s has failed", log_dir_path(store->dir));
+    if (!atomic_exchange(&checkpoint->stale, false))
+        return true;
+
+    pthread_mutex_lock(&store->partitions_mutex);
+    struct checkpoint_entry *entries = arena_array(&arena, store->partition_count, sizeof *entries);
+    DL_FOREACH2(store->partitions, partition, store_next) {
+        partition_lock(partition);
+        entries[count++] = (struct checkpoint_entry){
+            (const char *)arena_copy(&arena, partition->topic).data,
+            partition->index,
+            checkpoint->kind == CHECKPOINT_HIGH_WATERMARK ? partition->replica.high_watermark
+                                                          : partition->flushed_offset,
+        };
+        partition_unlock(partition);
+    }
+    pthread_mutex_unlock(&store->partitions_mutex);
+
+    bool ok = log_dir_checkpoint(store->dir, checkpoint->kind, entries, count, err);
+    if (!ok) {
+        checkpoint->stale = true;
+        store_check_error(store, err);
+    }
+    arena_free(&arena);
+    return ok;
+}
+
+bool store_checkpoint(struct store *store, struct error *err)
+{
+    pthread_mutex_lock(&store->checkpoint_mutex);
+    bool ok = write_checkpoint(&store->checkpoints[CHECKPOINT_RECOVERY_POINT], err) &&
+              write_checkpoint(&store->checkpoints[CHECKPOINT_HIGH_WATERMARK], err);
+    pthread_mutex_unlock(&store->checkpoint_mutex);
+    return ok;
+}
+
+static void on_interval(struct timer *timer)
+{
+    struct store_checkpoint *checkpoint = CONTAINER_OF(timer, struct store_checkpoint, timer);
+    struct error err;
+
+    pthread_mutex_lock(&checkpoint->store->checkpoint_mutex);
+    write_checkpoint(checkpoint, &err); /* If that fails, it stays stale for the next time. */
+    pthread_mutex_unlock(&checkpoint->store->checkpoint_mutex);
+    timer_start(timer, checkpoint->interval_ms);
+}
+
+static struct loop *new_thread(const char *role, size_t number)
+{
+    char name[32];
+
+    snprintf(name, sizeof name, "%s-%zu", role, number);
+    return loop_new(name, LOOP_BLOCKING);
+}
+
+struct store *store_new(struct node *node, struct log_dir *dir, size_t number)
+{
+    const int32_t intervals_ms[] = {
+        [CHECKPOINT_HIGH_WATERMARK] = node->config->high_watermark_checkpoint_interval_ms,
+        [CHECKPOINT_RECOVERY_POINT] = node->config->recovery_point_checkpoint_interval_ms,
+    };
+    struct store *store = xcalloc(1, sizeof *store);
+
+    store->node = node;
+    store->dir = dir;
+    store->prompt = new_thread("disk", number);
+    store->background = new_thread("flush", number);
+    pthread_mutex_init(&store->checkpoint_mutex, NULL);
+    pthread_mutex_init(&store->partitions_mutex, NULL);
+    for (size_t kind = 0; kind < ARRAY_LEN(store->checkpoints); kind++) {
+        struct store_checkpoint *checkpoint = &store->checkpoints[kind];
+
+        checkpoint->store = store;
+        checkpoint->kind = (enum checkpoint_kind)kind;
+        checkpoint->interval_ms = intervals_ms[kind];
+        timer_init(&checkpoint->timer, store->background, on_interval);
+    }
+    return store;
+}
+
+static void start_timers(void *argument)
+{
+    struct store *store = argument;
+
+    for (size_t kind = 0; kind < ARRAY_LEN(store->checkpoints); kind++)
+        timer_start(&store->checkpoints[kind].timer, store->checkpoints[kind].interval_ms);
+}
+
+void store_start(struct store *store)
+{
+    loop_call(store->background, start_timers, store);
+}
+
+static void stop_timers(void *argument)
+{
+    struct store *store = argument;
+
+    for (size_t kind = 0; kind < ARRAY_LEN(store->checkpoints); kind++)
+        timer_stop(&store->checkpoints[kind].timer);
+}
+
+void store_stop(struct store *store)
+{
+    loop_call(store->background, stop_timers, store);
+    loop_free(store->prompt);
+    loop_free(store->background);
+    store->prompt = store->background = NULL;
+}
+
+void store_free(struct store *store)
+{
+    log_dir_close(store->dir);
+    pthread_mutex_destroy(&store->checkpoint_mutex);
+    pthread_mutex_destroy(&store->partitions_mutex);
+    free(store);
+}
+
+static void touch_both(struct store *store)
+{
+    store_touch(store, CHECKPOINT_HIGH_WATERMARK);
+    store_touch(store, CHECKPOINT_RECOVERY_POINT);
+}
+
+void store_add(struct store *store, struct partition *partition)
+{
+    pthread_mutex_lock(&store->partitions_mutex);
+    DL_APPEND2(store->partitions, partition, store_prev, store_next);
+    store->partition_count++;
+    pthread_mutex_unlock(&store->partitions_mutex);
+    touch_both(store);
+}
+
+void store_remove(struct store *store, struct partition *partition)
+{
+    pthread_mutex_lock(&store->partitions_mutex);
+    DL_DELETE2(store->partitions, partition, store_prev, store_next);
+    store->partition_count--;
+    pthread_mutex_unlock(&store->partitions_mutex);
+    touch_both(store);
+}
+
+void store_check_error(struct store *store, const struct error *err)
+{
+    struct error why = *err;
+
+    if (err->code != ERR_KAFKA_STORAGE_ERROR || atomic_exchange(&store->failed, true))
+        return;
+    error_prefix(&why, "log directory %s has failed; repair it, or free space, and start again",
+                 log_dir_path(store->dir));
+    store->node->halt(store->node, &why);
+}
