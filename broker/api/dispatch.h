@@ -1,0 +1,20 @@
+/* dispatch.h - The table of handlers. Each gets a decoded request, and answers now or later. */
+#pragma once
+
+#include "broker/api/request.h"
+
+/* Decodes the frame into the request and runs its handler, or closes the connection. */
+void dispatch(struct request *request, struct slice frame);
+
+request_step handle_produce;
+request_step handle_fetch;
+request_step handle_list_offsets;
+request_step handle_offset_for_leader_epoch;
+request_step handle_metadata;
+request_step handle_describe_cluster;
+request_step handle_find_coordinator;
+request_step handle_init_producer_id;
+request_step handle_leader_and_isr;
+request_step handle_update_metadata;
+request_step handle_stop_replica;
+request_step handle_controller_call;

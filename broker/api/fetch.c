@@ -1,0 +1,337 @@
+/* fetch.c - Fetch: read the session's dirty partitions, then answer, or park until more change. */
+#include "broker/api/dispatch.h"
+#include "broker/api/fetch_session.h"
+#include "common/base/logging.h"
+
+enum {
+    BATCH_V2_SINCE = 4,
+    STORAGE_ERROR_SINCE = 6,
+    READ_COMMITTED = 1,
+
+    COPY_MAX_BYTES = 16 << 10, /* Up to here, copying beats the extra system calls of sendfile. */
+    SPANS_MAX = 64,            /* Each pins a descriptor; the rest wait for the next fetch. */
+    WARMINGS_MAX = 16,         /* Rounds. Pages that do not stay that long are left out. */
+};
+
+struct reading {
+    struct fetch_entry *entry;
+    struct read_answer answer;
+    struct records records;
+};
+
+/* One look at the dirty partitions. A fetch that parks takes another when it wakes. */
+struct pass {
+    struct arena arena;
+    SCHEMA_LIST(reading, struct reading) readings;
+    size_t room_bytes;
+    size_t found_bytes;
+    size_t spans;
+    bool cold;
+    bool urgent; /* Waiting would not improve the answer. */
+};
+
+struct fetch {
+    struct request *request;
+    const struct fetch_request *in;
+    struct fetch_session *session;
+    struct reader reader;
+    struct task task;
+    bool due;
+    int warming_rounds;
+    size_t warming; /* Spans that the disk threads have yet to return. */
+};
+
+struct warming {
+    struct task task;
+    struct fetch *fetch;
+    struct fetch_entry *entry;
+    struct file_span span;
+    enum error_code failure;
+};
+
+static void attempt(struct fetch *fetch);
+
+static void finish_warming(struct task *task)
+{
+    struct warming *warming = CONTAINER_OF(task, struct warming, task);
+    struct fetch *fetch = warming->fetch;
+
+    warming->entry->disk_error = warming->failure;
+    free(warming);
+    if (--fetch->warming == 0)
+        attempt(fetch);
+}
+
+static void run_warming(struct task *task)
+{
+    struct warming *warming = CONTAINER_OF(task, struct warming, task);
+    struct error err;
+
+    if (!file_span_warm(&warming->span, &err)) {
+        LOG_ERROR("cannot read a log: %s", err.message);
+        warming->failure = err.code;
+    }
+    file_span_release(&warming->span);
+    task->run = finish_warming;
+    loop_post(warming->fetch->request->worker, task);
+}
+
+static void warm(struct fetch *fetch, struct pass *pass)
+{
+    fetch->warming_rounds++;
+    EACH(reading, pass->readings) {
+        if (!reading->answer.cold)
+            continue;
+
+        struct warming *warming = xmalloc(sizeof *warming);
+        *warming = (struct warming){
+            {.run = run_warming}, fetch, reading->entry, reading->answer.span, ERR_NONE};
+        reading->answer.span = (struct file_span){0};
+        fetch->warming++;
+        loop_post(partition_disk(reading->entry->partition), &warming->task);
+    }
+}
+
+static struct read_answer ask(struct fetch *fetch, const struct pass *pass,
+                              struct fetch_entry *entry)
+{
+    const struct fetch_partition *wanted = &entry->wanted;
+    struct read_answer refusal = {.error = entry->disk_error, .diverging = {-1, -1}};
+
+    if (entry->partition == NULL)
+        entry->partition =
+            redirect_find(fetch->request, entry->topic, wanted->index, &refusal.error);
+    if (entry->partition != NULL && fetch->request->header.api_version < BATCH_V2_SINCE)
+        refusal.error = ERR_UNSUPPORTED_VERSION;
+    if (refusal.error != ERR_NONE)
+        return refusal;
+
+    size_t max_bytes = MIN((size_t)MAX(wanted->max_bytes, 0), pass->room_bytes);
+    struct read_query query = {
+        .leader_epoch = wanted->current_leader_epoch,
+        .last_fetched_epoch = wanted->last_fetched_epoch,
+        .offset = wanted->fetch_offset,
+        .max_bytes = pass->spans < SPANS_MAX ? max_bytes : 0,
+        .at_least_one = pass->found_bytes == 0 && pass->spans == 0,
+        .always_watch = fetch->in->min_bytes > 1,
+    };
+    return partition_read(entry->partition, &fetch->reader, &query, &entry->watch);
+}
+
+/* Turns the span into records that can be sent without waiting for the disk, or finds it cold. */
+static void load(struct pass *pass, struct reading *reading)
+{
+    struct read_answer *answer = &reading->answer;
+    size_t len = answer->span.len;
+    struct error err;
+
+    if (len > COPY_MAX_BYTES) {
+        answer->cold = !file_span_resident(&answer->span);
+        if (!answer->cold)
+            reading->records = (struct records){.bytes.len = len, .external = &answer->span};
+        return;
+    }
+
+    uint8_t *copy = arena_alloc(&pass->arena, len);
+    enum read_result result = file_span_copy(&answer->span, copy, &err);
+    answer->cold = result == READ_COLD;
+    if (result == READ_DONE)
+        reading->records.bytes = (struct slice){copy, len};
+    if (result == READ_FAILED)
+        answer->error = err.code;
+    if (answer->error == ERR_KAFKA_STORAGE_ERROR)
+        LOG_ERROR("cannot read a log: %s", err.message);
+    if (!answer->cold)
+        file_span_release(&answer->span);
+}
+
+static bool has_news(const struct reading *reading)
+{
+    const struct read_answer *answer = &reading->answer;
+
+    return reading->records.bytes.len > 0 || answer->error != ERR_NONE ||
+           answer->diverging.end_offset >= 0 ||
+           answer->high_watermark != reading->entry->sent_high_watermark ||
+           answer->log_start_offset != reading->entry->sent_log_start_offset;
+}
+
+static void read_entry(struct fetch *fetch, struct pass *pass, struct fetch_entry *entry)
+{
+    struct reading *reading = &pass->readings.items[pass->readings.count];
+    struct read_answer *answer = &reading->answer;
+
+    *reading = (struct reading){.entry = entry, .answer = ask(fetch, pass, entry)};
+    size_t len = answer->cold ? 0 : answer->span.len;
+    if (len > 0)
+        load(pass, reading);
+    if (answer->span.len == 0)
+        file_span_release(&answer->span);
+    if (answer->quiet && !has_news(reading)) {
+        fetch_entry_clean(entry);
+        return;
+    }
+
+    pass->readings.count++;
+    pass->room_bytes -= MIN(len, pass->room_bytes);
+    pass->found_bytes += reading->records.bytes.len;
+    pass->spans += answer->span.len > 0;
+    pass->cold |= answer->cold;
+    pass->urgent |= answer->more || answer->error != ERR_NONE || answer->diverging.end_offset >= 0;
+}
+
+static void read_dirty(struct fetch *fetch, struct pass *pass)
+{
+    int32_t limit_bytes = fetch->request->service->node->config->fetch_max_bytes;
+    struct fetch_session *session = fetch->session;
+    struct fetch_entry *entry, *next;
+
+    pass->room_bytes = (size_t)MAX(MIN(fetch->in->max_bytes, limit_bytes), 0);
+    pass->readings.items = arena_array(&pass->arena, session->dirty_count, sizeof(struct reading));
+    pass->urgent = session->entries == NULL;
+    DL_FOREACH_SAFE(session->dirty, entry, next)
+        read_entry(fetch, pass, entry);
+}
+
+static void describe(struct fetch *fetch, const struct reading *reading,
+                     struct fetch_partition_result *result, struct fetch_response *response)
+{
+    static struct fetch_aborted_transaction none_aborted[1];
+    const struct read_answer *answer = &reading->answer;
+    struct fetch_entry *entry = reading->entry;
+
+    result->index = entry->wanted.index;
+    if (answer->error != ERR_NONE) {
+        bool too_new = answer->error == ERR_KAFKA_STORAGE_ERROR &&
+                       fetch->request->header.api_version < STORAGE_ERROR_SINCE;
+        result->error_code = (int16_t)(too_new ? ERR_NOT_LEADER_OR_FOLLOWER : answer->error);
+        redirect_hint(fetch->request, entry->topic, result->index, answer->error,
+                      &result->current_leader, &response->node_endpoints);
+        entry->disk_error = ERR_NONE;
+        fetch_entry_detach(entry);
+    } else {
+        result->high_watermark = result->last_stable_offset = answer->high_watermark;
+        result->log_start_offset = answer->log_start_offset;
+        result->diverging_epoch =
+            (struct fetch_diverging_epoch){answer->diverging.epoch, answer->diverging.end_offset};
+        result->records = reading->records;
+        if (fetch->in->isolation_level == READ_COMMITTED)
+            result->aborted_transactions.items = none_aborted;
+    }
+    entry->sent_high_watermark = result->high_watermark;
+    entry->sent_log_start_offset = result->log_start_offset;
+
+    /* One that was served goes to the back, so that none starves when the response is full. */
+    if (answer->quiet || result->records.bytes.len > 0)
+        fetch_entry_clean(entry);
+    if (!answer->quiet)
+        fetch_entry_soil(entry);
+}
+
+static struct fetch_response build_response(struct fetch *fetch, struct pass *pass)
+{
+    size_t count = pass->readings.count;
+    struct fetch_partition_result *result =
+        MESSAGE_LIST(&pass->arena, fetch_partition_result, count).items;
+    struct fetch_response response = {
+        .session_id = fetch->session->id,
+        .topics.items = arena_array(&pass->arena, count, sizeof(struct fetch_topic_result)),
+    };
+    struct fetch_topic_result *group = NULL;
+
+    EACH(reading, pass->readings) {
+        struct topic_ref topic = reading->entry->topic;
+
+        if (!has_news(reading))
+            continue;
+        if (group == NULL || !slice_equal(group->name, topic.name) ||
+            !uuid_equal(group->topic_id, topic.id)) {
+            group = &response.topics.items[response.topics.count++];
+            *group = (struct fetch_topic_result){topic.name, topic.id, {result, 0}};
+        }
+        group->partitions.count++;
+        describe(fetch, reading, result++, &response);
+    }
+    return response;
+}
+
+static void finish(struct fetch *fetch, const struct fetch_response *response)
+{
+    struct fetch_session *session = fetch->session;
+
+    session->on_dirty = NULL;
+    loop_cancel(session->worker, &fetch->task);
+    request_reply(fetch->request, response);
+    if (session->id == 0)
+        fetch_session_free(session);
+}
+
+static void expire(struct request *request)
+{
+    struct fetch *fetch = request->state;
+
+    fetch->due = true;
+    attempt(fetch);
+}
+
+static void attempt(struct fetch *fetch)
+{
+    struct request *request = fetch->request;
+    struct pass pass = {0};
+
+    if (fetch->warming > 0)
+        return;
+    if (request_abandoned(request)) {
+        finish(fetch, NULL);
+        return;
+    }
+
+    read_dirty(fetch, &pass);
+    bool warms = pass.cold && fetch->warming_rounds < WARMINGS_MAX;
+    bool enough = (int64_t)pass.found_bytes >= fetch->in->min_bytes;
+    if (!warms && (enough || fetch->due || pass.urgent || pass.cold)) {
+        struct fetch_response response = build_response(fetch, &pass);
+        finish(fetch, &response);
+    } else {
+        if (warms)
+            warm(fetch, &pass);
+        fetch->session->on_dirty = &fetch->task;
+        if (!request->parked)
+            request_park(request, fetch->in->max_wait_ms, expire);
+    }
+
+    EACH(reading, pass.readings)
+        file_span_release(&reading->answer.span);
+    arena_free(&pass.arena);
+}
+
+static void on_dirty(struct task *task)
+{
+    attempt(CONTAINER_OF(task, struct fetch, task));
+}
+
+void handle_fetch(struct request *request)
+{
+    const struct fetch_request *in = request->message;
+    enum error_code code;
+    struct fetch_session *session = fetch_session_enter(request, &code);
+
+    if (session == NULL) {
+        request_reply(request, &(struct fetch_response){.error_code = (int16_t)code});
+        return;
+    }
+
+    struct fetch *fetch = request->state = arena_alloc(&request->arena, sizeof *fetch);
+    *fetch = (struct fetch){
+        .request = request,
+        .in = in,
+        .session = session,
+        /* Each version has one of the two ids, and the other is -1. */
+        .reader = {MAX(in->replica_id, in->replica_state.replica_id),
+                   in->replica_state.replica_epoch},
+        .task.run = on_dirty,
+        .due = in->max_wait_ms <= 0,
+    };
+    /* A follower that has been given another partition should not sit out this wait. */
+    request->yields = fetch->reader.replica_id >= 0;
+    attempt(fetch);
+}

@@ -1,0 +1,242 @@
+/* metadata.c - Metadata and DescribeCluster, answered from a snapshot. */
+#include "broker/api/auto_create.h"
+#include "broker/api/dispatch.h"
+#include "common/base/topic_name.h"
+
+enum {
+    LISTENER_NOT_FOUND_SINCE = 6,
+    TOPIC_IDS_SINCE = 12,
+    ENDPOINT_TYPE_BROKERS = 1,
+    ENDPOINT_TYPE_CONTROLLERS = 2,
+
+    /* With no authorizer, everything: one bit for each ACL operation that applies. */
+    TOPIC_OPERATIONS = 0x0df8,
+    CLUSTER_OPERATIONS = 0x1fa0,
+};
+
+struct view {
+    struct request *request;
+    struct cluster *cluster;
+};
+
+static struct view open_view(struct request *request)
+{
+    return (struct view){request, node_cluster(request->service->node)};
+}
+
+static bool reachable(const struct view *view, int32_t id)
+{
+    return cluster_endpoint(cluster_broker(view->cluster, id), view->request->listener) != NULL;
+}
+
+static struct node_endpoint_list list_brokers(const struct view *view)
+{
+    struct node_endpoint_list list = {
+        .items =
+            arena_array(&view->request->arena, view->cluster->brokers.count, sizeof *list.items)};
+
+    EACH(broker, view->cluster->brokers) {
+        const struct cluster_endpoint *endpoint = cluster_endpoint(broker, view->request->listener);
+        if (endpoint != NULL)
+            list.items[list.count++] =
+                (struct node_endpoint){broker->id, endpoint->host, endpoint->port, broker->rack};
+    }
+    return list;
+}
+
+static struct int32_list only_reachable(const struct view *view, struct int32_list ids)
+{
+    struct int32_list kept = {arena_array(&view->request->arena, ids.count, sizeof(int32_t)), 0};
+
+    EACH(id, ids)
+        if (reachable(view, *id))
+            kept.items[kept.count++] = *id;
+    return kept;
+}
+
+static struct metadata_partition describe_partition(const struct view *view, int32_t index,
+                                                    const struct cluster_partition *state)
+{
+    int16_t version = view->request->header.api_version;
+    struct metadata_partition out = {
+        ERR_NONE,        index,      state->leader,          state->leader_epoch,
+        state->replicas, state->isr, state->offline_replicas};
+
+    /* Clients of version 0 fail on a replica that is not in the list of brokers. */
+    if (version == 0) {
+        out.replicas = only_reachable(view, state->replicas);
+        out.isr = only_reachable(view, state->isr);
+        if (out.replicas.count < state->replicas.count)
+            out.error_code = ERR_REPLICA_NOT_AVAILABLE;
+    }
+    if (!reachable(view, state->leader)) {
+        bool alive = cluster_broker(view->cluster, state->leader) != NULL;
+        out.error_code = alive && version >= LISTENER_NOT_FOUND_SINCE ? ERR_LISTENER_NOT_FOUND
+                                                                      : ERR_LEADER_NOT_AVAILABLE;
+        out.leader_id = NO_BROKER;
+    }
+    return out;
+}
+
+static void describe_topic(const struct view *view, const struct cluster_topic *topic,
+                           struct metadata_topic *out)
+{
+    const struct metadata_request *in = view->request->message;
+    struct metadata_partition_list *partitions = &out->partitions;
+
+    out->name = topic->name;
+    out->topic_id = topic->id;
+    out->is_internal = topic_name_is_internal(topic->name);
+    if (in->include_topic_authorized_operations)
+        out->authorized_operations = TOPIC_OPERATIONS;
+    partitions->items =
+        arena_array(&view->request->arena, topic->partitions.count, sizeof *partitions->items);
+    for (size_t i = 0; i < topic->partitions.count; i++)
+        if (topic->partitions.items[i].exists)
+            partitions->items[partitions->count++] =
+                describe_partition(view, (int32_t)i, &topic->partitions.items[i]);
+}
+
+static bool is_by_id(const struct metadata_request_topic *asked)
+{
+    return asked->name.data == NULL || !uuid_is_zero(asked->topic_id);
+}
+
+static enum error_code why_missing(const struct view *view,
+                                   const struct metadata_request_topic *asked)
+{
+    const struct wanted_topic *wanted = wish_find(view->request->state, asked->name);
+
+    if (!is_by_id(asked) && !topic_name_check(asked->name, &(struct error){0}))
+        return ERR_INVALID_TOPIC_EXCEPTION;
+    /* Before the controller has spoken, "unknown" would be a guess. */
+    if (view->cluster->controller_id == NO_BROKER)
+        return ERR_LEADER_NOT_AVAILABLE;
+    if (is_by_id(asked))
+        return ERR_UNKNOWN_TOPIC_ID;
+    return wanted ? wanted->code : ERR_UNKNOWN_TOPIC_OR_PARTITION;
+}
+
+static void describe_asked(const struct view *view, const struct metadata_request_topic *asked,
+                           struct metadata_topic *out)
+{
+    const struct cluster_topic *topic = is_by_id(asked)
+                                            ? cluster_topic_by_id(view->cluster, asked->topic_id)
+                                            : cluster_topic(view->cluster, asked->name);
+
+    out->name = asked->name;
+    out->topic_id = asked->topic_id;
+    if (is_by_id(asked) && view->request->header.api_version < TOPIC_IDS_SINCE)
+        out->error_code = ERR_INVALID_REQUEST;
+    else if (topic == NULL)
+        out->error_code = (int16_t)why_missing(view, asked);
+    else
+        describe_topic(view, topic, out);
+}
+
+static void answer_metadata(struct request *request)
+{
+    const struct metadata_request *in = request->message;
+    struct metadata_response *out = MESSAGE_NEW(&request->arena, metadata_response);
+    struct view view = open_view(request);
+    struct node_endpoint_list brokers = list_brokers(&view);
+    bool all =
+        in->topics.items == NULL || (request->header.api_version == 0 && in->topics.count == 0);
+
+    out->cluster_id = slice_of(request->service->node->cluster_id);
+    out->controller_id = view.cluster->controller_id;
+    if (in->include_cluster_authorized_operations)
+        out->cluster_authorized_operations = CLUSTER_OPERATIONS;
+    out->brokers = MESSAGE_LIST(&request->arena, metadata_broker, brokers.count);
+    for (size_t i = 0; i < brokers.count; i++) {
+        const struct node_endpoint *broker = &brokers.items[i];
+        out->brokers.items[i] =
+            (struct metadata_broker){broker->node_id, broker->host, broker->port, broker->rack};
+    }
+
+    size_t count = all ? view.cluster->topics.count : in->topics.count;
+    out->topics = MESSAGE_LIST(&request->arena, metadata_topic, count);
+    for (size_t i = 0; i < count; i++) {
+        if (all)
+            describe_topic(&view, view.cluster->topics.items[i], &out->topics.items[i]);
+        else
+            describe_asked(&view, &in->topics.items[i], &out->topics.items[i]);
+    }
+    request_reply(request, out);
+    cluster_release(view.cluster);
+}
+
+static int compare_asked(const void *left, const void *right)
+{
+    const struct metadata_request_topic *a = left, *b = right;
+    int order = memcmp(&a->topic_id, &b->topic_id, sizeof a->topic_id);
+
+    return order != 0 || !uuid_is_zero(a->topic_id) ? order : slice_compare(a->name, b->name);
+}
+
+/* Otherwise a small request could name a large topic a million times. */
+static void sort_and_drop_repeats(struct metadata_request_topic_list *topics)
+{
+    size_t count = 0;
+
+    if (topics->count < 2)
+        return;
+    qsort(topics->items, topics->count, sizeof *topics->items, compare_asked);
+    EACH(asked, *topics)
+        if (count == 0 || compare_asked(&topics->items[count - 1], asked) != 0)
+            topics->items[count++] = *asked;
+    topics->count = count;
+}
+
+static void wish_for_missing(struct request *request, struct wish *wish)
+{
+    const struct metadata_request *in = request->message;
+    struct view view = open_view(request);
+
+    wish->topics.items = arena_array(&request->arena, in->topics.count, sizeof *wish->topics.items);
+    EACH(asked, in->topics)
+        if (!is_by_id(asked) && cluster_topic(view.cluster, asked->name) == NULL &&
+            topic_name_check(asked->name, &(struct error){0}) &&
+            !topic_name_is_internal(asked->name))
+            wish->topics.items[wish->topics.count++] =
+                (struct wanted_topic){asked->name, ERR_LEADER_NOT_AVAILABLE};
+    cluster_release(view.cluster);
+}
+
+void handle_metadata(struct request *request)
+{
+    struct metadata_request *in = request->message;
+    struct wish *wish = request->state = arena_alloc(&request->arena, sizeof *wish);
+
+    wish->resume = answer_metadata;
+    sort_and_drop_repeats(&in->topics);
+    if (in->allow_auto_topic_creation && request->service->node->config->auto_create_topics)
+        wish_for_missing(request, wish);
+    if (wish->topics.count > 0)
+        auto_create(request);
+    else
+        answer_metadata(request);
+}
+
+void handle_describe_cluster(struct request *request)
+{
+    const struct describe_cluster_request *in = request->message;
+    struct describe_cluster_response *out = MESSAGE_NEW(&request->arena, describe_cluster_response);
+    struct view view = open_view(request);
+
+    if (in->endpoint_type != ENDPOINT_TYPE_BROKERS) {
+        out->error_code = in->endpoint_type == ENDPOINT_TYPE_CONTROLLERS
+                              ? ERR_MISMATCHED_ENDPOINT_TYPE
+                              : ERR_UNSUPPORTED_ENDPOINT_TYPE;
+        out->error_message = slice_of("in ZooKeeper mode, every endpoint is a broker's");
+    } else {
+        out->cluster_id = slice_of(request->service->node->cluster_id);
+        out->brokers = list_brokers(&view);
+        if (reachable(&view, view.cluster->controller_id))
+            out->controller_id = view.cluster->controller_id;
+        if (in->include_cluster_authorized_operations)
+            out->cluster_authorized_operations = CLUSTER_OPERATIONS;
+    }
+    request_reply(request, out);
+    cluster_release(view.cluster);
+}

@@ -1,0 +1,117 @@
+#include "broker/api/producer_ids.h"
+
+#include "broker/api/dispatch.h"
+#include "broker/metadata/link.h"
+#include "common/base/containers.h"
+
+enum {
+    /* Asking early means that a controller's failover seldom finds the broker without ids. */
+    REFILL_BELOW = 100,
+    TIMEOUT_MS = 5000,
+};
+
+struct id_block {
+    int64_t next;
+    int64_t left;
+};
+
+struct producer_ids {
+    struct node *node;
+    struct link *link;
+    struct id_block current, spare;
+    struct request *waiting;
+};
+
+static void reply(struct request *request, enum error_code code, int64_t id)
+{
+    struct init_producer_id_response *out = MESSAGE_NEW(&request->arena, init_producer_id_response);
+
+    out->error_code = (int16_t)code;
+    out->producer_id = id;
+    out->producer_epoch = code == ERR_NONE ? 0 : NO_EPOCH;
+    request_reply_from_afar(request, out);
+}
+
+static struct request *take_waiting(struct producer_ids *ids)
+{
+    struct request *request = ids->waiting;
+
+    if (request != NULL)
+        ids->waiting = request->next_queued;
+    return request;
+}
+
+static void refuse_waiting(struct producer_ids *ids)
+{
+    while (ids->waiting != NULL)
+        reply(take_waiting(ids), ERR_COORDINATOR_LOAD_IN_PROGRESS, -1);
+}
+
+static void on_block(void *context, void *message, const struct error *err);
+
+static void serve_waiting(struct producer_ids *ids)
+{
+    while (ids->waiting != NULL && ids->current.left + ids->spare.left > 0) {
+        if (ids->current.left == 0) {
+            ids->current = ids->spare;
+            ids->spare.left = 0;
+        }
+        ids->current.left--;
+        reply(take_waiting(ids), ERR_NONE, ids->current.next++);
+    }
+    if (ids->current.left < REFILL_BELOW && ids->spare.left == 0 && !link_busy(ids->link))
+        link_send(ids->link, API_ALLOCATE_PRODUCER_IDS,
+                  &(struct allocate_producer_ids_request){ids->node->id, ids->node->epoch},
+                  TIMEOUT_MS, on_block, ids);
+}
+
+static void on_block(void *context, void *message, const struct error *err)
+{
+    struct producer_ids *ids = context;
+    const struct allocate_producer_ids_response *block = message;
+
+    if (err != NULL || block->error_code != ERR_NONE || block->producer_id_len <= 0 ||
+        block->producer_id_start < 0 ||
+        block->producer_id_start > INT64_MAX - block->producer_id_len) {
+        refuse_waiting(ids);
+        return;
+    }
+    ids->spare = (struct id_block){block->producer_id_start, block->producer_id_len};
+    serve_waiting(ids);
+}
+
+static void enqueue(struct request *request)
+{
+    struct producer_ids *ids = request->service->producer_ids;
+
+    LL_PREPEND2(ids->waiting, request, next_queued);
+    serve_waiting(ids);
+}
+
+void handle_init_producer_id(struct request *request)
+{
+    const struct init_producer_id_request *in = request->message;
+
+    if (in->transactional_id.len > 0)
+        reply(request, ERR_COORDINATOR_NOT_AVAILABLE, -1);
+    else if (in->transactional_id.data != NULL || (in->producer_id < 0) != (in->producer_epoch < 0))
+        reply(request, ERR_INVALID_REQUEST, -1);
+    else
+        request_move(request, request->service->node->home, enqueue);
+}
+
+struct producer_ids *producer_ids_new(struct node *node)
+{
+    struct producer_ids *ids = xmalloc(sizeof *ids);
+
+    *ids = (struct producer_ids){
+        .node = node, .link = link_new(node, node->home, "producer-ids", LINK_TO_CONTROLLER)};
+    return ids;
+}
+
+void producer_ids_free(struct producer_ids *ids)
+{
+    refuse_waiting(ids);
+    link_free(ids->link);
+    free(ids);
+}

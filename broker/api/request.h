@@ -1,0 +1,58 @@
+/* request.h - One request, from its frame to its response.
+ *
+ * Owns:   an arena, which holds the request itself and goes when it has been answered. It outlives
+ *         its connection if need be.
+ * Thread: the worker that read it, unless it has been sent elsewhere.
+ */
+#pragma once
+
+#include "broker/api/service.h"
+#include "common/protocol/codec.h"
+
+struct request;
+typedef void request_step(struct request *request);
+
+struct request {
+    struct arena arena;
+    struct service *service;
+    struct loop *worker;
+    const char *listener; /* The name of the one that it came through. */
+    struct request_header header;
+    void *message;
+    void *state;                 /* The handler's. */
+    struct request *next_queued; /* For whoever has it waiting in a queue. */
+    bool yields;                 /* If it is parked, the next frame expires it. */
+
+    /* The connection's. */
+    struct client *client;
+    struct request *prev, *next;
+    struct task task;
+    request_step *step;
+    struct timer timer;
+    bool parked;
+    bool answered;
+    const void *response;
+};
+
+/* Ends the request; NULL sends nothing. Responses leave in the order of their requests. Only
+ * Produce overlaps, so any other response is encoded at once and may borrow what it shows. */
+void request_reply(struct request *request, const void *response);
+
+/* The same from another thread, for a response that lives in the arena. */
+void request_reply_from_afar(struct request *request, const void *response);
+
+/* Ends it by closing the connection. */
+void request_disconnect(struct request *request, const struct error *why);
+
+/* Goes on with `step` on that loop. */
+void request_move(struct request *request, struct loop *loop, request_step *step);
+
+/* Unless it is answered first, `expire` runs once: after the timeout, or when the connection goes.
+ * A parked request stays on its worker. */
+void request_park(struct request *request, int32_t timeout_ms, request_step *expire);
+
+/* Whether the connection is gone. */
+bool request_abandoned(const struct request *request);
+
+/* Where the connection keeps its fetch session. */
+struct fetch_session **request_session(struct request *request);

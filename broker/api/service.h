@@ -1,0 +1,24 @@
+/* service.h - What the request handlers work with, and how connections reach them. */
+#pragma once
+
+#include "broker/replica/orders.h"
+#include "common/net/listener.h"
+
+struct service {
+    struct node *node;
+    struct replicas *replicas;
+    struct orders orders;          /* The orders thread's. */
+    struct controller *controller; /* The control thread's; NULL while unregistered. */
+
+    /* The home loop's. */
+    struct producer_ids *producer_ids;
+    struct auto_creator *auto_creator;
+};
+
+/* Any thread. Takes over the socket, and serves it on `worker`. `listener` must outlive it. */
+void service_accept(struct service *service, struct loop *worker, const char *listener, int socket,
+                    const struct address_text *from);
+
+/* These two block. Stop the listeners before the service, and drain the loops after it. */
+void service_start(struct service *service);
+void service_stop(struct service *service);

@@ -1,0 +1,367 @@
+/* server.c - Wires the layers together. The main thread only starts them, waits, and stops them. */
+#include "broker/server/server.h"
+
+#include "broker/server/identity.h"
+#include "broker/server/listeners.h"
+#include "broker/server/registration.h"
+#include "common/base/logging.h"
+#include "common/zk/session.h"
+#include "controller/controller.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+/* Sent to the main thread when one of the flags that it waits for may have changed. */
+#define SIGNAL_PROGRESS SIGRTMIN
+
+struct server {
+    struct node node;
+    struct service service;
+    struct listeners *listeners;
+    struct identity known;
+    VEC(struct uuid) directory_ids;
+    struct registration_spec spec;
+    struct registration *registration; /* The control thread's. */
+    struct task clear_lossy;
+
+    pthread_t main_thread;
+    sigset_t signals;
+    _Atomic bool identified;
+    _Atomic bool registered;
+    _Atomic bool halted;
+    atomic_flag has_failure;
+    struct error failure; /* The first; readable once `halted`. */
+};
+
+static void announce(struct server *server, _Atomic bool *flag)
+{
+    *flag = true;
+    pthread_kill(server->main_thread, SIGNAL_PROGRESS);
+}
+
+static void halt(struct node *node, const struct error *why)
+{
+    struct server *server = CONTAINER_OF(node, struct server, node);
+
+    if (atomic_flag_test_and_set(&server->has_failure))
+        return;
+    server->failure = *why;
+    announce(server, &server->halted);
+}
+
+/* False if the broker must stop instead. */
+static bool await(struct server *server, const _Atomic bool *flag)
+{
+    while (!*flag && !server->halted) {
+        int signal = sigwaitinfo(&server->signals, NULL);
+
+        if (signal == SIGTERM || signal == SIGINT) {
+            LOG_INFO("stopping on SIG%s", sigabbrev_np(signal));
+            return false;
+        }
+    }
+    return !server->halted;
+}
+
+/* On the control thread ----------------------------------------------------------------------- */
+
+static void on_identity(void *context, const struct identity *identity, const struct error *err)
+{
+    struct server *server = context;
+
+    if (server->node.zk == NULL)
+        return; /* Stopping. */
+    if (err != NULL) {
+        halt(&server->node, err);
+        return;
+    }
+    server->node.id = identity->broker_id;
+    server->node.cluster_id = xstrdup(identity->cluster_id);
+    announce(server, &server->identified);
+}
+
+static void connect_to_zookeeper(void *argument)
+{
+    struct server *server = argument;
+    struct node *node = &server->node;
+    struct error err;
+
+    node->zk = zk_new(node->control, node->config->zookeeper_connect,
+                      node->config->zookeeper_session_timeout_ms, &err);
+    if (node->zk == NULL)
+        halt(node, &err);
+    else
+        identity_resolve(node->zk, node->config, &server->known, on_identity, server);
+}
+
+struct epoch_change {
+    struct task task;
+    struct orders *orders;
+    int64_t broker_epoch; /* NO_EPOCH for a lost registration. */
+};
+
+static void apply_epoch_change(struct task *task)
+{
+    struct epoch_change *change = CONTAINER_OF(task, struct epoch_change, task);
+
+    if (change->broker_epoch == NO_EPOCH)
+        orders_unregistered(change->orders);
+    else
+        orders_registered(change->orders, change->broker_epoch);
+    free(change);
+}
+
+static void tell_orders(struct server *server, int64_t broker_epoch)
+{
+    struct epoch_change change = {
+        {.run = apply_epoch_change}, &server->service.orders, broker_epoch};
+    struct epoch_change *copy = xmemdup(&change, sizeof change);
+
+    loop_post(server->node.orders, &copy->task);
+}
+
+static void stop_controller(struct server *server)
+{
+    struct controller *controller = server->service.controller;
+
+    server->service.controller = NULL;
+    controller_stop(controller);
+}
+
+static void on_registered(void *context, int64_t broker_epoch)
+{
+    struct server *server = context;
+    struct node *node = &server->node;
+
+    node->epoch = broker_epoch;
+    tell_orders(server, broker_epoch);
+    stop_controller(server);
+    server->service.controller = controller_start(node->control, node->zk, node->config, node->id);
+    announce(server, &server->registered);
+}
+
+static void on_lost(void *context)
+{
+    tell_orders(context, NO_EPOCH);
+    stop_controller(context);
+}
+
+static void on_registration_failed(void *context, const struct error *err)
+{
+    halt(&((struct server *)context)->node, err);
+}
+
+static void start_registering(void *argument)
+{
+    struct server *server = argument;
+
+    server->registration = registration_start(server->node.control, server->node.zk, &server->spec);
+}
+
+static void clear_lossy(struct task *task)
+{
+    struct server *server = CONTAINER_OF(task, struct server, clear_lossy);
+
+    if (server->registration != NULL)
+        registration_clear_lossy(server->registration);
+}
+
+static void leave_zookeeper(void *argument)
+{
+    struct server *server = argument;
+    struct zk *zk = server->node.zk;
+
+    server->node.zk = NULL;
+    stop_controller(server);
+    registration_stop(server->registration);
+    server->registration = NULL;
+    zk_free(zk);
+}
+
+/* On the orders thread ------------------------------------------------------------------------ */
+
+static void on_loss_recorded(struct orders *orders)
+{
+    struct server *server = CONTAINER_OF(orders, struct server, service.orders);
+
+    loop_post(server->node.control, &server->clear_lossy);
+}
+
+/* On the main thread -------------------------------------------------------------------------- */
+
+/* Half of the descriptors are for logs, and half for connections. */
+static void share_descriptors(void)
+{
+    struct rlimit limit;
+
+    INVARIANT(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    struct rlimit raised = {limit.rlim_max, limit.rlim_max};
+    if (setrlimit(RLIMIT_NOFILE, &raised) == 0)
+        limit = raised;
+    log_files_set_limit(limit.rlim_cur / 2);
+}
+
+static void start_threads(struct server *server)
+{
+    struct node *node = &server->node;
+
+    /* Threads inherit the mask, which leaves these to sigwaitinfo. */
+    sigemptyset(&server->signals);
+    sigaddset(&server->signals, SIGTERM);
+    sigaddset(&server->signals, SIGINT);
+    sigaddset(&server->signals, SIGNAL_PROGRESS);
+    pthread_sigmask(SIG_BLOCK, &server->signals, NULL);
+    signal(SIGPIPE, SIG_IGN); /* sendfile has no MSG_NOSIGNAL. */
+    signal(SIGXFSZ, SIG_IGN);
+
+    node->control = loop_new("control", LOOP_EVENTS);
+    node->orders = loop_new("orders", LOOP_BLOCKING);
+    for (int32_t i = 0; i < node->config->network_threads; i++) {
+        char name[32];
+
+        snprintf(name, sizeof name, "worker-%d", i);
+        VEC_PUSH(node->workers, loop_new(name, LOOP_EVENTS));
+    }
+    INVARIANT(node->workers.items != NULL);
+    node->home = node->workers.items[0];
+}
+
+/* What the settings and the directories say of who we are. They must agree before ZooKeeper is
+ * touched. */
+static bool gather_identity(struct server *server, struct error *err)
+{
+    const struct replicas *replicas = server->service.replicas;
+    struct identity *known = &server->known;
+
+    known->broker_id = server->node.config->broker_id;
+    for (size_t i = 0; i < replicas_dir_count(replicas); i++) {
+        const struct log_dir_meta *meta = log_dir_meta(replicas_dir(replicas, i));
+
+        if (known->broker_id < 0)
+            known->broker_id = meta->broker_id;
+        if (known->cluster_id == NULL)
+            known->cluster_id = meta->cluster_id;
+        if (meta->broker_id >= 0 && meta->broker_id != known->broker_id)
+            return fail(err, ERR_INVALID_CONFIG,
+                        "%s/meta.properties belongs to broker %d, but this is broker %d; correct "
+                        "broker.id or log.dirs",
+                        log_dir_path(replicas_dir(replicas, i)), meta->broker_id, known->broker_id);
+    }
+    return true;
+}
+
+static bool load_logs(struct server *server, struct error *err)
+{
+    struct replicas *replicas = server->service.replicas;
+
+    for (size_t i = 0; i < replicas_dir_count(replicas); i++) {
+        struct log_dir *dir = replicas_dir(replicas, i);
+
+        if (!log_dir_stamp(dir, server->node.id, server->node.cluster_id, err))
+            return false;
+        VEC_PUSH(server->directory_ids, log_dir_meta(dir)->directory_id);
+    }
+    return replicas_load(replicas, err);
+}
+
+static void register_broker(struct server *server)
+{
+    server->spec = (struct registration_spec){
+        .config = server->node.config,
+        .broker_id = server->node.id,
+        .directory_ids = server->directory_ids.items,
+        .directory_count = server->directory_ids.count,
+        .lossy = replicas_lossy(server->service.replicas),
+        .context = server,
+        .registered = on_registered,
+        .lost = on_lost,
+        .failed = on_registration_failed,
+    };
+    server->spec.endpoints = listeners_advertised(server->listeners, &server->spec.endpoint_count);
+    loop_call(server->node.control, start_registering, server);
+}
+
+/* Returns when it is time to stop; false for a failure of its own rather than another thread's. */
+static bool serve(struct server *server, struct error *err)
+{
+    server->listeners = listeners_open(&server->service, err);
+    if (server->listeners == NULL || !gather_identity(server, err))
+        return false;
+    loop_call(server->node.control, connect_to_zookeeper, server);
+    if (!await(server, &server->identified))
+        return true;
+    if (!load_logs(server, err))
+        return false;
+    register_broker(server);
+    if (!await(server, &server->registered))
+        return true;
+
+    /* Only now can an order meant for our previous life be told from one meant for us. */
+    service_start(&server->service);
+    listeners_start(server->listeners);
+    LOG_INFO("broker %d of cluster %s is serving", server->node.id, server->node.cluster_id);
+    await(server, &server->halted);
+    return true;
+}
+
+static void shut_down(struct server *server)
+{
+    struct error err;
+
+    /* First, so that the others elect new leaders while we flush. */
+    loop_call(server->node.control, leave_zookeeper, server);
+    listeners_close(server->listeners);
+    if (server->service.producer_ids != NULL)
+        service_stop(&server->service);
+    replicas_stop(server->service.replicas);
+    if (!replicas_close(server->service.replicas, &err))
+        halt(&server->node, &err);
+}
+
+static void free_server(struct server *server)
+{
+    struct node *node = &server->node;
+
+    EACH(worker, node->workers)
+        loop_free(*worker);
+    loop_free(node->orders);
+    loop_free(node->control);
+    VEC_FREE(node->workers);
+    VEC_FREE(server->directory_ids);
+    cluster_release(node->cluster);
+    free(node->cluster_id);
+}
+
+bool server_run(const struct config *config, struct error *err)
+{
+    struct server server = {
+        .node = {.config = config,
+                 .epoch = NO_EPOCH,
+                 .halt = halt,
+                 .cluster_mutex = PTHREAD_MUTEX_INITIALIZER,
+                 .cluster = cluster_new()},
+        .service.node = &server.node,
+        .clear_lossy.run = clear_lossy,
+        .main_thread = pthread_self(),
+        .has_failure = ATOMIC_FLAG_INIT,
+    };
+
+    share_descriptors();
+    start_threads(&server);
+    struct replicas *replicas = server.service.replicas = replicas_open(&server.node, err);
+    server.service.orders = (struct orders){
+        .node = &server.node, .replicas = replicas, .loss_recorded = on_loss_recorded};
+    if (replicas == NULL || !serve(&server, err))
+        halt(&server.node, err);
+    if (replicas != NULL)
+        shut_down(&server);
+    free_server(&server);
+
+    if (server.halted)
+        *err = server.failure;
+    else
+        LOG_INFO("stopped cleanly");
+    return !server.halted;
+}
