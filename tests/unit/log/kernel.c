@@ -1,0 +1,97 @@
+/* kernel.c - Stands between the log and the C library's file calls, to count them and to fail them.
+ *
+ * The calls still reach the kernel.
+ */
+#include "tests/unit/log/fixture.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+int sync_errno;
+int nowait_errno;
+
+static _Atomic int64_t reads, writes, syncs;
+static ino_t synced[64]; /* The latest, as a ring. */
+
+ssize_t pread(int fd, void *buf, size_t nbytes, off_t offset)
+{
+    reads++;
+    return syscall(SYS_pread64, fd, buf, nbytes, offset);
+}
+
+ssize_t preadv2(int fp, const struct iovec *iovec, int count, off_t offset, int flags)
+{
+    reads++;
+    errno = nowait_errno;
+    return nowait_errno != 0 ? -1 : syscall(SYS_preadv2, fp, iovec, count, offset, 0L, flags);
+}
+
+ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
+{
+    writes++;
+    return syscall(SYS_pwrite64, fd, buf, n, offset);
+}
+
+int fsync(int fd)
+{
+    struct stat info;
+
+    if (sync_errno != 0 || fstat(fd, &info) != 0) {
+        errno = sync_errno;
+        return -1;
+    }
+    synced[syncs++ % ARRAY_LEN(synced)] = info.st_ino;
+    return (int)syscall(SYS_fsync, fd);
+}
+
+int fdatasync(int fildes)
+{
+    return fsync(fildes);
+}
+
+struct io_counts io_now(void)
+{
+    return (struct io_counts){reads, writes, syncs};
+}
+
+struct io_counts io_since(struct io_counts earlier)
+{
+    return (struct io_counts){reads - earlier.reads, writes - earlier.writes,
+                              syncs - earlier.syncs};
+}
+
+bool was_synced(const char *name)
+{
+    struct stat info;
+
+    cr_assert_eq(stat(path_of(name).text, &info), 0, "%s", name);
+    for (size_t i = 0; i < ARRAY_LEN(synced); i++) {
+        if (synced[i] == info.st_ino)
+            return true;
+    }
+    return false;
+}
+
+void forget_syncs(void)
+{
+    memset(synced, 0, sizeof synced);
+}
+
+static bool count_name(void *context, const char *name, struct error *error)
+{
+    (void)name;
+    (void)error;
+    ++*(size_t *)context;
+    return true;
+}
+
+size_t open_descriptors(void)
+{
+    size_t count = 0;
+
+    ASSERT_OK(disk_list("/proc/self/fd", count_name, &count, &err));
+    return count;
+}
