@@ -60,6 +60,21 @@ static int32_t choose_leader(struct plan *plan)
     return (int32_t)choice;
 }
 
+/* How many of the others in the list share the site's rack, or SIZE_MAX if it is one of them. */
+static size_t crowding(const struct plan *plan, struct int32_list list, size_t place, size_t site)
+{
+    size_t in_rack = 0;
+
+    for (size_t i = 0; i < list.count; i++) {
+        if (i == place)
+            continue;
+        if ((size_t)list.items[i] == site)
+            return SIZE_MAX;
+        in_rack += plan->sites[list.items[i]].rack == plan->sites[site].rack;
+    }
+    return in_rack;
+}
+
 static int32_t choose_follower(struct plan *plan, struct int32_list chosen)
 {
     uint32_t *pairs = &plan->pairs[(size_t)chosen.items[0] * plan->site_count];
@@ -68,20 +83,34 @@ static int32_t choose_follower(struct plan *plan, struct int32_list chosen)
 
     for (size_t i = 0; i < plan->site_count; i++) {
         const struct site *site = &plan->sites[i];
-        size_t in_rack = 0;
-        bool taken = false;
-        EACH(other, chosen) {
-            taken |= (size_t)*other == i;
-            in_rack += plan->sites[*other].rack == site->rack;
-        }
-        if (!taken &&
-            improves(&best, (struct rank){{in_rack, site->replicas, site->broker->replicas,
-                                           pairs[i], next_random(plan)}}))
+        if (improves(&best, (struct rank){{crowding(plan, chosen, chosen.count, i), site->replicas,
+                                           site->broker->replicas, pairs[i], next_random(plan)}}))
             choice = i;
     }
     plan->sites[choice].replicas++;
     pairs[choice]++;
     return (int32_t)choice;
+}
+
+/* The last partitions may find that the emptiest site is their leader. Any follower that can make
+ * up for that, without crowding a rack, moves. */
+static bool level(struct plan *plan, struct int32_list list)
+{
+    bool moved = false;
+
+    for (size_t place = 1; place < list.count; place++) {
+        for (size_t to = 0; to < plan->site_count; to++) {
+            size_t from = (size_t)list.items[place];
+            if (plan->sites[to].replicas + 1 >= plan->sites[from].replicas ||
+                crowding(plan, list, place, to) > crowding(plan, list, place, from))
+                continue;
+            plan->sites[from].replicas--;
+            plan->sites[to].replicas++;
+            list.items[place] = (int32_t)to;
+            moved = true;
+        }
+    }
+    return moved;
 }
 
 /* When a broker dies, its partitions should not all fall to one other. */
@@ -133,9 +162,15 @@ struct topic_znode placement_assign(const struct placement_broker *brokers, size
         *list = (struct int32_list){arena_array(arena, replication_factor, sizeof(int32_t)), 1};
         list->items[0] = choose_leader(&plan);
     }
-    EACH(list, topic.partitions) {
+    EACH(list, topic.partitions)
         for (; list->count < replication_factor; list->count++)
             list->items[list->count] = choose_follower(&plan, *list);
+    for (bool moved = true; moved;) {
+        moved = false;
+        EACH(list, topic.partitions)
+            moved |= level(&plan, *list);
+    }
+    EACH(list, topic.partitions) {
         if (list->count > 1)
             choose_second(&plan, *list);
         EACH(replica, *list)

@@ -74,6 +74,8 @@ static bool set_chroot(struct ensemble *ensemble, struct slice path, struct erro
     const char *closed =
         (const char *)arena_printf(&ensemble->arena, "%.*s/", SLICE_ARGS(path)).data;
 
+    if (strchr(closed, ',') != NULL && strchr(closed, ':') != NULL)
+        return fail(err, ERR_INVALID_CONFIG, "write the chroot once, after the last host");
     if (path.len > CHROOT_MAX || strstr(closed, "//") || strstr(closed, "/./") ||
         strstr(closed, "/../"))
         return fail(err, ERR_INVALID_CONFIG,
