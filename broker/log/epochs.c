@@ -7,7 +7,7 @@
 
 static const struct epoch_start *latest(const struct epochs *epochs)
 {
-    return epochs->starts.count > 0 ? &epochs->starts.items[epochs->starts.count - 1] : NULL;
+    return &epochs->starts.items[epochs->starts.count - 1];
 }
 
 static void drop_latest(struct epochs *epochs)
@@ -18,15 +18,14 @@ static void drop_latest(struct epochs *epochs)
 
 void epochs_assign(struct epochs *epochs, int32_t epoch, int64_t offset)
 {
-    const struct epoch_start *last = latest(epochs);
-
-    if (epoch < 0 || (last != NULL && last->epoch == epoch && last->offset <= offset))
+    if (epoch < 0 || (epochs->starts.count > 0 && latest(epochs)->epoch == epoch &&
+                      latest(epochs)->offset <= offset))
         return;
     epochs_truncate(epochs, offset);
-    while ((last = latest(epochs)) != NULL && last->epoch > epoch)
+    while (epochs->starts.count > 0 && latest(epochs)->epoch > epoch)
         drop_latest(epochs);
     /* The epoch before one that never got a record may go on where it left off. */
-    if (last != NULL && last->epoch == epoch)
+    if (epochs->starts.count > 0 && latest(epochs)->epoch == epoch)
         return;
     VEC_PUSH(epochs->starts, (struct epoch_start){epoch, offset});
     epochs->unwritten_offset = MIN(epochs->unwritten_offset, offset);
@@ -92,13 +91,13 @@ bool epochs_equal(const struct epochs *a, const struct epochs *b)
 static bool take_start(void *context, const struct slice *fields)
 {
     struct epochs *epochs = context;
-    const struct epoch_start *last = latest(epochs);
     int64_t epoch;
     int64_t offset;
 
     if (!slice_to_int64(fields[0], &epoch) || !slice_to_int64(fields[1], &offset) || epoch < 0 ||
         epoch > INT32_MAX || offset < 0 ||
-        (last != NULL && (epoch <= last->epoch || offset < last->offset)))
+        (epochs->starts.count > 0 &&
+         (epoch <= latest(epochs)->epoch || offset < latest(epochs)->offset)))
         return false;
     epochs_assign(epochs, (int32_t)epoch, offset);
     return true;

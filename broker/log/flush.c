@@ -1,4 +1,4 @@
-/* flush.c - Makes a log durable: in three steps while it is in use, and for the last time. */
+/* flush.c - Makes a log durable, in three steps so that it stays in use meanwhile. */
 #include "broker/log/disk.h"
 #include "broker/log/log_state.h"
 #include "broker/log/meta.h"
@@ -107,14 +107,14 @@ bool log_flush_run(struct log_flush *flush, struct error *err)
         return false;
     /* Last, since a snapshot vouches for all that is below it. */
     EACH(snapshot, flush->snapshots) {
-        if (!snapshot_write(snapshot, flush->path, err))
+        if (!snapshot_write(snapshot, flush->path, DISK_SYNCED, err))
             return false;
     }
     flush->succeeded = flush->snapshots.count == 0 || disk_sync(flush->path, err);
     return flush->succeeded;
 }
 
-static void retire_snapshots(struct log *log, size_t count)
+void log_retire_snapshots(struct log *log, size_t count)
 {
     struct snapshot *snapshots = log->unwritten_snapshots.items;
 
@@ -136,7 +136,7 @@ void log_flush_end(struct log *log, struct log_flush *flush)
         log->flushed_offset = MAX(log->flushed_offset, flush->offset);
         log->flushed_segments = flush->segment_count;
         log->creation_unsynced = false;
-        retire_snapshots(log, flush->snapshots.count);
+        log_retire_snapshots(log, flush->snapshots.count);
     } else {
         log->names_unsynced |= flush->names;
         log->epochs.unwritten_offset =
@@ -155,52 +155,5 @@ bool log_flush(struct log *log, enum log_flush_scope scope, struct error *err)
     bool ok = log_flush_run(flush, err);
 
     log_flush_end(log, flush);
-    return ok;
-}
-
-static bool needs_final_snapshot(const struct log *log)
-{
-    int64_t newest = log->segments.items[0]->base_offset;
-
-    if (log->unwritten_snapshots.count > 0)
-        newest = log->unwritten_snapshots.items[log->unwritten_snapshots.count - 1].offset;
-    else if (log->snapshot_offsets.count > 0)
-        newest = log->snapshot_offsets.items[log->snapshot_offsets.count - 1];
-    return newest < log_end_offset(log);
-}
-
-static bool flush_for_good(struct log *log, struct error *err)
-{
-    struct segment *active = log_active(log);
-
-    if (!segment_seal(active, err))
-        return false;
-    if (active->modified && active->size > 0) {
-        if (!segment_sync(active, err))
-            return false;
-        log->flushed_offset = active->end_offset;
-    }
-    /* Loading drops an epoch that has no record, so an idle leader need not write one. */
-    if (log->epochs.unwritten_offset >= active->end_offset)
-        log->epochs.unwritten_offset = EPOCHS_ALL_WRITTEN;
-    if (needs_final_snapshot(log))
-        VEC_PUSH(log->unwritten_snapshots, snapshot_take(&log->producers, active->end_offset));
-    if (!log_flush(log, LOG_FLUSH_ALL, err) || !log_prune_snapshots(log, err))
-        return false;
-
-    /* The next start's cheap check could miss what a read has found. */
-    EACH(segment, log->segments) {
-        if ((*segment)->index_damaged &&
-            !disk_remove(cached_file_path((*segment)->offsets.file), err))
-            return false;
-    }
-    return true;
-}
-
-bool log_close(struct log *log, struct error *err)
-{
-    bool ok = flush_for_good(log, err);
-
-    log_abandon(log);
     return ok;
 }

@@ -48,26 +48,26 @@ static bool write_buffered(const struct index *index, int fd)
     return true;
 }
 
-static bool set_length(const struct index *index, struct error *err)
+/* Writes over the old entries and only then trims. Emptying the file first would free its blocks
+ * and allocate them again, which made up most of the time to recover a small log. */
+static bool rewrite(const struct index *index, struct error *err)
 {
     const char *path = cached_file_path(index->file);
-    int64_t size = position_of(index, index->written);
 
-    cached_file_revoke(index->file, size);
+    cached_file_revoke(index->file, position_of(index, index->written));
 
     int fd = disk_open(path, O_WRONLY | O_CREAT);
     if (fd < 0)
         return disk_fail(err, "create", path);
-    bool ok = ftruncate(fd, size) == 0 || disk_fail(err, "truncate", path);
+    bool ok =
+        (write_buffered(index, fd) && ftruncate(fd, position_of(index, index_count(index))) == 0) ||
+        disk_fail(err, "write", path);
     close(fd);
     return ok;
 }
 
-bool index_write(struct index *index, struct error *err)
+static bool extend(const struct index *index, struct error *err)
 {
-    if (index->overlong && !set_length(index, err))
-        return false;
-    index->overlong = false;
     if (index->buffered.count == 0)
         return true;
 
@@ -76,11 +76,17 @@ bool index_write(struct index *index, struct error *err)
         return false;
     bool ok = write_buffered(index, fd) || disk_fail(err, "write", cached_file_path(index->file));
     cached_file_unpin(index->file);
-    if (ok) {
-        index->written += index->buffered.count;
-        index->buffered.count = 0;
-    }
     return ok;
+}
+
+bool index_write(struct index *index, struct error *err)
+{
+    if (!(index->overlong ? rewrite(index, err) : extend(index, err)))
+        return false;
+    index->overlong = false;
+    index->written += index->buffered.count;
+    index->buffered.count = 0;
+    return true;
 }
 
 void index_keep(struct index *index, size_t count)

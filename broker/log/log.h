@@ -64,7 +64,8 @@ bool log_append_as_leader(struct log *log, uint8_t *data, const struct batch *ba
                           int64_t wall_ms, struct log_appended *out, struct error *err);
 
 /* Stores a leader's batches, which passed batches_verify, as they are. Fails with
- * ERR_OFFSET_OUT_OF_RANGE, storing nothing, if offsets or epochs would go backwards. */
+ * ERR_OFFSET_OUT_OF_RANGE, storing nothing, if offsets or epochs would go backwards. If they span a
+ * roll, any other failure may leave the first of them stored; the end offset tells. */
 bool log_append_as_follower(struct log *log, struct slice batches, int64_t wall_ms,
                             struct error *err);
 

@@ -399,6 +399,12 @@ bool log_dir_checkpoint(struct log_dir *dir, enum checkpoint_kind kind,
     return ok;
 }
 
+bool log_dir_close_logs(struct log_dir *dir, struct log *const *logs, size_t count,
+                        struct error *err)
+{
+    return logs_close(logs, count, dir->lock_fd, err);
+}
+
 bool log_dir_mark_clean(struct log_dir *dir, int64_t broker_epoch, struct error *err)
 {
     return loss_mark_clean(&dir->loss, broker_epoch, err);

@@ -69,6 +69,11 @@ struct checkpoint_entry {
 bool log_dir_checkpoint(struct log_dir *dir, enum checkpoint_kind kind,
                         const struct checkpoint_entry *entries, size_t count, struct error *err);
 
+/* As log_close on each of these logs, but with thousands it takes a fraction of the time. It frees
+ * them all even if it fails. */
+bool log_dir_close_logs(struct log_dir *dir, struct log *const *logs, size_t count,
+                        struct error *err);
+
 /* Leaves the mark that spares the next start its recovery. Every log must have closed without
  * error, and the checkpoints be written. */
 bool log_dir_mark_clean(struct log_dir *dir, int64_t broker_epoch, struct error *err);

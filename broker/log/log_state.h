@@ -48,8 +48,16 @@ size_t log_segment_at(const struct log *log, int64_t offset);
 /* The first segment with a batch that ends after `offset`, or NULL. */
 struct segment *log_segment_after(const struct log *log, int64_t offset);
 
-/* flush.c. Blocks. */
+/* flush.c */
+
+/* Blocks. */
 bool log_flush(struct log *log, enum log_flush_scope scope, struct error *err);
+
+/* Notes that the first `count` unwritten snapshots are now on disk. */
+void log_retire_snapshots(struct log *log, size_t count);
+
+/* close.c. Blocks. `dir_fd` is any file in the logs' directory that was open before they were. */
+bool logs_close(struct log *const *logs, size_t count, int dir_fd, struct error *err);
 
 /* replay.c. These block. */
 

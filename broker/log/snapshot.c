@@ -84,14 +84,15 @@ void snapshot_free(struct snapshot *snapshot)
     buffer_free(&snapshot->recent);
 }
 
-bool snapshot_write(const struct snapshot *snapshot, const char *dir, struct error *err)
+bool snapshot_write(const struct snapshot *snapshot, const char *dir,
+                    enum disk_durability durability, struct error *err)
 {
     if (snapshot->recent.len > 0 &&
         !disk_write(path_at_offset(dir, snapshot->offset, SNAPSHOT_RECENT_SUFFIX).text,
-                    buffer_slice(&snapshot->recent), DISK_SYNCED, err))
+                    buffer_slice(&snapshot->recent), durability, err))
         return false;
     return disk_write(path_at_offset(dir, snapshot->offset, SNAPSHOT_SUFFIX).text,
-                      buffer_slice(&snapshot->last), DISK_SYNCED, err);
+                      buffer_slice(&snapshot->last), durability, err);
 }
 
 static struct producer_batch get_batch(const uint8_t *entry)

@@ -11,8 +11,8 @@
  */
 #pragma once
 
+#include "broker/log/disk.h"
 #include "broker/log/producers.h"
-#include "common/base/buffer.h"
 
 #define SNAPSHOT_SUFFIX ".snapshot"
 #define SNAPSHOT_RECENT_SUFFIX ".recent"
@@ -28,7 +28,8 @@ struct snapshot snapshot_take(const struct producers *producers, int64_t offset)
 void snapshot_free(struct snapshot *snapshot);
 
 /* These block, and do not sync the directory. A damaged snapshot leaves `out` empty. */
-bool snapshot_write(const struct snapshot *snapshot, const char *dir, struct error *err);
+bool snapshot_write(const struct snapshot *snapshot, const char *dir,
+                    enum disk_durability durability, struct error *err);
 bool snapshot_load(const char *dir, int64_t offset, struct producers *out, bool *sound,
                    struct error *err);
 bool snapshot_remove(const char *dir, int64_t offset, struct error *err);

@@ -1,6 +1,4 @@
 /* kernel.c - Stands between the log and the C library's file calls, to count them and to fail them.
- *
- * The calls still reach the kernel.
  */
 #include "tests/unit/log/fixture.h"
 
@@ -16,6 +14,8 @@ int nowait_errno;
 static _Atomic int64_t reads, writes, syncs;
 static ino_t synced[64]; /* The latest, as a ring. */
 
+/* The C library's declarations of these disagree among themselves on the names.
+ * NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 ssize_t pread(int fd, void *buf, size_t nbytes, off_t offset)
 {
     reads++;
@@ -29,11 +29,13 @@ ssize_t preadv2(int fp, const struct iovec *iovec, int count, off_t offset, int 
     return nowait_errno != 0 ? -1 : syscall(SYS_preadv2, fp, iovec, count, offset, 0L, flags);
 }
 
-ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
+ssize_t pwrite(int fd, const void *buf, size_t nbytes, off_t offset)
 {
     writes++;
-    return syscall(SYS_pwrite64, fd, buf, n, offset);
+    return syscall(SYS_pwrite64, fd, buf, nbytes, offset);
 }
+
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 int fsync(int fd)
 {
@@ -45,6 +47,14 @@ int fsync(int fd)
     }
     synced[syncs++ % ARRAY_LEN(synced)] = info.st_ino;
     return (int)syscall(SYS_fsync, fd);
+}
+
+/* Counted only: the real one would wait for every other program's writes too. */
+int syncfs(int fd)
+{
+    (void)fd;
+    syncs++;
+    return 0;
 }
 
 int fdatasync(int fildes)

@@ -106,3 +106,27 @@ Test(log_dir, clean_start_reads_little_and_an_untouched_log_closes_for_free)
     orders = NULL;
     cr_assert_eq(io_since(before).reads + io_since(before).writes + io_since(before).syncs, 0);
 }
+
+Test(log_dir, many_logs_close_together_as_each_would_alone)
+{
+    struct log *logs[40] = {orders};
+
+    use_small_segments();
+    append(15, 2);
+    for (int i = 1; i < 40; i++)
+        logs[i] = create_log("idle", i);
+    struct io_counts before = io_now();
+    orders = NULL;
+    ASSERT_OK(log_dir_close_logs(dir, logs, 40, &err));
+    cr_assert_eq(io_since(before).syncs, 2);
+    assert_content(EPOCHS, slice_of("0\n1\n2 0\n"));
+    cr_assert_gt(size_of(segment_name(10, ".snapshot").text), 0);
+    cr_assert_gt(size_of(segment_name(15, ".snapshot").text), 0);
+
+    ASSERT_OK(log_dir_mark_clean(dir, 7, &err));
+    crash();
+    before = io_now();
+    start();
+    cr_assert_eq(io_since(before).writes, 1, "only the boot id");
+    assert_each_offset_reads();
+}
