@@ -331,22 +331,27 @@ void replicas_stop(struct replicas *replicas)
 /* A directory that was not loaded whole is left exactly as it is. */
 static bool close_logs(struct store *store, bool loaded, struct error *err)
 {
-    bool ok = !store->failed ||
-              fail(err, ERR_KAFKA_STORAGE_ERROR, "%s has failed", log_dir_path(store->dir));
+    VEC(struct log *) logs = {0};
     struct partition *partition;
+    bool ok;
 
     DL_FOREACH2(store->partitions, partition, store_next) {
-        struct log *log = partition_take_log(partition);
-
-        partition->flushed_offset = log_end_offset(log);
-        if (ok && loaded)
-            ok = log_close(log, err);
-        else
-            log_abandon(log);
+        VEC_PUSH(logs, partition_take_log(partition));
+        partition->flushed_offset = partition->replica.end_offset;
     }
-    store_touch(store, CHECKPOINT_RECOVERY_POINT);
-    return ok && (!loaded || (store_checkpoint(store, err) &&
-                              log_dir_mark_clean(store->dir, store->node->epoch, err)));
+    if (loaded && !store->failed) {
+        store_touch(store, CHECKPOINT_RECOVERY_POINT);
+        ok = log_dir_close_logs(store->dir, logs.items, logs.count, err) &&
+             store_checkpoint(store, err) &&
+             log_dir_mark_clean(store->dir, store->node->epoch, err);
+    } else {
+        EACH(log, logs)
+            log_abandon(*log);
+        ok = !store->failed ||
+             fail(err, ERR_KAFKA_STORAGE_ERROR, "%s has failed", log_dir_path(store->dir));
+    }
+    VEC_FREE(logs);
+    return ok;
 }
 
 bool replicas_close(struct replicas *replicas, struct error *err)
