@@ -115,17 +115,17 @@ void call_refuse(struct machine *machine, struct call *call, enum error_code cod
     call_answer(machine, call);
 }
 
-void machine_submit(struct machine *machine, struct controller_call *outer, int64_t now_ms)
+void machine_submit(struct machine *machine, struct controller_call *call, int64_t now_ms)
 {
-    struct call *call = arena_alloc(outer->arena, sizeof *call);
+    struct call *entry = arena_alloc(call->arena, sizeof *entry);
     int32_t timeout_ms = 0;
 
-    if (outer->api == API_CREATE_TOPICS)
-        timeout_ms = ((const struct create_topics_request *)outer->request)->timeout_ms;
-    outer->response = NULL;
-    call->outer = outer;
-    call->deadline_ms = now_ms + (timeout_ms > 0 ? timeout_ms : CALL_TIMEOUT_MS);
-    DL_APPEND(machine->calls, call);
+    if (call->api == API_CREATE_TOPICS)
+        timeout_ms = ((const struct create_topics_request *)call->request)->timeout_ms;
+    call->response = NULL;
+    entry->outer = call;
+    entry->deadline_ms = now_ms + (timeout_ms > 0 ? timeout_ms : CALL_TIMEOUT_MS);
+    DL_APPEND(machine->calls, entry);
 }
 
 void machine_resign(struct machine *machine)

@@ -77,11 +77,16 @@ static void job_free(struct job *job)
     arena_free(&job->arena);
 }
 
+static void deliver_soon(struct job *job)
+{
+    DL_APPEND(job->zk->finished, job);
+    loop_post(job->zk->link.loop, &job->zk->delivery);
+}
+
 static void finish(struct job *job)
 {
     DL_DELETE(job->zk->queue, job);
-    DL_APPEND(job->zk->finished, job);
-    loop_post(job->zk->link.loop, &job->zk->delivery);
+    deliver_soon(job);
 }
 
 static enum zk_status status_of(int code)
@@ -436,11 +441,12 @@ static const char *full_path(struct job *job, const char *path)
 static void enqueue(struct job *job, size_t calls)
 {
     job->count = calls;
+    if (calls == 0) {
+        deliver_soon(job);
+        return;
+    }
     DL_APPEND(job->zk->queue, job);
-    if (calls == 0)
-        finish(job);
-    else
-        zk_link_wake(&job->zk->link);
+    zk_link_wake(&job->zk->link);
 }
 
 void zk_read(struct zk_scope *scope, const struct zk_read *reads, size_t count, zk_read_done *done)
