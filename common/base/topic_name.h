@@ -5,6 +5,8 @@
 #include "common/base/error.h"
 #include "common/base/slice.h"
 
+#define TOPIC_CONSUMER_OFFSETS "__consumer_offsets"
+
 enum {
     TOPIC_NAME_MAX = 249
 };

@@ -65,6 +65,18 @@ struct config {
     int32_t replica_fetch_backoff_ms;
     int32_t replica_socket_timeout_ms;
 
+    int32_t group_min_session_timeout_ms;
+    int32_t group_max_session_timeout_ms;
+    int32_t group_initial_rebalance_delay_ms;
+    int32_t group_max_size;
+    int32_t offset_metadata_max_bytes;
+    int64_t offsets_retention_ms;
+    int64_t offsets_retention_check_interval_ms;
+    int32_t offsets_commit_timeout_ms;
+    int32_t offsets_topic_partitions;
+    int32_t offsets_topic_replication_factor;
+    int32_t offsets_topic_segment_bytes;
+
     struct topic_config topic_defaults;
     uint64_t topic_defaults_from_file; /* A bit for each topic-level setting. */
 

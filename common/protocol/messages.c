@@ -29,13 +29,17 @@
     }
 #include "common/protocol/messages/all.def"
 
-static const struct api apis[] = {
-#define API(id, key, name, stem, version_max, flexible_since) \
-    [key] = {name, stem##_request_schema, stem##_response_schema, key, version_max, flexible_since},
-#include "common/protocol/apis.def"
-};
-
 const struct api *api_find(int key)
 {
-    return key >= 0 && (size_t)key < ARRAY_LEN(apis) && apis[key].name ? &apis[key] : NULL;
+    switch (key) {
+#define API(id, number, name, stem, version_max, flexible_since)                                \
+    case number: {                                                                              \
+        static const struct api api = {name,     stem##_request_schema, stem##_response_schema, \
+                                       API_##id, version_max,           flexible_since};        \
+        return &api;                                                                            \
+    }
+#include "common/protocol/apis.def"
+    default:
+        return NULL;
+    }
 }

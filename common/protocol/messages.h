@@ -38,6 +38,11 @@ enum api_key {
 #undef API
 };
 
+enum {
+    NEVER_FLEXIBLE = INT16_MAX,
+    API_KEYS_OF_OUR_OWN = 32000, /* From here on. */
+};
+
 struct api {
     const char *name;
     const struct schema *(*request)(void);

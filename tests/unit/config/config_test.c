@@ -223,12 +223,12 @@ Test(config, asking_for_what_rookery_does_anyway_draws_no_warning)
 
 Test(config, a_key_with_no_effect_is_a_warning_that_says_why)
 {
-    given("num.partitons=3\nlog.retention.hours=1\noffsets.topic.num.partitions=1\nsegment.ms=1");
+    given("num.partitons=3\nlog.retention.hours=1\ntransaction.max.timeout.ms=1\nsegment.ms=1");
     cr_assert_eq(config->num_partitions, 1);
     assert_has(warnings, ":2: unknown setting num.partitons is ignored; the nearest known one is "
                          "num.partitions\n");
     assert_has(warnings, ":3: log.retention.hours is ignored: retention is not implemented");
-    assert_has(warnings, ":4: offsets.topic.num.partitions is ignored: consumer groups");
+    assert_has(warnings, ":4: transaction.max.timeout.ms is ignored: transactions");
     assert_has(warnings, "the broker's is log.roll.ms");
 }
 
