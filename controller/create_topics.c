@@ -200,7 +200,7 @@ static bool apply_configs(const struct create_topics_topic *asked, struct topic_
         if (entry->value.data == NULL)
             return fail(err, ERR_INVALID_CONFIG, "Null value not supported for topic configs: %.*s",
                         SLICE_ARGS(entry->name));
-        if (!topic_config_set(config, entry->name, entry->value, err))
+        if (!topic_config_set(config, asked->name, entry->name, entry->value, err))
             return false;
         overrides[count++] = (struct topic_override){entry->name, entry->value};
     }

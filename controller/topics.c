@@ -204,7 +204,8 @@ static void read_config(struct machine *machine, struct topic *topic, const stru
     if (node->modified_zxid == topic->config_zxid)
         return;
     topic->config_zxid = node->modified_zxid;
-    if (!config_znode_apply(node->data, machine->spec.config->topic_defaults, &topic->config, &err))
+    if (!config_znode_apply(topic->name, node->data, machine->spec.config->topic_defaults,
+                            &topic->config, &err))
         SAY_WARN(machine, "ignoring what is unusable in " PATH_TOPIC_CONFIGS "/%.*s: %s",
                  SLICE_ARGS(topic->name), err.message);
     if (before.min_insync_replicas != topic->config.min_insync_replicas ||

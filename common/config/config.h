@@ -87,10 +87,11 @@ struct config {
 struct config *config_load(const char *path, struct error *err);
 void config_free(struct config *config);
 
-/* Applies one override, under the topic-level name. Fails with ERR_INVALID_CONFIG, and changes
- * nothing, for a bad value, an unknown name, or a setting that Rookery does not implement. */
-bool topic_config_set(struct topic_config *config, struct slice name, struct slice value,
-                      struct error *err);
+/* Applies one of `topic`'s overrides, under the topic-level name. Fails with ERR_INVALID_CONFIG,
+ * and changes nothing, for a bad value, an unknown name, or a setting that Rookery does not
+ * implement. */
+bool topic_config_set(struct topic_config *config, struct slice topic, struct slice name,
+                      struct slice value, struct error *err);
 
 /* For listing every topic-level setting: the name of number `index`, or NULL after the last. */
 const char *topic_config_name(size_t index);

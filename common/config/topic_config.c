@@ -1,4 +1,5 @@
 /* topic_config.c - A topic's overrides, through the rows of the table that have a topic name. */
+#include "common/base/topic_name.h"
 #include "common/config/settings.h"
 #include "common/config/text.h"
 #include "common/config/unsupported.h"
@@ -43,14 +44,25 @@ static bool refuse_unknown(struct slice name, struct error *err)
                 SLICE_ARGS(text_excerpt(name)), nearest.name);
 }
 
-bool topic_config_set(struct topic_config *config, struct slice name, struct slice value,
-                      struct error *err)
+/* Kafka compacts its internal topics, and one that took over from us would delete their records by
+ * age unless their stored settings said so. Their readers need only the last record of each key,
+ * so they lose nothing by our keeping every one. */
+static bool compacts_internal_topic(struct slice topic, struct slice name, struct slice value)
+{
+    return topic_name_is_internal(topic) && slice_is(name, "cleanup.policy") &&
+           slice_is(value, "compact");
+}
+
+bool topic_config_set(struct topic_config *config, struct slice topic, struct slice name,
+                      struct slice value, struct error *err)
 {
     if (value.data == NULL)
         return fail(err, ERR_INVALID_CONFIG, "%.*s needs a value, and has null",
                     SLICE_ARGS(text_excerpt(name)));
 
     value = text_trim(value);
+    if (compacts_internal_topic(topic, name, value))
+        return true;
     EACH(setting, settings) {
         if (setting->topic_name == NULL || !slice_is(name, setting->topic_name))
             continue;

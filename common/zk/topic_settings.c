@@ -8,7 +8,8 @@
 struct reading {
     struct zk_scope *scope;
     struct zk_read *reads;
-    struct topic_config **configs; /* One for each read. */
+    struct slice *topics; /* One of each for each read. */
+    struct topic_config **configs;
     size_t count;
     void (*done)(void *context, bool ok);
     void *context;
@@ -32,7 +33,7 @@ static void on_read(void *context, const struct znode *nodes)
         struct error err;
         if (nodes[i].status != ZK_OK && nodes[i].status != ZK_NO_NODE)
             LOG_WARN("cannot read %s: %s", reading->reads[i].path, zk_status_text(nodes[i].status));
-        else if (!config_znode_apply(nodes[i].data, *config, config, &err))
+        else if (!config_znode_apply(reading->topics[i], nodes[i].data, *config, config, &err))
             LOG_WARN("ignoring what is unusable in %s: %s", reading->reads[i].path, err.message);
     }
     finish(reading, true);
@@ -51,12 +52,14 @@ void topic_settings_read(struct zk *zk, const struct slice *topics, struct topic
 
     *reading = (struct reading){.done = done, .context = context};
     reading->reads = arena_array(&reading->arena, count, sizeof *reading->reads);
+    reading->topics = arena_array(&reading->arena, count, sizeof *reading->topics);
     reading->configs = arena_array(&reading->arena, count, sizeof(struct topic_config *));
     for (size_t i = 0; i < count; i++) {
         struct error err;
         if (!topic_name_check(topics[i], &err))
             continue;
         reading->reads[reading->count].path = path_topic_config(&reading->arena, topics[i]);
+        reading->topics[reading->count] = arena_copy(&reading->arena, topics[i]);
         reading->configs[reading->count++] = &configs[i];
     }
     reading->scope = zk_scope_new(zk, &listener, reading);

@@ -167,7 +167,8 @@ struct slice config_znode_encode(const struct topic_override *overrides, size_t 
     return znode_json_finish(json_pack("{si so}", "version", 1, "config", config), arena);
 }
 
-static bool apply_overrides(json_t *overrides, struct topic_config *config, struct error *err)
+static bool apply_overrides(struct slice topic, json_t *overrides, struct topic_config *config,
+                            struct error *err)
 {
     size_t unusable = 0;
     const char *name;
@@ -177,7 +178,7 @@ static bool apply_overrides(json_t *overrides, struct topic_config *config, stru
         struct error problem;
         if (!json_is_string(value))
             error_set(&problem, ERR_INVALID_CONFIG, "the value of %s is not a string", name);
-        else if (topic_config_set(config, slice_of(name), znode_json_text(value), &problem))
+        else if (topic_config_set(config, topic, slice_of(name), znode_json_text(value), &problem))
             continue;
         if (unusable++ == 0)
             *err = problem;
@@ -187,8 +188,8 @@ static bool apply_overrides(json_t *overrides, struct topic_config *config, stru
     return unusable == 0;
 }
 
-bool config_znode_apply(struct slice data, struct topic_config base, struct topic_config *out,
-                        struct error *err)
+bool config_znode_apply(struct slice topic, struct slice data, struct topic_config base,
+                        struct topic_config *out, struct error *err)
 {
     json_t *root = data.len > 0 ? znode_json_parse(data, err) : json_pack("{s{}}", "config");
 
@@ -198,7 +199,7 @@ bool config_znode_apply(struct slice data, struct topic_config base, struct topi
     bool ok = json_is_object(overrides) || malformed(err, "it has no \"config\" object");
     if (ok) {
         *out = base;
-        ok = apply_overrides(overrides, out, err);
+        ok = apply_overrides(topic, overrides, out, err);
     }
     json_decref(root);
     return ok;

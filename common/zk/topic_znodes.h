@@ -57,5 +57,5 @@ struct slice config_znode_encode(const struct topic_override *overrides, size_t 
 
 /* Sets `out` to `base` with the overrides applied. It fails if any is unusable, having applied the
  * others; and if the whole value is garbage, leaving `out` as it was. */
-bool config_znode_apply(struct slice data, struct topic_config base, struct topic_config *out,
-                        struct error *err);
+bool config_znode_apply(struct slice topic, struct slice data, struct topic_config base,
+                        struct topic_config *out, struct error *err);

@@ -77,7 +77,8 @@ static size_t topic_index(const char *name)
 
 static bool override(const char *name, const char *value)
 {
-    return topic_config_set(&config->topic_defaults, slice_of(name), slice_of(value), &err);
+    return topic_config_set(&config->topic_defaults, slice_of("orders"), slice_of(name),
+                            slice_of(value), &err);
 }
 
 Test(config, zookeeper_is_all_that_a_file_needs)

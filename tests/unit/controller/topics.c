@@ -100,6 +100,24 @@ Test(topics, bad_names_counts_and_settings_are_refused)
     assert_refused(asked, ERR_INVALID_CONFIG, "segment.ms");
 }
 
+Test(topics, only_an_internal_topic_may_be_marked_for_compaction)
+{
+    struct create_topics_config configs[] = {{slice_of("cleanup.policy"), slice_of("compact")},
+                                             {slice_of("compression.type"), slice_of("producer")}};
+    struct create_topics_topic asked = topic("t", 1, 1);
+    asked.configs = (struct create_topics_config_list){configs, 2};
+    assert_refused(asked, ERR_INVALID_CONFIG, "cleanup.policy is not implemented");
+
+    asked.name = slice_of("__consumer_offsets");
+    cr_assert_eq(create(asked)->error_code, ERR_NONE);
+    struct slice data = slice_of(znode_text("/config/topics/__consumer_offsets"));
+    struct topic_config config = {0};
+    struct error err;
+    cr_assert_not_null(strstr((const char *)data.data, "\"cleanup.policy\":\"compact\""));
+    cr_assert(config_znode_apply(asked.name, data, config, &config, &err));
+    cr_assert_not(config_znode_apply(slice_of("t"), data, config, &config, &err));
+}
+
 Test(topics, a_manual_assignment_is_checked_and_then_followed)
 {
     struct create_topics_assignment lists[] = {{1, {(int32_t[]){1, 1}, 2}},

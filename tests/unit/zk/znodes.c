@@ -146,12 +146,13 @@ Test(znodes, a_bad_setting_is_skipped_and_garbage_keeps_the_last_good_ones)
 {
     struct topic_config base = {.min_insync_replicas = 1}, config = base;
 
-    cr_assert_not(config_znode_apply(json("{'config':{'segment.ms':5,'min.insync.replicas':'2'}}"),
+    cr_assert_not(config_znode_apply(slice_of("orders"),
+                                     json("{'config':{'segment.ms':5,'min.insync.replicas':'2'}}"),
                                      base, &config, &err));
     cr_assert_eq(config.min_insync_replicas, 2);
-    cr_assert_not(config_znode_apply(json("oops"), base, &config, &err));
+    cr_assert_not(config_znode_apply(slice_of("orders"), json("oops"), base, &config, &err));
     cr_assert_eq(config.min_insync_replicas, 2);
-    cr_assert(config_znode_apply((struct slice){0}, base, &config, &err));
+    cr_assert(config_znode_apply(slice_of("orders"), (struct slice){0}, base, &config, &err));
     cr_assert_eq(config.min_insync_replicas, 1);
 }
 
