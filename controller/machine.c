@@ -75,19 +75,18 @@ bool machine_settled(const struct machine *machine)
 
 void machine_refuse(struct controller_call *call, enum error_code code)
 {
-    if (call->api == API_CREATE_TOPICS) {
-        create_topics_refuse(call, code);
-    } else if (call->api == API_ALTER_PARTITION) {
+    if (call->api == API_ALTER_PARTITION) {
         struct alter_partition_response *response =
             MESSAGE_NEW(call->arena, alter_partition_response);
         response->error_code = (int16_t)code;
         call->response = response;
-    } else {
-        INVARIANT(call->api == API_ALLOCATE_PRODUCER_IDS);
+    } else if (call->api == API_ALLOCATE_PRODUCER_IDS) {
         struct allocate_producer_ids_response *response =
             MESSAGE_NEW(call->arena, allocate_producer_ids_response);
         response->error_code = (int16_t)code;
         call->response = response;
+    } else {
+        drafts_refuse(call, code);
     }
 }
 
@@ -109,7 +108,7 @@ void call_answer(struct machine *machine, struct call *call)
 void call_refuse(struct machine *machine, struct call *call, enum error_code code)
 {
     if (call->admitted)
-        create_topics_abandon(machine, call, code);
+        drafts_abandon(machine, call, code);
     else
         machine_refuse(call->outer, code);
     call_answer(machine, call);
@@ -118,12 +117,11 @@ void call_refuse(struct machine *machine, struct call *call, enum error_code cod
 void machine_submit(struct machine *machine, struct controller_call *call, int64_t now_ms)
 {
     struct call *entry = arena_alloc(call->arena, sizeof *entry);
-    int32_t timeout_ms = 0;
 
-    if (call->api == API_CREATE_TOPICS)
-        timeout_ms = ((const struct create_topics_request *)call->request)->timeout_ms;
     call->response = NULL;
     entry->outer = call;
+    drafts_open(entry);
+    int32_t timeout_ms = entry->terms.timeout_ms;
     entry->deadline_ms = now_ms + (timeout_ms > 0 ? timeout_ms : CALL_TIMEOUT_MS);
     DL_APPEND(machine->calls, entry);
 }
@@ -212,7 +210,7 @@ static bool plan_writes(struct machine *machine)
     if (plan_elections(machine) || plan_alter_partition(machine) || plan_producer_ids(machine))
         return true;
     step_clear(&machine->step);
-    create_topics_admit(machine);
+    drafts_admit(machine);
     return false;
 }
 
@@ -256,7 +254,7 @@ static void review_calls(struct machine *machine)
     struct call *call, *next;
 
     if (!machine->resigned)
-        create_topics_review(machine);
+        drafts_review(machine);
     DL_FOREACH_SAFE(machine->calls, call, next) {
         if (machine->resigned)
             call_refuse(machine, call, ERR_NOT_CONTROLLER);

@@ -154,7 +154,10 @@ struct topic_znode placement_assign(const struct placement_broker *brokers, size
     };
 
     for (size_t i = 0; i < broker_count; i++)
-        plan.sites[i] = (struct site){.broker = &brokers[i], .rack = rack_number(brokers, i)};
+        plan.sites[i] = (struct site){.broker = &brokers[i],
+                                      .rack = rack_number(brokers, i),
+                                      .leaders = brokers[i].topic_leaders,
+                                      .replicas = brokers[i].topic_replicas};
 
     /* The lists hold the numbers of sites until the end. All leaders are placed first, so that the
      * followers can make up for any unevenness among them. */

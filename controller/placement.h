@@ -1,4 +1,5 @@
-/* placement.h - Which brokers get a new topic's replicas. Pure, and the same for the same seed. */
+/* placement.h - Which brokers get new partitions' replicas. Pure, and the same for the same seed.
+ */
 #pragma once
 
 #include "common/zk/topic_znodes.h"
@@ -6,8 +7,9 @@
 struct placement_broker {
     int32_t id;
     const char *rack; /* A broker with none is a rack to itself. */
-    size_t leaders;   /* How many partitions of other topics list it first. */
+    size_t leaders;   /* How many partitions list it first. */
     size_t replicas;
+    size_t topic_leaders, topic_replicas; /* Of those, the ones of the topic that is growing. */
 };
 
 /* Spreads each partition over racks; then the topic's leaders and replicas over brokers; then,

@@ -86,14 +86,21 @@ struct partition {
     struct partition *prev, *next; /* In the journal. */
 };
 
-/* A topic that CreateTopics has accepted, until ZooKeeper is seen to hold it. */
+/* A new or grown topic that has been accepted, until ZooKeeper is seen to hold it. */
 struct draft {
     struct topic_znode znode;
+    size_t kept; /* How many of those partitions the topic has already. */
     struct slice data;
-    struct slice config_data;
-    struct call *call; /* NULL once that has been answered. */
-    struct create_topics_result *result;
+    struct slice config_data; /* Null to leave its settings alone. */
+    struct call *call;        /* NULL once that has been answered. */
+    size_t index;             /* Of the topic, in the call's request. */
     struct arena arena;
+};
+
+struct draft_terms {
+    size_t topics;
+    int32_t timeout_ms;
+    bool validate_only;
 };
 
 struct topic {
@@ -127,7 +134,10 @@ struct call {
         size_t topic, partition;
     } done, planned; /* AlterPartition: how far its answers are final, and will be. */
 
-    size_t drafts;        /* CreateTopics: how many are not stored yet. */
+    const struct drafter *drafter; /* NULL unless it asks for drafts, which the rest is about. */
+    struct draft_terms terms;
+    bool *failed;         /* For each topic. */
+    size_t drafts;        /* How many are not stored yet. */
     uint64_t created_seq; /* What the brokers must have applied; 0 until that is known. */
 
     struct call *prev, *next;
@@ -256,11 +266,16 @@ bool plan_alter_partition(struct machine *machine);
 /* producer_ids.c */
 bool plan_producer_ids(struct machine *machine);
 
-/* create_topics.c */
-void create_topics_admit(struct machine *machine);
-void create_topics_review(struct machine *machine);
-void create_topics_refuse(struct controller_call *call, enum error_code code);
-void create_topics_abandon(struct machine *machine, struct call *call, enum error_code code);
+/* drafts.c */
+void drafts_open(struct call *call);
+void drafts_admit(struct machine *machine);
+void drafts_review(struct machine *machine);
+void drafts_refuse(struct controller_call *call, enum error_code code);
+void drafts_abandon(struct machine *machine, struct call *call, enum error_code code);
+
+/* Ends the topic's draft if the znode shows that it was stored, or that someone else came first.
+ * `stored` is NULL if the znode is unusable. */
+void draft_judge(struct machine *machine, struct topic *topic, const struct topic_znode *stored);
 
 /* Ends the topic's draft. `err` is NULL if it has been stored. */
 void draft_end(struct machine *machine, struct topic *topic, const struct error *err);

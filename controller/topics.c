@@ -266,9 +266,7 @@ static void adopt(struct machine *machine, struct topic *topic, const struct top
         struct int32_list theirs = znode->partitions.items[i];
         if (i == topic->partitions.count)
             add_partition(machine, topic, theirs);
-        struct int32_list ours = topic->partitions.items[i]->replicas;
-        altered |= ours.count != theirs.count ||
-                   memcmp(ours.items, theirs.items, ours.count * sizeof(int32_t)) != 0;
+        altered |= !replica_list_equal(topic->partitions.items[i]->replicas, theirs);
     }
     if (altered)
         SAY_WARN(machine,
@@ -294,18 +292,17 @@ static bool check_id(const struct machine *machine, const struct topic *topic, s
 static void read_assignment(struct machine *machine, struct topic *topic, const struct znode *node)
 {
     struct topic_znode znode;
-    struct error err, taken;
+    struct error err;
     bool usable = topic_znode_decode(node->data, &machine->step.arena, &znode, &err) &&
                   check_id(machine, topic, znode.id, &err);
 
     topic->seen_zxid = node->modified_zxid;
+    if (topic->draft != NULL)
+        draft_judge(machine, topic, usable ? &znode : NULL);
     if (topic->draft != NULL) {
-        error_set(&taken, ERR_TOPIC_ALREADY_EXISTS, "Topic '%.*s' already exists.",
-                  SLICE_ARGS(topic->name));
-        draft_end(machine, topic,
-                  usable && uuid_equal(znode.id, topic->draft->znode.id) ? NULL : &taken);
-    }
-    if (!usable) {
+        /* It has yet to grow. What the znode says of the other partitions does not count. */
+        want(machine, topic, topic->draft->data);
+    } else if (!usable) {
         SAY_WARN(machine, "ignoring " PATH_TOPICS "/%.*s: %s", SLICE_ARGS(topic->name),
                  err.message);
     } else if (znode.partitions.count == 0) {
@@ -411,7 +408,7 @@ static void write_topic(struct machine *machine, struct topic *topic)
 {
     struct step *step = &machine->step;
 
-    if (topic->draft != NULL)
+    if (topic->draft != NULL && topic->draft->config_data.data != NULL)
         step_write(machine, topic,
                    (struct zk_op){topic->config_stored ? ZK_SET : ZK_CREATE,
                                   path_topic_config(&step->arena, topic->name),

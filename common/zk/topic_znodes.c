@@ -23,6 +23,11 @@ bool replica_list_check(struct int32_list replicas, struct error *err)
     return true;
 }
 
+bool replica_list_equal(struct int32_list a, struct int32_list b)
+{
+    return a.count == b.count && memcmp(a.items, b.items, a.count * sizeof(int32_t)) == 0;
+}
+
 static json_t *encode_ids(struct int32_list ids)
 {
     json_t *array = json_array();

@@ -24,6 +24,7 @@ struct topic_znode {
 
 /* 1 to REPLICAS_MAX different brokers, or it fails with ERR_INVALID_REPLICA_ASSIGNMENT. */
 bool replica_list_check(struct int32_list replicas, struct error *err);
+bool replica_list_equal(struct int32_list a, struct int32_list b);
 
 struct slice topic_znode_encode(const struct topic_znode *topic, struct arena *arena);
 

@@ -285,7 +285,7 @@ static void do_send(const struct effect *effect)
     machine_response(world.machine, effect->broker_id, response, "refused", world.now_ms);
 }
 
-static void carry_out(const struct effect *effect)
+void carry_out(const struct effect *effect)
 {
     switch (effect->kind) {
     case EFFECT_READ:

@@ -55,6 +55,7 @@ extern struct world {
 
 void world_start(void);
 void world_stop(void);
+void carry_out(const struct effect *effect); /* One step of what `settle` does. */
 void settle(void);
 void time_passes(int64_t ms);
 
