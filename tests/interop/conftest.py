@@ -1,4 +1,4 @@
-"""One cluster and one of each client for the whole run. Cases keep apart by topic."""
+"""One cluster and one of each client for the whole run. Cases keep apart by topic and group."""
 
 import itertools
 from collections.abc import Callable, Generator, Iterator, Mapping
@@ -12,6 +12,7 @@ from clients.admin import Admin
 from clients.build import JAVA_CLIENTS, SMALL_JVM, go_driver, java_driver
 from clients.confluent import Confluent
 from clients.driver import Driver
+from clients.group import Group
 from clients.interface import Client
 from clients.kcat import Kcat
 from rig import Cluster, Kafka, Rookery, Settings
@@ -20,6 +21,7 @@ SETTINGS: Settings = {
     "num.partitions": 3,
     "default.replication.factor": 3,
     "min.insync.replicas": 2,
+    "group.initial.rebalance.delay.ms": 0,
     "zookeeper.session.timeout.ms": 6000,
     "zookeeper.connection.timeout.ms": 30_000,
 }
@@ -28,6 +30,7 @@ DRIVERS = [*JAVA_CLIENTS, "franz-go"]
 CLIENTS = [Kcat.name, Confluent.name, *DRIVERS]
 
 _topic_numbers = itertools.count(1)
+_group_numbers = itertools.count(1)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -148,3 +151,16 @@ def new_topic(cluster: Cluster) -> Callable[..., str]:
         return topic
 
     return create
+
+
+@pytest.fixture
+def new_group(cluster: Cluster, new_topic: Callable[..., str]) -> Iterator[Callable[..., Group]]:
+    """Names a group, and creates a topic for it. Its members leave when the case ends."""
+
+    def create(partitions: int, name: str | None = None) -> Group:
+        name = name or f"group-{next(_group_numbers)}"
+        group = Group(cluster.bootstrap, name, new_topic(partitions), partitions)
+        return created.enter_context(closing(group))
+
+    with ExitStack() as created:
+        yield create

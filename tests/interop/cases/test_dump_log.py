@@ -1,5 +1,6 @@
 """Kafka's own DumpLogSegments reads what a broker leaves on disk."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -99,6 +100,43 @@ def test_a_snapshot_names_each_producer_and_where_it_got_to(rolled):
     last_offsets = sorted(int(each) for each in re.findall(r"lastOffset: (\d+)", output))
     end = end_offset(rolled)
     assert last_offsets == [*range(799, end - 1, 800), end - 1]
+
+
+def test_the_offsets_topic_holds_commits_and_groups_in_kafkas_formats(
+    cluster, new_group, java, tmp_path
+):
+    group = new_group(2)
+    group.write(7)
+    group.join(java, instance="only")
+    group.wait_until_committed()
+    log_dir = cluster.brokers[group.coordinator()].log_dir
+    for segment in log_dir.glob("__consumer_offsets-*/*.log"):
+        if group.name.encode() in segment.read_bytes():
+            shutil.copytree(segment.parent, tmp_path / segment.parent.name, dirs_exist_ok=True)
+
+    output, complaints = dump(sorted(tmp_path.glob("*/*.log")), "--offsets-decoder")
+
+    assert complaints == []
+    commits, generations = {}, []
+    for texts in re.findall(r"key: (\{.*\}) payload: (\{.*\})$", output, re.MULTILINE):
+        key, value = map(json.loads, texts)
+        if key["data"]["group"] == group.name:
+            assert value["version"] == "3"
+            if "topic" in key["data"]:
+                commits[key["data"]["topic"], key["data"]["partition"]] = value["data"]["offset"]
+            else:
+                generations.append(value["data"])
+    assert commits == {(group.topic, 0): 7, (group.topic, 1): 7}
+
+    stored = generations[-1]
+    (member,) = stored["members"]
+    assert (stored["protocolType"], stored["protocol"]) == ("consumer", "range")
+    assert (stored["generation"], stored["leader"]) == (1, member["memberId"])
+    assert (member["groupInstanceId"], member["clientHost"]) == ("only", "/127.0.0.1")
+    assert member["subscription"]["topics"] == [group.topic]
+    assert member["assignment"]["assignedPartitions"] == [
+        {"topic": group.topic, "partitions": [0, 1]}
+    ]
 
 
 def flip_bit(path, position):

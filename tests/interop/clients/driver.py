@@ -6,19 +6,24 @@ fails, the answer is the one row `error MESSAGE`.
 
     produce TOPIC PARTITION CODEC    body: RECORD...    answer: OFFSET...
     consume TOPIC OFFSET COUNT                          answer: PARTITION OFFSET RECORD...
+    join GROUP TOPIC ASSIGNOR INSTANCE                  answer: MEMBER
+    report MEMBER                                       answer: GENERATION PARTITIONS, then as for
+                                                        consume, what it read since the last report
+    leave MEMBER
 
 A RECORD is `TIMESTAMP KEY VALUE [HEADER_NAME HEADER_VALUE]...`. Bytes are in hex, and `-` is null.
 A driver sends each record as it reads it, so a case can act on the cluster in mid-stream.
 
-A new ability is a new command here and in each driver. Every Driver is a process of its own, so
-several of them can be the members of one group.
+A member runs between commands too, and a driver can hold many.
+
+A new ability is a new command here and in each driver.
 """
 
 import subprocess
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
-from clients.interface import ClientError, Record, Stored
+from clients.interface import ClientError, Record, Report, Stored
 
 Row = Sequence[object]
 
@@ -39,7 +44,14 @@ class Driver:
 
     def consume(self, topic: str, count: int, offset: int = 0) -> list[Stored]:
         answer = self.call(["consume", topic, offset, count])
-        return [Stored(int(row[0]), int(row[1]), _record(row[2:])) for row in answer]
+        return [_stored(row) for row in answer]
+
+    def join(
+        self, group: str, topic: str, assignor: str | None = None, instance: str | None = None
+    ) -> "DriverMember":
+        """With an `instance` id, the member is static."""
+        ((number,),) = self.call(["join", group, topic, assignor or "-", instance or "-"])
+        return DriverMember(self, number)
 
     def call(self, command: Row, body: Iterable[Row] = ()) -> list[list[str]]:
         try:
@@ -72,6 +84,30 @@ class Driver:
                 return answer
             answer.append(line.removesuffix("\n").split("\t"))
         raise ClientError(f"the {self.name} driver exited with status {self._process.wait()}")
+
+
+class DriverMember:
+    def __init__(self, driver: Driver, number: str) -> None:
+        self.generation = -1  # As of the last report.
+        self._driver = driver
+        self._number = number
+        self._read: list[Stored] = []
+        self._left = False
+
+    def report(self) -> Report:
+        (generation, partitions), *rows = self._driver.call(["report", self._number])
+        self.generation = int(generation)
+        self._read += map(_stored, rows)
+        return Report(set(map(int, partitions.split())), list(self._read))
+
+    def leave(self) -> None:
+        if not self._left:
+            self._left = True
+            self._driver.call(["leave", self._number])
+
+
+def _stored(row: list[str]) -> Stored:
+    return Stored(int(row[0]), int(row[1]), _record(row[2:]))
 
 
 def _record_row(record: Record) -> Row:

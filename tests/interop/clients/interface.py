@@ -28,6 +28,21 @@ class Stored(NamedTuple):
     record: Record
 
 
+class Report(NamedTuple):
+    partitions: set[int]  # Those that the member owns now.
+    read: list[Stored]  # Everything since it joined.
+
+
+class Member(Protocol):
+    """A consumer in a group. It reads and commits in the background until it leaves."""
+
+    def report(self) -> Report:
+        """Raises if the client has reported a failure."""
+
+    def leave(self) -> None:
+        """Commits, and closes the consumer. Does nothing the second time."""
+
+
 class Client(Protocol):
     """A client with its own default settings, apart from those that the arguments name."""
 
@@ -41,3 +56,6 @@ class Client(Protocol):
 
     def consume(self, topic: str, count: int, offset: int = 0) -> list[Stored]:
         """Reads `count` records, in no group, from `offset` of each of the topic's partitions."""
+
+    def join(self, group: str, topic: str, assignor: str | None = None) -> Member:
+        """Starts a member, which reads from the beginning wherever the group has no offset."""

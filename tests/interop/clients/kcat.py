@@ -4,9 +4,14 @@ import json
 import re
 import subprocess
 from collections.abc import Iterable
+from threading import Thread
 from typing import Any
 
-from clients.interface import TIMEOUT_S, ClientError, Record, Stored
+from clients.interface import TIMEOUT_S, ClientError, Record, Report, Stored
+
+# As in "% Group g rebalanced (memberid m): assigned: t [0], t [1]", or with the cooperative
+# protocol "% Group g rebalanced: incremental revoke of 1 partition(s) (memberid m, ...): t [1]".
+_REBALANCE = re.compile(rb"% Group .* rebalanced.*? (assign|revoke)")
 
 
 class Kcat:
@@ -16,7 +21,7 @@ class Kcat:
     idempotent = False
 
     def __init__(self, bootstrap: str) -> None:
-        self._bootstrap = bootstrap
+        self._command = ["kcat", "-F", "/dev/null", "-b", bootstrap]
 
     def produce(
         self, topic: str, partition: int, records: Iterable[Record], codec: str = "none"
@@ -34,12 +39,61 @@ class Kcat:
         output = self._run(["-C", "-t", topic, "-o", str(offset), "-c", str(count), "-J"]).stdout
         return [_stored(json.loads(line)) for line in output.splitlines()]
 
+    def join(self, group: str, topic: str, assignor: str | None = None) -> "KcatMember":
+        options = ["-G", group, "-J", "-u", "-X", "auto.offset.reset=earliest"]
+        if assignor:
+            options += ["-X", f"partition.assignment.strategy={assignor}"]
+        return KcatMember([*self._command, *options, topic])
+
     def _run(self, options: list[str], stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-        command = ["kcat", "-F", "/dev/null", "-b", self._bootstrap, *options]
+        command = [*self._command, *options]
         run = subprocess.run(command, input=stdin, capture_output=True, timeout=TIMEOUT_S)
         if run.returncode != 0:
             raise ClientError(run.stderr.decode())
         return run
+
+
+class KcatMember:
+    def __init__(self, command: list[str]) -> None:
+        self._partitions: set[int] = set()
+        self._read: list[Stored] = []
+        self._remarks = b""
+        pipe = subprocess.PIPE
+        command = ["setpriv", "--pdeathsig", "KILL", *command]
+        self._process = subprocess.Popen(command, stdout=pipe, stderr=pipe)
+        self._readers = [Thread(target=self._follow_records), Thread(target=self._follow_remarks)]
+        for reader in self._readers:
+            reader.start()
+
+    def report(self) -> Report:
+        if self._process.poll():
+            raise ClientError(self._remarks.decode())
+        return Report(self._partitions, list(self._read))
+
+    def leave(self) -> None:
+        self._process.terminate()
+        try:
+            self._process.wait(TIMEOUT_S)
+        finally:
+            self._process.kill()
+            for reader in self._readers:
+                reader.join()
+
+    def _follow_records(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as lines:
+            for line in lines:
+                self._read.append(_stored(json.loads(line)))
+
+    def _follow_remarks(self) -> None:
+        assert self._process.stderr
+        with self._process.stderr as lines:
+            for line in lines:
+                self._remarks += line
+                if rebalance := _REBALANCE.match(line):
+                    named = {int(each) for each in re.findall(rb" \[(\d+)\]", line)}
+                    change = set.union if rebalance[1] == b"assign" else set.difference
+                    self._partitions = change(self._partitions, named)
 
 
 def _stored(message: dict[str, Any]) -> Stored:

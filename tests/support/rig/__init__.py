@@ -13,7 +13,15 @@ from rig.maven import classpath
 from rig.paths import CACHE, REPOSITORY
 from rig.process import RigError, wait_until
 from rig.properties import Settings
-from rig.servers import JAVA_LOGGER, KAFKA_VERSION, Kafka, Rookery, Server, kafka_classpath
+from rig.servers import (
+    JAVA_LOGGER,
+    KAFKA_VERSION,
+    Kafka,
+    Rookery,
+    Server,
+    kafka_classpath,
+    kafka_tools_classpath,
+)
 
 __all__ = [
     "CACHE",
@@ -29,5 +37,6 @@ __all__ = [
     "Settings",
     "classpath",
     "kafka_classpath",
+    "kafka_tools_classpath",
     "wait_until",
 ]

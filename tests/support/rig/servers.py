@@ -42,6 +42,11 @@ class Kafka:
         return ["java", *heap, *self.jvm_options, "-XX:-UsePerfData", *main]
 
 
+def kafka_tools_classpath() -> str:
+    """The tools that are packaged apart from the broker, such as ConsumerGroupCommand."""
+    return classpath(JAVA_LOGGER, f"org.apache.kafka:kafka-tools:{KAFKA_VERSION}")
+
+
 def kafka_classpath() -> str:
     """Kafka's broker, its clients, and the tools that come with it, such as DumpLogSegments."""
     return classpath(JAVA_LOGGER, f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}")

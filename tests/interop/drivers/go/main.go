@@ -16,6 +16,9 @@ type command func(bootstrap []string, arguments row, body <-chan row) ([]row, er
 var commands = map[string]command{
 	"produce": produce,
 	"consume": consume,
+	"join":    join,
+	"report":  report,
+	"leave":   leave,
 }
 
 func main() {

@@ -20,7 +20,6 @@ import org.apache.kafka.common.serialization.ByteArraySerializer;
 /** The commands that write and read records. */
 final class DataCommands {
     private static final Duration TIMEOUT = Duration.ofSeconds(60);
-    private static final String NULL = "-";
 
     private final String bootstrap;
 
@@ -78,7 +77,7 @@ final class DataCommands {
 
     private static ProducerRecord<byte[], byte[]> parse(
             String topic, int partition, List<String> row) {
-        Long timestamp = row.get(0).equals(NULL) ? null : Long.valueOf(row.get(0));
+        Long timestamp = row.get(0).equals(Driver.NULL) ? null : Long.valueOf(row.get(0));
         var record = new ProducerRecord<>(
                 topic, partition, timestamp, unhex(row.get(1)), unhex(row.get(2)));
         for (int i = 3; i < row.size(); i += 2) {
@@ -87,7 +86,7 @@ final class DataCommands {
         return record;
     }
 
-    private static String format(ConsumerRecord<byte[], byte[]> record) {
+    static String format(ConsumerRecord<byte[], byte[]> record) {
         var row = new ArrayList<Object>(List.of(record.partition(), record.offset(),
                 record.timestamp(), hex(record.key()), hex(record.value())));
         for (Header header : record.headers()) {
@@ -98,10 +97,10 @@ final class DataCommands {
     }
 
     private static String hex(byte[] bytes) {
-        return bytes == null ? NULL : HexFormat.of().formatHex(bytes);
+        return bytes == null ? Driver.NULL : HexFormat.of().formatHex(bytes);
     }
 
     private static byte[] unhex(String text) {
-        return text.equals(NULL) ? null : HexFormat.of().parseHex(text);
+        return text.equals(Driver.NULL) ? null : HexFormat.of().parseHex(text);
     }
 }

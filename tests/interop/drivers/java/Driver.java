@@ -16,14 +16,20 @@ final class Driver {
         List<String> run(List<String> arguments, Iterator<List<String>> body) throws Exception;
     }
 
+    static final String NULL = "-";
+
     private Driver() {}
 
     public static void main(String[] args) throws IOException {
         var data = new DataCommands(args[0]);
+        var groups = new GroupCommands(args[0]);
         var admin = new AdminCommands(args[0]);
         Map<String, Command> commands = Map.of(
                 "produce", data::produce,
                 "consume", data::consume,
+                "join", groups::join,
+                "report", groups::report,
+                "leave", groups::leave,
                 "create-topic", admin::createTopic,
                 "describe-topic", admin::describeTopic,
                 "describe-cluster", admin::describeCluster,
