@@ -397,6 +397,14 @@ uint64_t channels_applied_seq(const struct machine *machine)
     return seq;
 }
 
+struct progress machine_progress(const struct machine *machine)
+{
+    /* Brokers hear nothing while it loads, and everything in their first update. */
+    if (!machine->loaded)
+        return (struct progress){.decided_seq = MAX(machine->seq, 1)};
+    return (struct progress){machine->seq, channels_applied_seq(machine)};
+}
+
 int64_t channels_wake_at_ms(const struct machine *machine)
 {
     int64_t wake_at_ms = NEVER;

@@ -1,4 +1,4 @@
-/* The shell around the machine: it feeds it events, and carries out its effects. */
+/* The shell around the two machines: it feeds them events, and carries out their effects. */
 #include "controller/controller.h"
 
 #include "common/base/clock.h"
@@ -8,6 +8,7 @@
 #include "common/zk/paths.h"
 #include "controller/election.h"
 #include "controller/machine.h"
+#include "controller/rebalances.h"
 
 #include <stdio.h>
 
@@ -27,6 +28,7 @@ struct controller {
 
     /* For the length of a tenure. */
     struct machine *machine;
+    struct rebalances *rebalances;
     struct zk_scope *scope;
     struct line *lines;
     struct task turn; /* Effects are taken from here, so that no callback re-enters the machine. */
@@ -43,6 +45,7 @@ static void on_changed(void *context, const char *path)
     struct controller *controller = context;
 
     machine_znode_changed(controller->machine, path);
+    rebalances_znode_changed(controller->rebalances, path);
     take_turn_soon(controller);
 }
 
@@ -59,6 +62,28 @@ static void on_written(void *context, struct zk_outcome outcome)
     struct controller *controller = context;
 
     machine_write_done(controller->machine, outcome, clock_monotonic_ms());
+    take_turn_soon(controller);
+}
+
+static struct moment this_moment(const struct controller *controller)
+{
+    return (struct moment){clock_monotonic_ms(), clock_wall_ms(),
+                           machine_progress(controller->machine)};
+}
+
+static void on_requests_read(void *context, const struct znode *nodes)
+{
+    struct controller *controller = context;
+
+    rebalances_read_done(controller->rebalances, nodes, this_moment(controller));
+    take_turn_soon(controller);
+}
+
+static void on_triggers_written(void *context, struct zk_outcome outcome)
+{
+    struct controller *controller = context;
+
+    rebalances_write_done(controller->rebalances, outcome, this_moment(controller));
     take_turn_soon(controller);
 }
 
@@ -119,6 +144,7 @@ static void end_tenure(void *context)
     LOG_INFO("this broker is no longer the controller");
     controller->machine = NULL;
     zk_scope_free(controller->scope);
+    rebalances_free(controller->rebalances);
     while (controller->lines != NULL)
         hang_up(controller, controller->lines);
     loop_cancel(controller->loop, &controller->turn);
@@ -173,7 +199,15 @@ static void take_turn(struct task *task)
         if (controller->machine == NULL)
             return;
     }
-    int64_t wake_at_ms = machine_wake_at_ms(controller->machine);
+    /* Second, so that an election's write goes ahead of the triggers. */
+    if (rebalances_next_effect(controller->rebalances, this_moment(controller), &effect)) {
+        if (effect.kind == EFFECT_READ)
+            zk_read(controller->scope, effect.reads, effect.count, on_requests_read);
+        else
+            zk_write(controller->scope, effect.ops, effect.count, on_triggers_written);
+    }
+    int64_t wake_at_ms =
+        MIN(machine_wake_at_ms(controller->machine), rebalances_wake_at_ms(controller->rebalances));
     int64_t now_ms = clock_monotonic_ms();
     if (wake_at_ms == INT64_MAX)
         timer_stop(&controller->wake);
@@ -198,12 +232,14 @@ static void begin_tenure(void *context, int32_t epoch, int32_t epoch_version)
     struct controller *controller = context;
 
     LOG_INFO("this broker is the controller, with epoch %d", epoch);
-    controller->machine = machine_new(&(struct machine_spec){.config = controller->config,
-                                                             .broker_id = controller->broker_id,
-                                                             .epoch = epoch,
-                                                             .epoch_version = epoch_version,
-                                                             .random_id = random_id,
-                                                             .log = logging_write});
+    const struct machine_spec spec = {.config = controller->config,
+                                      .broker_id = controller->broker_id,
+                                      .epoch = epoch,
+                                      .epoch_version = epoch_version,
+                                      .random_id = random_id,
+                                      .log = logging_write};
+    controller->machine = machine_new(&spec);
+    controller->rebalances = rebalances_new(&spec);
     controller->scope = zk_scope_new(controller->zk, &listener, controller);
     take_turn_soon(controller);
 }

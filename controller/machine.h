@@ -75,5 +75,13 @@ bool machine_next_effect(struct machine *machine, int64_t now_ms, struct effect 
 /* INT64_MAX if only an event can give it more to do. */
 int64_t machine_wake_at_ms(const struct machine *machine);
 
+/* How far the brokers have followed, as positions in the machine's sequence of changes. */
+struct progress {
+    uint64_t decided_seq;
+    uint64_t applied_seq; /* By every live broker. */
+};
+
+struct progress machine_progress(const struct machine *machine);
+
 /* Gives a call the response that says nothing but `code`. */
 void machine_refuse(struct controller_call *call, enum error_code code);

@@ -143,9 +143,9 @@ const char *cluster_id_decode(struct slice data, struct arena *arena, struct err
 
 struct slice controller_znode_encode(int32_t broker_id, int64_t timestamp_ms, struct arena *arena)
 {
-    return znode_json_finish(json_pack("{si si so si}", "version", 2, "brokerid", broker_id,
+    return znode_json_finish(json_pack("{si si so si sb}", "version", 2, "brokerid", broker_id,
                                        "timestamp", znode_json_quote(timestamp_ms),
-                                       "kraftControllerEpoch", -1),
+                                       "kraftControllerEpoch", -1, "rebalance_triggers", true),
                              arena);
 }
 
@@ -158,6 +158,16 @@ bool controller_znode_decode(struct slice data, int32_t *broker_id, struct error
     bool ok = znode_json_int32(json_object_get(root, "brokerid"), 0, broker_id);
     json_decref(root);
     return ok || malformed(err, "it has no \"brokerid\"");
+}
+
+bool controller_znode_offers_triggers(struct slice data)
+{
+    struct error err;
+    json_t *root = znode_json_parse(data, &err);
+    bool offers = json_is_true(json_object_get(root, "rebalance_triggers"));
+
+    json_decref(root);
+    return offers;
 }
 
 struct slice producer_ids_encode(int32_t broker_id, int64_t first, int64_t last,

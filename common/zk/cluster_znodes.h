@@ -43,6 +43,9 @@ const char *cluster_id_decode(struct slice data, struct arena *arena, struct err
 struct slice controller_znode_encode(int32_t broker_id, int64_t timestamp_ms, struct arena *arena);
 bool controller_znode_decode(struct slice data, int32_t *broker_id, struct error *err);
 
+/* Whether this controller answers requests for rebalances, which a Java one does not. */
+bool controller_znode_offers_triggers(struct slice data);
+
 struct slice producer_ids_encode(int32_t broker_id, int64_t first, int64_t last,
                                  struct arena *arena);
 

@@ -9,6 +9,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#define SAY(link, ...) ((link)->secondary ? (void)0 : logging_write(__VA_ARGS__))
+
 enum {
     PAUSE_MS = 200, /* After every address has been tried. */
     ATTEMPT_MIN_MS = 1000,
@@ -68,7 +70,7 @@ static void schedule_attempt(struct zk_link *link, const char *cause)
     if (addresses > 0)
         snprintf(link->trouble, sizeof link->trouble, "%s: %.100s", link->address, cause);
     if (link->failures > addresses && now_ms >= link->complain_at_ms) {
-        LOG_WARN("cannot reach ZooKeeper (%s); still trying", link->trouble);
+        SAY(link, "WARN", "cannot reach ZooKeeper (%s); still trying", link->trouble);
         link->complain_at_ms = now_ms + COMPLAINT_INTERVAL_MS;
     }
     bool round_over = link->failures++ % MAX(addresses, 1) == 0;
@@ -90,12 +92,12 @@ static void drop(struct zk_link *link)
         shutdown(link->fd, SHUT_RDWR);
     release_handle(link);
     if (was_connected) {
-        LOG_WARN("lost the connection to ZooKeeper at %s; reconnecting", link->address);
+        SAY(link, "WARN", "lost the connection to ZooKeeper at %s; reconnecting", link->address);
         link->events->disconnected(link->owner);
     }
     if (state == ZOO_EXPIRED_SESSION_STATE) {
-        LOG_WARN("ZooKeeper session 0x%" PRIx64 " has expired; opening a new one",
-                 (uint64_t)link->session.client_id);
+        SAY(link, "WARN", "ZooKeeper session 0x%" PRIx64 " has expired; opening a new one",
+            (uint64_t)link->session.client_id);
         link->session = (clientid_t){0};
         link->failures = 0;
         link->events->expired(link->owner);
@@ -112,12 +114,13 @@ static void establish(struct zk_link *link)
     link->connected = true;
     link->failures = 0;
     timer_stop(&link->timer);
-    LOG_INFO("%s ZooKeeper session 0x%" PRIx64 " at %s", resumed ? "resumed" : "opened",
-             (uint64_t)link->session.client_id, link->address);
+    SAY(link, "INFO", "%s ZooKeeper session 0x%" PRIx64 " at %s", resumed ? "resumed" : "opened",
+        (uint64_t)link->session.client_id, link->address);
     if (granted_ms != link->timeout_ms && granted_ms != link->wanted_timeout_ms)
-        LOG_WARN("ZooKeeper changed zookeeper.session.timeout.ms from %d to %d; see its "
-                 "minSessionTimeout and maxSessionTimeout",
-                 link->wanted_timeout_ms, granted_ms);
+        SAY(link, "WARN",
+            "ZooKeeper changed zookeeper.session.timeout.ms from %d to %d; see its "
+            "minSessionTimeout and maxSessionTimeout",
+            link->wanted_timeout_ms, granted_ms);
     link->timeout_ms = granted_ms;
 
     /* A new handle does not know how far the last one had read. This makes a lagging server catch
@@ -253,6 +256,8 @@ bool zk_link_open(struct zk_link *link, struct loop *loop, const char *connect, 
 
 void zk_link_close(struct zk_link *link)
 {
+    if (link->secondary && zk_link_usable(link))
+        shutdown(link->fd, SHUT_RDWR);
     release_handle(link);
     ensemble_free(link->ensemble);
 }

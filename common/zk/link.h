@@ -35,6 +35,7 @@ struct zk_link {
     clientid_t session;
     int32_t wanted_timeout_ms;
     int32_t timeout_ms;
+    bool secondary; /* See zk_make_secondary. */
     bool connected;
     bool broken; /* Set it when a completion shows that the connection is of no more use. */
 
@@ -52,7 +53,7 @@ struct zk_link {
 bool zk_link_open(struct zk_link *link, struct loop *loop, const char *connect, int32_t timeout_ms,
                   const struct zk_link_events *events, void *owner, struct error *err);
 
-/* Ends the session too, if it is connected. */
+/* Ends the session too, if it is connected and not secondary. */
 void zk_link_close(struct zk_link *link);
 
 /* Asks for a call of `writable`, once there is a connection. */

@@ -11,12 +11,14 @@ const char *const *paths_base(size_t *count)
         PATH_TOPIC_CONFIGS,
         PATH_PRODUCER_IDS,
         PATH_CLUSTER,
+        PATH_CONSUMERS,
+        PATH_REBALANCE_REQUESTS,
+        PATH_REBALANCE_GROUPS,
         "/config/changes",
         "/config/clients",
         "/config/users",
         "/config/brokers",
         "/config/ips",
-        "/consumers",
         "/admin/delete_topics",
         "/isr_change_notification",
         "/log_dir_event_notification",
@@ -56,6 +58,16 @@ const char *path_partition(struct arena *arena, struct slice topic, int32_t inde
 const char *path_partition_state(struct arena *arena, struct slice topic, int32_t index)
 {
     return FORMAT(arena, PATH_TOPICS "/%.*s/partitions/%d/state", SLICE_ARGS(topic), index);
+}
+
+const char *path_child(struct arena *arena, const char *parent, const char *name)
+{
+    return FORMAT(arena, "%s/%s", parent, name);
+}
+
+const char *path_trigger(struct arena *arena, const char *name)
+{
+    return FORMAT(arena, PATH_CONSUMERS "/%s/" NAME_TRIGGER, name);
 }
 
 const char *path_child_name(const char *path, const char *parent)

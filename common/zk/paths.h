@@ -12,6 +12,12 @@
 #define PATH_CONTROLLER "/controller"
 #define PATH_CONTROLLER_EPOCH "/controller_epoch"
 #define PATH_PRODUCER_IDS "/latest_producer_id_block"
+#define PATH_CONSUMERS "/consumers"
+#define PATH_REBALANCE_REQUESTS "/rookery/rebalance_requests"
+#define PATH_REBALANCE_GROUPS "/admin/rebalance_groups"
+
+/* The child of a group's znode that the controller writes. */
+#define NAME_TRIGGER "rebalance"
 
 /* The znodes that every broker makes sure of. */
 const char *const *paths_base(size_t *count);
@@ -23,6 +29,10 @@ const char *path_topic_config(struct arena *arena, struct slice topic);
 const char *path_partitions(struct arena *arena, struct slice topic);
 const char *path_partition(struct arena *arena, struct slice topic, int32_t index);
 const char *path_partition_state(struct arena *arena, struct slice topic, int32_t index);
+
+/* `name` is one that ZooKeeper listed, or that znode_name_encode made. */
+const char *path_child(struct arena *arena, const char *parent, const char *name);
+const char *path_trigger(struct arena *arena, const char *name);
 
 /* The last part of `path` if it is a child of `parent`, or else NULL. */
 const char *path_child_name(const char *path, const char *parent);

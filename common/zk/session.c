@@ -53,8 +53,14 @@ struct zk_scope {
     struct zk_scope *prev, *next;
 };
 
+enum notice_kind {
+    NOTICE_CHANGED,
+    NOTICE_DISCONNECTED,
+    NOTICE_EXPIRED,
+};
+
 struct notice {
-    bool expired;
+    enum notice_kind kind;
     char *path;
     struct notice *prev, *next;
 };
@@ -141,6 +147,7 @@ static struct znode *record_node(struct job *job, int code, const struct Stat *s
 
     *node = (struct znode){.status = status_of(code)};
     if (code == ZOK) {
+        node->child_count = stat->numChildren;
         node->version = stat->version;
         node->created_zxid = stat->czxid;
         node->modified_zxid = stat->mzxid;
@@ -255,19 +262,18 @@ static void on_writable(void *owner, zhandle_t *handle)
     }
 }
 
-static void post_notice(struct zk *zk, bool expired, const char *path)
+static void post_notice(struct zk *zk, enum notice_kind kind, const char *path)
 {
     struct notice *notice = xmalloc(sizeof *notice);
 
-    *notice = (struct notice){.expired = expired, .path = path ? xstrdup(path) : NULL};
+    *notice = (struct notice){.kind = kind, .path = path ? xstrdup(path) : NULL};
     DL_APPEND(zk->notices, notice);
     loop_post(zk->link.loop, &zk->delivery);
 }
 
 /* Unsent writes fail too, or they would overtake the lost ones that they were meant to follow. */
-static void on_disconnected(void *owner)
+static void interrupt_jobs(struct zk *zk)
 {
-    struct zk *zk = owner;
     struct job *job, *next;
 
     zk->calls_in_flight = 0;
@@ -279,10 +285,16 @@ static void on_disconnected(void *owner)
     }
 }
 
+static void on_disconnected(void *owner)
+{
+    post_notice(owner, NOTICE_DISCONNECTED, NULL);
+    interrupt_jobs(owner);
+}
+
 static void on_expired(void *owner)
 {
-    post_notice(owner, true, NULL);
-    on_disconnected(owner);
+    post_notice(owner, NOTICE_EXPIRED, NULL);
+    interrupt_jobs(owner);
 }
 
 static void on_connected(void *owner)
@@ -290,7 +302,7 @@ static void on_connected(void *owner)
     struct zk *zk = owner;
 
     if (zk->ever_connected)
-        post_notice(zk, false, NULL);
+        post_notice(zk, NOTICE_CHANGED, NULL);
     zk->ever_connected = true;
 }
 
@@ -300,16 +312,18 @@ static void on_changed(void *owner, const char *path)
     size_t chroot_len = strlen(zk->chroot);
 
     if (strncmp(path, zk->chroot, chroot_len) == 0)
-        post_notice(zk, false, path + chroot_len);
+        post_notice(zk, NOTICE_CHANGED, path + chroot_len);
 }
 
 static void notify(struct zk *zk, const struct notice *notice)
 {
     for (struct zk_scope *scope = zk->scopes; scope != NULL; scope = zk->next_to_notify) {
         zk->next_to_notify = scope->next;
-        if (notice->expired && scope->listener->expired != NULL)
+        if (notice->kind == NOTICE_EXPIRED && scope->listener->expired != NULL)
             scope->listener->expired(scope->context);
-        else if (!notice->expired && scope->listener->changed != NULL)
+        else if (notice->kind == NOTICE_DISCONNECTED && scope->listener->disconnected != NULL)
+            scope->listener->disconnected(scope->context);
+        else if (notice->kind == NOTICE_CHANGED && scope->listener->changed != NULL)
             scope->listener->changed(scope->context, notice->path);
     }
 }
@@ -355,6 +369,11 @@ struct zk *zk_new(struct loop *loop, const char *connect, int32_t session_timeou
     return zk;
 }
 
+void zk_make_secondary(struct zk *zk)
+{
+    zk->link.secondary = true;
+}
+
 void zk_free(struct zk *zk)
 {
     if (zk == NULL)
@@ -364,7 +383,7 @@ void zk_free(struct zk *zk)
         zk->scopes->listener->closing(zk->scopes->context);
     }
     zk_link_close(&zk->link);
-    on_disconnected(zk);
+    interrupt_jobs(zk);
     deliver(&zk->delivery); /* With no scope left, this only frees. */
     loop_cancel(zk->link.loop, &zk->delivery);
     free(zk);

@@ -20,6 +20,10 @@ struct zk_scope;
 struct zk *zk_new(struct loop *loop, const char *connect, int32_t session_timeout_ms,
                   struct error *err);
 
+/* For a session beside the main one, with no ephemeral znodes. It logs nothing, and is left to
+ * expire, since closing it would wait for a server that hangs. */
+void zk_make_secondary(struct zk *zk);
+
 /* Closes the session, which removes its ephemeral znodes. Takes NULL. */
 void zk_free(struct zk *zk);
 
@@ -39,6 +43,8 @@ struct zk_listener {
     /* A watch of this scope or of another has fired, and is spent. A NULL path follows a
      * reconnection: anything may have changed, and every watch is spent. */
     void (*changed)(void *context, const char *path);
+    /* The connection has broken. This comes before the answers to what was under way. */
+    void (*disconnected)(void *context);
     /* The ephemeral znodes are gone. A new session is on its way. */
     void (*expired)(void *context);
     /* zk_free was called with the scope still open. This must free the scope. */

@@ -35,6 +35,7 @@ struct znode {
         const char **items;
         size_t count;
     } children;
+    int32_t child_count; /* Also when they were not listed. */
     int32_t version;
     int64_t created_zxid;
     int64_t modified_zxid;

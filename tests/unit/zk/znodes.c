@@ -81,7 +81,8 @@ Test(znodes, the_cluster_controller_and_producer_id_values_are_kafkas)
     cr_assert_null(cluster_id_decode(json("{'id':1}"), &arena, &err));
 
     assert_json(controller_znode_encode(1, 17, &arena),
-                "{'version':2,'brokerid':1,'timestamp':'17','kraftControllerEpoch':-1}");
+                "{'version':2,'brokerid':1,'timestamp':'17','kraftControllerEpoch':-1,"
+                "'rebalance_triggers':true}");
     cr_assert(controller_znode_decode(json("{'brokerid':4}"), &broker_id, &err) && broker_id == 4);
     cr_assert_not(controller_znode_decode(json("{'brokerid':'4'}"), &broker_id, &err));
 
