@@ -1,18 +1,101 @@
-/* commands.h - The subcommands of `rookery`. Each has a file of its own and a row in main.c.
+/* commands.h - The commands of `rookery` and their options, as the tables that parsing, help and
+ * docs/cli.md follow.
  *
- * Thread: the main one, before any other starts.
+ * Thread: the main one, like everything in this folder.
  */
 #pragma once
 
+#include "common/base/arena.h"
 #include "common/base/error.h"
 
-/* Each is the process's exit status. */
-enum outcome {
-    OUTCOME_DONE = 0,
-    OUTCOME_FAILED = 1,
-    OUTCOME_BAD_USAGE = 2,
+/* In the order that help lists them. */
+enum option_id {
+    OPTION_BOOTSTRAP_SERVER,
+    OPTION_GROUP,
+    OPTION_TOPIC,
+    OPTION_ALL_TOPICS,
+    OPTION_TO_EARLIEST,
+    OPTION_TO_LATEST,
+    OPTION_TO_OFFSET,
+    OPTION_SHIFT_BY,
+    OPTION_TO_DATETIME,
+    OPTION_EXECUTE,
+    OPTION_DRY_RUN,
+    OPTION_JSON,
+    OPTION_TIMEOUT,
+    OPTION_COUNT,
 };
 
-/* `args` are those after the command's name. Unless done, a command fills in `err` and leaves it
- * to main to report. */
-enum outcome run_serve(int count, char **args, struct error *err);
+typedef uint64_t option_set;
+#define OPTION(name) ((option_set)1 << OPTION_##name)
+
+struct option_spec {
+    const char *name;
+    const char *alias;
+    const char *value;   /* What help calls it; NULL for a flag. */
+    const char *initial; /* The value when it is left out, or NULL. */
+    const char *doc;
+    bool repeats;
+    bool is_operand; /* Another way to give one. */
+
+    /* Checks a value, and may give it a number. */
+    bool (*parse)(const char *text, int64_t *number, struct error *err);
+};
+
+/* Options of which no two may be given. */
+struct choice {
+    option_set among;
+    bool required;
+};
+
+struct invocation;
+
+struct command {
+    const char *family; /* The word before its name, or NULL. */
+    const char *name;
+    const char *operand; /* What help calls it; NULL if there is none. */
+    bool operand_repeats;
+    option_set options; /* Besides those in `choices`. */
+    struct choice choices[4];
+    const char *summary;
+    const char *details;
+    const char *examples[3]; /* The arguments of each. */
+    bool logs;               /* Its failure is one more line of its log. */
+    bool (*run)(struct invocation *invocation, struct error *err);
+};
+
+struct command_list {
+    const struct command *items;
+    size_t count;
+};
+
+extern const struct option_spec option_specs[OPTION_COUNT];
+extern const struct command_list commands;
+
+static inline bool option_in(option_set set, int id)
+{
+    return (set >> id) & 1;
+}
+
+static inline option_set command_options(const struct command *command)
+{
+    option_set all = command->options;
+
+    for (size_t i = 0; i < ARRAY_LEN(command->choices); i++)
+        all |= command->choices[i].among;
+    return all;
+}
+
+/* Its words after "rookery". */
+struct command_title {
+    char text[48];
+};
+
+struct command_title command_title(const struct command *command);
+
+bool run_serve(struct invocation *invocation, struct error *err);
+bool run_groups_list(struct invocation *invocation, struct error *err);
+bool run_groups_describe(struct invocation *invocation, struct error *err);
+bool run_groups_rebalance(struct invocation *invocation, struct error *err);
+bool run_groups_reset_offsets(struct invocation *invocation, struct error *err);
+bool run_groups_delete(struct invocation *invocation, struct error *err);

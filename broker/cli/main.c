@@ -1,123 +1,123 @@
-/* main.c - The table of commands, and the help and exit statuses that follow from it.
- *
- * Thread: the main one.
- */
-#include "broker/cli/commands.h"
+/* main.c - Finds the command, runs it, and turns the outcome into an exit status. */
+#include "broker/cli/client.h"
+#include "broker/cli/help.h"
+#include "broker/cli/invocation.h"
+#include "broker/cli/output.h"
 #include "common/base/logging.h"
 
-#include <stdio.h>
-#include <string.h>
-
-struct command {
-    const char *name;
-    const char *usage; /* Its arguments. */
-    const char *summary;
-    const char *details;
-    enum outcome (*run)(int count, char **args, struct error *err);
+/* Each is the process's exit status. */
+enum outcome {
+    OUTCOME_DONE = 0,
+    OUTCOME_FAILED = 1,
+    OUTCOME_BAD_USAGE = 2,
 };
 
-static const struct command commands[] = {
-    {.name = "serve",
-     .usage = "FILE",
-     .summary = "Run a broker with the settings in FILE.",
-     .details = "FILE is a Kafka server.properties; docs/configuration.md lists the settings.\n"
-                "The broker logs to stderr, and stops cleanly on SIGTERM or SIGINT.",
-     .run = run_serve},
-};
-
-static void print_overview(FILE *out)
+/* `family` is NULL if the word came first. */
+static enum outcome refuse(const char *family, const char *what, const char *word)
 {
-    fputs("Rookery is a replicated message log that speaks Kafka's protocol.\n\n"
-          "Usage: rookery COMMAND [ARGUMENTS]\n"
-          "       rookery help [COMMAND]\n"
-          "       rookery --version\n\n"
-          "Commands:\n",
-          out);
-    for (size_t i = 0; i < ARRAY_LEN(commands); i++)
-        fprintf(out, "  %-10s %s\n", commands[i].name, commands[i].summary);
-}
-
-static enum outcome print_help(const struct command *command)
-{
-    printf("Usage: rookery %s %s\n\n%s\n\n%s\n", command->name, command->usage, command->summary,
-           command->details);
-    return OUTCOME_DONE;
-}
-
-static enum outcome refuse(const char *what, const char *word)
-{
-    fprintf(stderr, "rookery: %s '%s'\nTry 'rookery --help'.\n", what, word);
+    output_complain("%s '%.100s'; see 'rookery %s%s--help'", what, word, family ? family : "",
+                    family ? " " : "");
     return OUTCOME_BAD_USAGE;
 }
 
-static const struct command *find_command(const char *name)
+static bool is_family(const char *word)
 {
-    for (size_t i = 0; i < ARRAY_LEN(commands); i++)
-        if (strcmp(commands[i].name, name) == 0)
-            return &commands[i];
+    EACH(command, commands)
+        if (command->family != NULL && strcmp(command->family, word) == 0)
+            return true;
+    return false;
+}
+
+static const struct command *find_command(const char *family, const char *name)
+{
+    EACH(command, commands)
+        if (slice_is(slice_of(command->family), family) && strcmp(command->name, name) == 0)
+            return command;
     return NULL;
 }
 
-static bool is_help_option(const char *arg)
+static bool connect_and_run(struct invocation *invocation, struct error *err)
 {
-    return strcmp(arg, "--help") == 0 || strcmp(arg, "-h") == 0;
-}
-
-static enum outcome run_help(int count, char **args)
-{
-    if (count > 1)
-        return refuse("unexpected argument", args[1]);
-    if (count == 0 || is_help_option(args[0]) || strcmp(args[0], "help") == 0) {
-        print_overview(stdout);
-        return OUTCOME_DONE;
+    if (invocation->given & OPTION(BOOTSTRAP_SERVER)) {
+        invocation->client =
+            client_open(invocation->values[OPTION_BOOTSTRAP_SERVER].items[0],
+                        invocation->numbers[OPTION_TIMEOUT], &invocation->arena, err);
+        if (invocation->client == NULL)
+            return false;
     }
-
-    const struct command *command = find_command(args[0]);
-    return command ? print_help(command) : refuse("unknown command", args[0]);
+    bool ok = invocation->command->run(invocation, err);
+    client_close(invocation->client);
+    return ok;
 }
 
-static enum outcome run_command(const struct command *command, int count, char **args)
+static enum outcome run_command(const struct command *command, struct word_list args, bool help)
 {
-    for (int i = 0; i < count; i++)
-        if (is_help_option(args[i]))
-            return print_help(command);
-
+    struct command_title title = command_title(command);
+    struct invocation invocation;
     struct error err = {0};
-    enum outcome outcome = command->run(count, args, &err);
-    if (outcome == OUTCOME_BAD_USAGE)
-        fprintf(stderr, "rookery %s: %s\nUsage: rookery %s %s\n", command->name, err.message,
-                command->name, command->usage);
-    else if (outcome == OUTCOME_FAILED)
-        LOG_ERROR("%s", err.message);
+    enum outcome outcome = OUTCOME_DONE;
+    bool understood = invocation_parse(&invocation, command, args, &err);
+
+    if (help || invocation.wants_help) {
+        help_print_command(stdout, command);
+    } else if (!understood) {
+        output_complain("%s: %s; see 'rookery %s --help'", title.text, err.message, title.text);
+        outcome = OUTCOME_BAD_USAGE;
+    } else if (!connect_and_run(&invocation, &err)) {
+        if (command->logs)
+            LOG_ERROR("%s", err.message);
+        else
+            output_complain("%s", err.message);
+        outcome = OUTCOME_FAILED;
+    }
+    arena_free(&invocation.arena);
     return outcome;
 }
 
-static enum outcome dispatch(const char *word, int count, char **args)
+static struct word_list after_first(struct word_list args)
 {
-    if (is_help_option(word) || strcmp(word, "help") == 0)
-        return run_help(count, args);
-    if (strcmp(word, "--version") == 0) {
-        if (count > 0)
-            return refuse("unexpected argument", args[0]);
-        puts("rookery " ROOKERY_VERSION);
-        return OUTCOME_DONE;
-    }
+    return (struct word_list){args.items + 1, args.count - 1};
+}
 
-    const struct command *command = find_command(word);
-    if (command == NULL)
-        return refuse(word[0] == '-' ? "unknown option" : "unknown command", word);
-    return run_command(command, count, args);
+static enum outcome dispatch(struct word_list args)
+{
+    const char *family = NULL;
+    bool help = false;
+
+    for (; args.count > 0; args = after_first(args)) {
+        const char *word = args.items[0];
+        const struct command *command = find_command(family, word);
+
+        if (command != NULL)
+            return run_command(command, after_first(args), help);
+        if (is_help_option(word) || strcmp(word, "help") == 0)
+            help = true;
+        else if (family == NULL && is_family(word))
+            family = word;
+        else
+            return refuse(family, word[0] == '-' ? "needs a command before" : "unknown command",
+                          word);
+    }
+    help_print_overview(help ? stdout : stderr, family);
+    return help ? OUTCOME_DONE : OUTCOME_BAD_USAGE;
+}
+
+static enum outcome print_version(struct word_list args)
+{
+    if (args.count > 0)
+        return refuse(NULL, "unexpected argument", args.items[0]);
+    puts("rookery " ROOKERY_VERSION);
+    return OUTCOME_DONE;
 }
 
 int main(int argc, char **argv)
 {
-    if (argc < 2) {
-        print_overview(stderr);
-        return OUTCOME_BAD_USAGE;
-    }
+    struct word_list args = {(const char **)argv + 1, (size_t)MAX(argc - 1, 0)};
+    enum outcome outcome = args.count > 0 && strcmp(args.items[0], "--version") == 0
+                               ? print_version(after_first(args))
+                               : dispatch(args);
 
-    enum outcome outcome = dispatch(argv[1], argc - 2, argv + 2);
-    if (outcome == OUTCOME_DONE && fflush(stdout) != 0) {
+    if (outcome == OUTCOME_DONE && (fflush(stdout) != 0 || ferror(stdout))) {
         perror("rookery: cannot write the output");
         return OUTCOME_FAILED;
     }

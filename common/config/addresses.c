@@ -51,8 +51,7 @@ static bool is_bracketed(struct slice host)
     return host.len > 2 && host.data[0] == '[' && host.data[host.len - 1] == ']';
 }
 
-/* Reads host:port. The host may be empty, and loses its brackets. */
-static bool split_address(struct slice address, struct slice *host, int32_t *port)
+bool config_split_address(struct slice address, struct slice *host, int32_t *port)
 {
     struct slice digits;
     int64_t number;
@@ -74,7 +73,7 @@ static bool parse_endpoint(struct config *config, struct slice text, struct endp
     struct slice host;
 
     if (mark == NULL || !is_listener_name(name) ||
-        !split_address((struct slice){mark + 3, text.len - name.len - 3}, &host, &out->port))
+        !config_split_address((struct slice){mark + 3, text.len - name.len - 3}, &host, &out->port))
         return fail(err, ERR_INVALID_CONFIG,
                     "'%.*s' is not allowed; use NAME://host:port with a port up to 65535, such as "
                     "PLAINTEXT://:9092 or PLAINTEXT://[::1]:9092",
@@ -204,7 +203,7 @@ static bool is_zookeeper_server(struct slice server)
 
     if (is_made_of(server, "_-.") || is_bracketed(server))
         return true; /* On the default port. */
-    return split_address(server, &host, &port) && host.len > 0 && port > 0;
+    return config_split_address(server, &host, &port) && host.len > 0 && port > 0;
 }
 
 bool parse_zookeeper_connect(struct config *config, struct slice value, struct error *err)

@@ -87,6 +87,9 @@ struct config {
 struct config *config_load(const char *path, struct error *err);
 void config_free(struct config *config);
 
+/* Reads host:port. The host may be empty, and loses its brackets. */
+bool config_split_address(struct slice address, struct slice *host, int32_t *port);
+
 /* Applies one of `topic`'s overrides, under the topic-level name. Fails with ERR_INVALID_CONFIG,
  * and changes nothing, for a bad value, an unknown name, or a setting that Rookery does not
  * implement. */

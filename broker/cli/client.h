@@ -1,0 +1,53 @@
+/* client.h - A blocking client of a cluster: finds the broker for each request, and tries again
+ * through failovers until the command's time is up.
+ *
+ * Owns: its connections. It and every response live in the arena that it was given.
+ */
+#pragma once
+
+#include "common/protocol/frame.h"
+
+struct client;
+
+/* `servers` must have passed parse_servers. The timeout covers all that the client ever does. */
+struct client *client_open(const char *servers, int64_t timeout_ms, struct arena *arena,
+                           struct error *err);
+
+/* Takes NULL. */
+void client_close(struct client *client);
+
+enum route {
+    TO_ANY_BROKER,
+    TO_BROKER, /* One that the last metadata listed. */
+    TO_COORDINATOR,
+    TO_CONTROLLER,
+};
+
+struct verdict {
+    int code;
+    struct slice message; /* May be null. */
+};
+
+struct question {
+    enum route route;
+    int32_t broker_id;  /* Given for TO_BROKER; filled in for the coordinator and the controller. */
+    struct slice group; /* For TO_COORDINATOR. */
+    enum api_key api;
+    const void *request;
+    struct verdict (*verdict)(const void *response); /* Finds its error; may be NULL. */
+    bool unrepeatable; /* It is not sent again once an answer has been lost. */
+    bool answer_lost;  /* Filled in: an attempt that got no answer may have had its effect. */
+};
+
+/* The response, unless it has an error: then that is the failure. */
+const void *client_ask(struct client *client, struct question *question, struct error *err);
+
+/* Likewise but in one attempt, for a caller whose own loop ends with client_retry. */
+const void *client_ask_once(struct client *client, struct question *question, struct error *err);
+
+/* Pauses and returns true, unless the error is one that lasts or the time is up. */
+bool client_retry(struct client *client, struct error *err);
+
+/* The brokers and these topics, afresh. It creates none. */
+const struct metadata_response *client_metadata(struct client *client, struct string_list topics,
+                                                struct error *err);

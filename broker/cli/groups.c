@@ -1,0 +1,111 @@
+#include "broker/cli/groups.h"
+
+static void name_group(struct error *err, const char *group)
+{
+    if (err->code == ERR_GROUP_ID_NOT_FOUND)
+        error_set(err, err->code, "group '%.100s' does not exist", group);
+    else if (err->code == ERR_NON_EMPTY_GROUP)
+        error_set(err, err->code, "group '%.100s' has members; stop them first", group);
+    else
+        error_prefix(err, "group '%.100s'", group);
+}
+
+static bool named_earlier(struct word_list names, size_t place)
+{
+    for (size_t i = 0; i < place; i++)
+        if (strcmp(names.items[i], names.items[place]) == 0)
+            return true;
+    return false;
+}
+
+bool groups_each(struct invocation *invocation, group_action *action, json_t *rows,
+                 struct error *err)
+{
+    struct word_list names = invocation->operands;
+    bool ok = true;
+
+    for (size_t i = 0; i < names.count; i++) {
+        struct error problem;
+
+        /* Twice would shift its offsets twice. */
+        if (named_earlier(names, i) || action(invocation, slice_of(names.items[i]), rows, &problem))
+            continue;
+        if (!ok)
+            output_complain("%s", err->message);
+        name_group(&problem, names.items[i]);
+        *err = problem;
+        ok = false;
+    }
+    return ok;
+}
+
+static struct verdict state_verdict(const void *response)
+{
+    struct described_group_list groups =
+        ((const struct describe_groups_response *)response)->groups;
+
+    return (struct verdict){.code = groups.count == 1 ? groups.items[0].error_code
+                                                      : ERR_UNKNOWN_SERVER_ERROR};
+}
+
+const struct described_group *group_ask_state(struct client *client, struct slice group,
+                                              int32_t *coordinator_id, struct error *err)
+{
+    struct question question = {.route = TO_COORDINATOR,
+                                .group = group,
+                                .api = API_DESCRIBE_GROUPS,
+                                .request = &(struct describe_groups_request){.groups = {&group, 1}},
+                                .verdict = state_verdict};
+    const struct describe_groups_response *response = client_ask(client, &question, err);
+
+    *coordinator_id = question.broker_id;
+    return response != NULL ? response->groups.items : NULL;
+}
+
+static struct verdict offsets_verdict(const void *response)
+{
+    const struct offset_fetch_response *committed = response;
+
+    EACH(topic, committed->topics)
+        EACH(partition, topic->partitions)
+            if (partition->error_code != ERR_NONE)
+                return (struct verdict){.code = partition->error_code};
+    return (struct verdict){.code = committed->error_code};
+}
+
+const struct offset_fetch_response *group_ask_offsets(struct client *client, struct slice group,
+                                                      struct error *err)
+{
+    struct question question = {.route = TO_COORDINATOR,
+                                .group = group,
+                                .api = API_OFFSET_FETCH,
+                                .request = &(struct offset_fetch_request){.group_id = group},
+                                .verdict = offsets_verdict};
+
+    return client_ask(client, &question, err);
+}
+
+void group_offsets_collect(const struct offset_fetch_response *committed, struct partition_set *set)
+{
+    EACH(topic, committed->topics)
+        EACH(partition, topic->partitions)
+            if (partition->offset >= 0)
+                VEC_PUSH(*set, (struct partition_name){topic->name, partition->index});
+}
+
+int64_t *group_offsets_of(const struct offset_fetch_response *committed,
+                          const struct partition_set *set, struct arena *arena)
+{
+    int64_t *offsets = arena_array(arena, set->count, sizeof *offsets);
+
+    for (size_t i = 0; i < set->count; i++)
+        offsets[i] = OFFSET_NONE;
+    EACH(topic, committed->topics) {
+        EACH(partition, topic->partitions) {
+            size_t at = partitions_find(set, topic->name, partition->index);
+            if (at != SIZE_MAX)
+                offsets[at] = MAX(partition->offset, OFFSET_NONE);
+        }
+    }
+    return offsets;
+}

@@ -1,0 +1,30 @@
+/* groups.h - What the `rookery groups` commands share. */
+#pragma once
+
+#include "broker/cli/invocation.h"
+#include "broker/cli/output.h"
+#include "broker/cli/partitions.h"
+
+/* Does something to a group, and adds what it has to say to `rows`. */
+typedef bool group_action(struct invocation *invocation, struct slice group, json_t *rows,
+                          struct error *err);
+
+/* Acts on each group that was named. One that fails does not stop the rest; all failures but the
+ * last are reported here. */
+bool groups_each(struct invocation *invocation, group_action *action, json_t *rows,
+                 struct error *err);
+
+#define GROUP_STATE_ABSENT "Dead"
+
+const struct described_group *group_ask_state(struct client *client, struct slice group,
+                                              int32_t *coordinator_id, struct error *err);
+const struct offset_fetch_response *group_ask_offsets(struct client *client, struct slice group,
+                                                      struct error *err);
+
+/* Adds each partition that has an offset. */
+void group_offsets_collect(const struct offset_fetch_response *committed,
+                           struct partition_set *set);
+
+/* The offset of each partition in the sorted set, or OFFSET_NONE. */
+int64_t *group_offsets_of(const struct offset_fetch_response *committed,
+                          const struct partition_set *set, struct arena *arena);

@@ -1,0 +1,92 @@
+#include "broker/cli/help.h"
+
+enum {
+    OPTION_WIDTH = 35
+};
+
+void help_print_overview(FILE *out, const char *family)
+{
+    if (family == NULL)
+        fputs("Rookery is a replicated message log that speaks Kafka's protocol.\n\n"
+              "Usage: rookery COMMAND [ARGUMENTS]\n"
+              "       rookery help [COMMAND]\n"
+              "       rookery --version\n",
+              out);
+    else
+        fprintf(out, "Usage: rookery %s COMMAND [ARGUMENTS]\n       rookery help %s COMMAND\n",
+                family, family);
+
+    fputs("\nCommands:\n", out);
+    EACH(command, commands)
+        if (family == NULL || slice_is(slice_of(command->family), family))
+            fprintf(out, "  %-21s %s\n", family ? command->name : command_title(command).text,
+                    command->summary);
+}
+
+const char *help_name_options(option_set set, const char *conjunction, struct arena *arena)
+{
+    struct slice text = SLICE_EMPTY;
+    int left = __builtin_popcountll(set);
+
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        if (!option_in(set, id))
+            continue;
+        const char *name = option_specs[id].name;
+        if (--left == 0 && text.len > 0)
+            text = arena_printf(arena, "%.*s %s %s", SLICE_ARGS(text), conjunction, name);
+        else
+            text = arena_printf(arena, "%.*s%s%s", SLICE_ARGS(text), text.len ? ", " : "", name);
+    }
+    return (const char *)text.data;
+}
+
+static void print_option(FILE *out, const struct option_spec *spec)
+{
+    int width = fprintf(out, "  %s", spec->name);
+
+    if (spec->alias != NULL)
+        width += fprintf(out, ", %s", spec->alias);
+    if (spec->value != NULL)
+        width += fprintf(out, " %s", spec->value);
+    fprintf(out, "%*s  %s", MAX(OPTION_WIDTH + 1 - width, 0), "", spec->doc);
+    if (spec->repeats)
+        fputs(" May be repeated.", out);
+    if (spec->initial != NULL)
+        fprintf(out, " Default: %s.", spec->initial);
+    fputc('\n', out);
+}
+
+static void print_options(FILE *out, const char *heading, option_set set)
+{
+    if (set != 0)
+        fprintf(out, "\n%s:\n", heading);
+    for (int id = 0; id < OPTION_COUNT; id++)
+        if (option_in(set, id))
+            print_option(out, &option_specs[id]);
+}
+
+void help_print_command(FILE *out, const struct command *command)
+{
+    struct command_title title = command_title(command);
+    option_set optional = command_options(command);
+
+    fprintf(out, "Usage: rookery %s", title.text);
+    if (command->operand != NULL)
+        fprintf(out, " %s%s", command->operand, command->operand_repeats ? "..." : "");
+    fprintf(out, "%s\n\n%s\n\n%s\n", optional != 0 ? " OPTIONS" : "", command->summary,
+            command->details);
+
+    for (size_t i = 0; i < ARRAY_LEN(command->choices); i++) {
+        option_set among = command->choices[i].among;
+        if (!command->choices[i].required)
+            continue;
+        print_options(out, __builtin_popcountll(among) > 1 ? "Required, one of" : "Required",
+                      among);
+        optional &= ~among;
+    }
+    print_options(out, "Optional", optional);
+
+    fputs("\nExamples:\n", out);
+    for (size_t i = 0; i < ARRAY_LEN(command->examples) && command->examples[i] != NULL; i++)
+        fprintf(out, "  rookery %s %s\n", title.text, command->examples[i]);
+}

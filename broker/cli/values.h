@@ -1,0 +1,24 @@
+/* values.h - The forms that options' values take. */
+#pragma once
+
+#include "common/base/arena.h"
+#include "common/base/error.h"
+#include "common/protocol/schema.h"
+
+/* The `parse` of rows in the table of options. */
+bool parse_integer(const char *text, int64_t *number, struct error *err);
+bool parse_milliseconds(const char *text, int64_t *number, struct error *err);
+bool parse_datetime(const char *text, int64_t *number, struct error *err); /* Ms since 1970. */
+bool parse_servers(const char *text, int64_t *number, struct error *err);
+bool parse_topic_choice(const char *text, int64_t *number, struct error *err);
+
+/* Moves the first of a list of HOST:PORT to `host` and `port`. The list is null after the last. */
+bool server_list_next(struct slice *list, struct slice *host, int32_t *port);
+
+struct topic_choice {
+    struct slice topic;
+    struct int32_list partitions; /* None means all. */
+};
+
+/* `text` must have passed parse_topic_choice. */
+struct topic_choice topic_choice_of(const char *text, struct arena *arena);
