@@ -2,6 +2,7 @@
 
 #include "broker/metadata/link.h"
 #include "common/base/containers.h"
+#include "common/base/topic_name.h"
 
 /* Creation goes on after this; only the Metadata requests stop waiting for it. */
 enum {
@@ -66,9 +67,42 @@ static void on_response(void *context, void *message, const struct error *err)
     ask(creator);
 }
 
+bool auto_create_knows(struct slice name)
+{
+    return !topic_name_is_internal(name) || slice_is(name, TOPIC_CONSUMER_OFFSETS);
+}
+
+static struct create_topics_topic specify(struct node *node, struct slice name, struct arena *arena)
+{
+    const struct config *config = node->config;
+
+    if (!topic_name_is_internal(name))
+        return (struct create_topics_topic){.name = name,
+                                            .num_partitions = config->num_partitions,
+                                            .replication_factor =
+                                                (int16_t)config->default_replication_factor};
+
+    /* Kafka would wait for enough brokers, and with one broker and its defaults, for ever. */
+    struct cluster *cluster = node_cluster(node);
+    size_t replicas = MIN((size_t)config->offsets_topic_replication_factor, cluster->brokers.count);
+    cluster_release(cluster);
+
+    const struct create_topics_config configs[] = {
+        {slice_of("cleanup.policy"), slice_of("compact")},
+        {slice_of("compression.type"), slice_of("producer")},
+        {slice_of("segment.bytes"), arena_printf(arena, "%d", config->offsets_topic_segment_bytes)},
+    };
+    return (struct create_topics_topic){
+        .name = name,
+        .num_partitions = config->offsets_topic_partitions,
+        .replication_factor = (int16_t)replicas,
+        .configs = {arena_memdup(arena, configs, sizeof configs), ARRAY_LEN(configs)}};
+}
+
 static void ask(struct auto_creator *creator)
 {
     VEC(struct create_topics_topic) topics = {0};
+    struct arena arena = {0};
     struct request *request;
     size_t count = 0;
 
@@ -76,17 +110,9 @@ static void ask(struct auto_creator *creator)
         return;
     creator->asked = creator->waiting;
     creator->waiting = NULL;
-
-    const struct config *config = creator->asked->service->node->config;
     LL_FOREACH2(creator->asked, request, next_queued)
-    {
-        EACH(wanted, ((const struct wish *)request->state)->topics)
-            VEC_PUSH(topics,
-                     (struct create_topics_topic){.name = wanted->name,
-                                                  .num_partitions = config->num_partitions,
-                                                  .replication_factor =
-                                                      (int16_t)config->default_replication_factor});
-    }
+    EACH(wanted, ((const struct wish *)request->state)->topics)
+        VEC_PUSH(topics, specify(request->service->node, wanted->name, &arena));
 
     /* The controller refuses a topic that is listed twice. */
     INVARIANT(topics.items != NULL);
@@ -100,6 +126,7 @@ static void ask(struct auto_creator *creator)
     link_send(creator->link, API_CREATE_TOPICS, &create, 2 * (int64_t)PATIENCE_MS, on_response,
               creator);
     VEC_FREE(topics);
+    arena_free(&arena);
 }
 
 static void enqueue(struct request *request)

@@ -17,6 +17,7 @@ struct client {
     const char *listener;
     struct address_text address;
     int socket;
+    bool is_java;
     struct conn *conn; /* NULL once it is gone. */
     struct task task;  /* Opens it, and later frees it. */
     struct request *requests;
@@ -73,6 +74,20 @@ struct fetch_session **request_session(struct request *request)
     return &request->client->session;
 }
 
+struct slice request_host(const struct request *request)
+{
+    const char *address = request->client->address.text;
+    size_t brackets = address[0] == '[';
+
+    return (struct slice){(const uint8_t *)address + brackets,
+                          (size_t)(strrchr(address, ':') - address) - 2 * brackets};
+}
+
+void request_note_software(struct request *request, struct slice name)
+{
+    request->client->is_java = slice_is(name, "apache-kafka-java");
+}
+
 static void free_client(struct task *task)
 {
     struct client *client = CONTAINER_OF(task, struct client, task);
@@ -123,6 +138,8 @@ void request_reply(struct request *request, const void *response)
     while ((request = client->requests) != NULL && request->answered) {
         if (client->conn != NULL && request->response != NULL)
             conn_send_response(client->conn, &request->header, request->response);
+        if (client->conn != NULL && request->last_for_java && client->is_java)
+            hang_up(client, NULL);
         DL_DELETE(client->requests, request);
         client->request_count--;
         arena_free(&request->arena);

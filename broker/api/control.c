@@ -1,23 +1,31 @@
 /* control.c - Requests from the controller, and requests for it. These run off the workers. */
 #include "broker/api/dispatch.h"
+#include "broker/group/groups.h"
 #include "controller/controller.h"
+
+/* The shards hear of an order before the controller hears that it was carried out. */
+static void obeyed(struct request *request, const void *response)
+{
+    groups_review(request->service->groups);
+    request_reply_from_afar(request, response);
+}
 
 void handle_leader_and_isr(struct request *request)
 {
-    request_reply_from_afar(request, orders_leader_and_isr(&request->service->orders,
-                                                           request->message, &request->arena));
+    obeyed(request,
+           orders_leader_and_isr(&request->service->orders, request->message, &request->arena));
 }
 
 void handle_update_metadata(struct request *request)
 {
-    request_reply_from_afar(request, orders_update_metadata(&request->service->orders,
-                                                            request->message, &request->arena));
+    obeyed(request,
+           orders_update_metadata(&request->service->orders, request->message, &request->arena));
 }
 
 void handle_stop_replica(struct request *request)
 {
-    request_reply_from_afar(
-        request, orders_stop_replica(&request->service->orders, request->message, &request->arena));
+    obeyed(request,
+           orders_stop_replica(&request->service->orders, request->message, &request->arena));
 }
 
 struct pending_call {

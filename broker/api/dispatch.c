@@ -6,30 +6,53 @@
 
 static request_step handle_api_versions;
 
+/* In the order of their keys, which also puts the busiest first. */
 static const struct route {
-    request_step *handle;
+    enum api_key key;
     enum {
         ON_WORKER,
         ON_ORDERS,
         ON_CONTROL
     } thread;
+    request_step *handle;
 } routes[] = {
-    [API_PRODUCE] = {handle_produce, ON_WORKER},
-    [API_FETCH] = {handle_fetch, ON_WORKER},
-    [API_LIST_OFFSETS] = {handle_list_offsets, ON_WORKER},
-    [API_METADATA] = {handle_metadata, ON_WORKER},
-    [API_LEADER_AND_ISR] = {handle_leader_and_isr, ON_ORDERS},
-    [API_STOP_REPLICA] = {handle_stop_replica, ON_ORDERS},
-    [API_UPDATE_METADATA] = {handle_update_metadata, ON_ORDERS},
-    [API_FIND_COORDINATOR] = {handle_find_coordinator, ON_WORKER},
-    [API_API_VERSIONS] = {handle_api_versions, ON_WORKER},
-    [API_CREATE_TOPICS] = {handle_controller_call, ON_CONTROL},
-    [API_INIT_PRODUCER_ID] = {handle_init_producer_id, ON_WORKER},
-    [API_OFFSET_FOR_LEADER_EPOCH] = {handle_offset_for_leader_epoch, ON_WORKER},
-    [API_ALTER_PARTITION] = {handle_controller_call, ON_CONTROL},
-    [API_DESCRIBE_CLUSTER] = {handle_describe_cluster, ON_WORKER},
-    [API_ALLOCATE_PRODUCER_IDS] = {handle_controller_call, ON_CONTROL},
+    {API_PRODUCE, ON_WORKER, handle_produce},
+    {API_FETCH, ON_WORKER, handle_fetch},
+    {API_LIST_OFFSETS, ON_WORKER, handle_list_offsets},
+    {API_METADATA, ON_WORKER, handle_metadata},
+    {API_LEADER_AND_ISR, ON_ORDERS, handle_leader_and_isr},
+    {API_STOP_REPLICA, ON_ORDERS, handle_stop_replica},
+    {API_UPDATE_METADATA, ON_ORDERS, handle_update_metadata},
+    {API_OFFSET_COMMIT, ON_WORKER, handle_offset_commit},
+    {API_OFFSET_FETCH, ON_WORKER, handle_offset_fetch},
+    {API_FIND_COORDINATOR, ON_WORKER, handle_find_coordinator},
+    {API_JOIN_GROUP, ON_WORKER, handle_join_group},
+    {API_HEARTBEAT, ON_WORKER, handle_heartbeat},
+    {API_LEAVE_GROUP, ON_WORKER, handle_leave_group},
+    {API_SYNC_GROUP, ON_WORKER, handle_sync_group},
+    {API_DESCRIBE_GROUPS, ON_WORKER, handle_describe_groups},
+    {API_LIST_GROUPS, ON_WORKER, handle_list_groups},
+    {API_API_VERSIONS, ON_WORKER, handle_api_versions},
+    {API_CREATE_TOPICS, ON_CONTROL, handle_controller_call},
+    {API_INIT_PRODUCER_ID, ON_WORKER, handle_init_producer_id},
+    {API_OFFSET_FOR_LEADER_EPOCH, ON_WORKER, handle_offset_for_leader_epoch},
+    {API_CREATE_PARTITIONS, ON_CONTROL, handle_controller_call},
+    {API_DELETE_GROUPS, ON_WORKER, handle_delete_groups},
+    {API_OFFSET_DELETE, ON_WORKER, handle_offset_delete},
+    {API_ALTER_PARTITION, ON_CONTROL, handle_controller_call},
+    {API_DESCRIBE_CLUSTER, ON_WORKER, handle_describe_cluster},
+    {API_ALLOCATE_PRODUCER_IDS, ON_CONTROL, handle_controller_call},
+    {API_REBALANCE_GROUP, ON_WORKER, handle_rebalance_group},
 };
+
+static const struct route *route_of(int key)
+{
+    for (size_t i = 0;; i++) {
+        INVARIANT(i < ARRAY_LEN(routes));
+        if ((int)routes[i].key == key)
+            return &routes[i];
+    }
+}
 
 static struct api_version_range range_of(int key)
 {
@@ -56,9 +79,10 @@ static void handle_api_versions(struct request *request)
     if (!is_software_label(in->client_software_name) ||
         !is_software_label(in->client_software_version))
         response.error_code = ERR_INVALID_REQUEST;
-    for (size_t key = 0; key < ARRAY_LEN(routes) && response.error_code == ERR_NONE; key++)
-        if (routes[key].handle != NULL)
-            ranges[response.api_keys.count++] = range_of((int)key);
+    for (size_t i = 0; i < ARRAY_LEN(routes) && response.error_code == ERR_NONE; i++)
+        if ((int)routes[i].key < API_KEYS_OF_OUR_OWN)
+            ranges[response.api_keys.count++] = range_of((int)routes[i].key);
+    request_note_software(request, in->client_software_name);
     request_reply(request, &response);
 }
 
@@ -90,11 +114,10 @@ void dispatch(struct request *request, struct slice frame)
         return;
     }
 
-    size_t key = (size_t)request->header.api_key;
-    INVARIANT(key < ARRAY_LEN(routes) && routes[key].handle != NULL);
-    if (routes[key].thread == ON_WORKER)
-        routes[key].handle(request);
+    const struct route *route = route_of(request->header.api_key);
+    if (route->thread == ON_WORKER)
+        route->handle(request);
     else
-        request_move(request, routes[key].thread == ON_ORDERS ? node->orders : node->control,
-                     routes[key].handle);
+        request_move(request, route->thread == ON_ORDERS ? node->orders : node->control,
+                     route->handle);
 }

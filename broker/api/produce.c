@@ -97,7 +97,7 @@ static bool append(struct request *request, const struct produce_topic_result *t
                                 .result = result};
     /* The records lie in the receive buffer, which is ours to change. */
     struct append batch = {(uint8_t *)records.data, records.len, in->acks,
-                           request->header.api_version >= ZSTD_SINCE};
+                           .allow_zstd = request->header.api_version >= ZSTD_SINCE};
     struct appended appended = {.base_offset = -1, .log_start_offset = -1};
     bool ok = partition_append(partition, &batch, &ack->watch, &appended, err);
 

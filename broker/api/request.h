@@ -21,7 +21,8 @@ struct request {
     void *message;
     void *state;                 /* The handler's. */
     struct request *next_queued; /* For whoever has it waiting in a queue. */
-    bool yields;                 /* If it is parked, the next frame expires it. */
+    bool last_for_java; /* After the response, close the connection if the client is Java's. */
+    bool yields;        /* If it is parked, the next frame expires it. */
 
     /* The connection's. */
     struct client *client;
@@ -56,3 +57,9 @@ bool request_abandoned(const struct request *request);
 
 /* Where the connection keeps its fetch session. */
 struct fetch_session **request_session(struct request *request);
+
+/* The client's address, without its port. */
+struct slice request_host(const struct request *request);
+
+/* Notes which software the client has said that it is. */
+void request_note_software(struct request *request, struct slice name);

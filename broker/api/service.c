@@ -3,6 +3,7 @@
 #include "broker/api/auto_create.h"
 #include "broker/api/client.h"
 #include "broker/api/producer_ids.h"
+#include "broker/group/groups.h"
 
 static void start_errands(void *argument)
 {
@@ -20,8 +21,24 @@ static void stop_errands(void *argument)
     auto_creator_free(service->auto_creator);
 }
 
+struct start {
+    struct service *service;
+    struct groups *groups;
+};
+
+static void publish_groups(void *argument)
+{
+    const struct start *start = argument;
+
+    start->service->groups = start->groups;
+}
+
 void service_start(struct service *service)
 {
+    /* The orders thread may already be looking, so it is the one to write. */
+    struct start start = {service, groups_new(service->node, service->replicas)};
+
+    loop_call(service->node->orders, publish_groups, &start);
     loop_call(service->node->home, start_errands, service);
 }
 
@@ -30,4 +47,17 @@ void service_stop(struct service *service)
     EACH(worker, service->node->workers)
         loop_call(*worker, clients_close_all, NULL);
     loop_call(service->node->home, stop_errands, service);
+    groups_stop(service->groups);
+}
+
+void service_free(struct service *service)
+{
+    groups_free(service->groups);
+}
+
+void service_unregistered(struct service *service)
+{
+    orders_unregistered(&service->orders);
+    if (service->groups != NULL)
+        groups_review(service->groups);
 }

@@ -7,6 +7,7 @@
 struct service {
     struct node *node;
     struct replicas *replicas;
+    struct groups *groups;
     struct orders orders;          /* The orders thread's. */
     struct controller *controller; /* The control thread's; NULL while unregistered. */
 
@@ -19,6 +20,10 @@ struct service {
 void service_accept(struct service *service, struct loop *worker, const char *listener, int socket,
                     const struct address_text *from);
 
-/* These two block. Stop the listeners before the service, and drain the loops after it. */
+/* These block. Stop the listeners before the service, and drain the loops before freeing it. */
 void service_start(struct service *service);
 void service_stop(struct service *service);
+void service_free(struct service *service);
+
+/* On the orders thread: the registration is lost, and with it every leadership. */
+void service_unregistered(struct service *service);

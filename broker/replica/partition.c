@@ -226,6 +226,7 @@ enum error_code partition_obey(struct partition *p, const struct leader_and_isr_
     lock_whole(p);
     enum error_code code = replica_check_order(&p->replica, order);
     if (code == ERR_NONE) {
+        p->tenure += order->leader == p->replica.self && p->replica.role != ROLE_LEADER;
         if (order->leader == p->replica.self && order->leader_epoch != p->replica.leader_epoch)
             log_begin_epoch(p->log, order->leader_epoch);
         partition_act(p, replica_obey(&p->replica, order, clock_monotonic_ms()));

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "broker/log/log.h"
+#include "common/base/buffer.h"
 #include "common/net/loop.h"
 
 struct partition;
@@ -42,6 +43,7 @@ struct append {
     size_t len;
     int16_t acks;
     bool allow_zstd;
+    int64_t tenure; /* Unless 0, the append fails if this spell of leadership is over. */
 };
 
 struct appended {
@@ -99,3 +101,16 @@ enum error_code partition_find_offset(struct partition *partition, const struct 
 
 enum error_code partition_epoch_end(struct partition *partition, int32_t leader_epoch,
                                     int32_t wanted_epoch, struct epoch_end *out);
+
+/* Internal topics ----------------------------------------------------------------------------- */
+
+/* Names this broker's unbroken spell as leader, across leader epochs; 0 if it does not lead. */
+int64_t partition_tenure(struct partition *partition);
+
+/* Sets the watch, and its offset, for the log's present end to be committed within this tenure.
+ * Returns the log's start. */
+int64_t partition_await_committed(struct partition *partition, int64_t tenure, struct watch *watch);
+
+/* Blocks. Appends committed batches from `offset` on to `out`: at least one, if there is one. */
+bool partition_copy(struct partition *partition, int64_t offset, size_t max_bytes,
+                    struct buffer *out, struct error *err);

@@ -4,14 +4,20 @@
 #include "common/base/logging.h"
 #include "common/record/validate.h"
 
-static bool check_writable(const struct partition *p, int16_t acks, struct error *err)
+static int64_t tenure_of(const struct partition *p)
 {
-    if (p->replica.role != ROLE_LEADER)
+    return p->replica.role == ROLE_LEADER ? p->tenure : 0;
+}
+
+static bool check_writable(const struct partition *p, const struct append *append,
+                           struct error *err)
+{
+    if (tenure_of(p) == 0 || (append->tenure != 0 && append->tenure != p->tenure))
         return fail(err, ERR_NOT_LEADER_OR_FOLLOWER, "broker %d does not lead " PARTITION_FORMAT,
                     p->replica.self, PARTITION_ARGS(p));
     if (p->store->failed)
         return fail(err, ERR_KAFKA_STORAGE_ERROR, "the log directory has failed");
-    if (acks == ACKS_ALL && !replica_has_enough_insync(&p->replica))
+    if (append->acks == ACKS_ALL && !replica_has_enough_insync(&p->replica))
         return fail(err, ERR_NOT_ENOUGH_REPLICAS,
                     PARTITION_FORMAT " has %d in-sync replicas, and min.insync.replicas is %d",
                     PARTITION_ARGS(p), __builtin_popcountll(p->replica.isr),
@@ -43,7 +49,7 @@ bool partition_append(struct partition *p, const struct append *append, struct w
 
     partition_lock(p);
     /* A broker that does not lead may not know the topic's limits, so that error goes first. */
-    bool ok = check_writable(p, append->acks, err) && valid &&
+    bool ok = check_writable(p, append, err) && valid &&
               log_append_as_leader(p->log, append->data, &batch, p->replica.leader_epoch,
                                    clock_wall_ms(), &written, err);
     if (ok) {
@@ -115,7 +121,7 @@ static void serve(struct partition *p, const struct reader *reader, const struct
         read_records(p, query, limit_offset, answer);
 
     bool empty = answer->span.len == 0 && !answer->more && answer->error == ERR_NONE;
-    if (empty || query->always_watch)
+    if (watch != NULL && (empty || query->always_watch))
         partition_watch(follower ? &p->until_appended : &p->until_readable, watch, 0);
     /* A rising high watermark is not worth waking a follower for; it learns on its next answer. */
     answer->quiet = empty && (!follower || (replica->high_watermark == replica->end_offset &&
@@ -216,4 +222,53 @@ enum error_code partition_epoch_end(struct partition *p, int32_t leader_epoch, i
         *out = log_epoch_end(p->log, wanted_epoch);
     partition_unlock(p);
     return code;
+}
+
+int64_t partition_tenure(struct partition *p)
+{
+    partition_lock(p);
+    int64_t tenure = tenure_of(p);
+    partition_unlock(p);
+    return tenure;
+}
+
+int64_t partition_await_committed(struct partition *p, int64_t tenure, struct watch *watch)
+{
+    partition_lock(p);
+    bool leads = tenure_of(p) == tenure;
+    int64_t start_offset = leads ? log_start_offset(p->log) : -1;
+
+    watch->offset = p->replica.end_offset;
+    watch->result = leads ? ERR_NONE : ERR_NOT_LEADER_OR_FOLLOWER;
+    if (!leads || !await_append(p, ACKS_ALL, watch->offset, watch))
+        loop_post(watch->loop, &watch->task);
+    partition_unlock(p);
+    return start_offset;
+}
+
+bool partition_copy(struct partition *p, int64_t offset, size_t max_bytes, struct buffer *out,
+                    struct error *err)
+{
+    struct reader reader = {REPLICA_ID_CONSUMER, NO_EPOCH};
+    struct read_query query = {NO_EPOCH, NO_EPOCH, offset, max_bytes, .at_least_one = true};
+    enum read_result result = READ_COLD;
+
+    while (result == READ_COLD) {
+        struct read_answer answer = partition_read(p, &reader, &query, NULL);
+        size_t len = answer.span.len;
+
+        if (answer.error != ERR_NONE)
+            return fail(err, answer.error, "%s", error_name(answer.error));
+        buffer_reserve(out, len);
+        if (len == 0)
+            result = READ_DONE;
+        else if (!answer.cold)
+            result = file_span_copy(&answer.span, out->data + out->len, err);
+        if (result == READ_COLD && !file_span_warm(&answer.span, err))
+            result = READ_FAILED;
+        if (result == READ_DONE)
+            out->len += len;
+        file_span_release(&answer.span);
+    }
+    return result == READ_DONE;
 }

@@ -37,6 +37,7 @@ struct partition {
     struct log *log;            /* NULL once it is removed. */
     struct replica replica;
     struct partition_id id;
+    int64_t tenure; /* How many times it has begun to lead. */
     int64_t flushed_offset;
     int64_t flush_messages;
     int64_t flush_ms;

@@ -8,12 +8,12 @@
 #pragma once
 
 #include "broker/log/log.h"
+#include "common/base/clock.h"
 #include "common/protocol/messages.h"
 
 enum {
     REPLICAS_MAX = 64
 };
-#define NEVER INT64_MAX
 
 /* One bit for each member, in the order of assignment. */
 typedef uint64_t replica_set;

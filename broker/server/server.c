@@ -98,7 +98,7 @@ static void connect_to_zookeeper(void *argument)
 
 struct epoch_change {
     struct task task;
-    struct orders *orders;
+    struct service *service;
     int64_t broker_epoch; /* NO_EPOCH for a lost registration. */
 };
 
@@ -107,16 +107,15 @@ static void apply_epoch_change(struct task *task)
     struct epoch_change *change = CONTAINER_OF(task, struct epoch_change, task);
 
     if (change->broker_epoch == NO_EPOCH)
-        orders_unregistered(change->orders);
+        service_unregistered(change->service);
     else
-        orders_registered(change->orders, change->broker_epoch);
+        orders_registered(&change->service->orders, change->broker_epoch);
     free(change);
 }
 
 static void tell_orders(struct server *server, int64_t broker_epoch)
 {
-    struct epoch_change change = {
-        {.run = apply_epoch_change}, &server->service.orders, broker_epoch};
+    struct epoch_change change = {{.run = apply_epoch_change}, &server->service, broker_epoch};
     struct epoch_change *copy = xmemdup(&change, sizeof change);
 
     loop_post(server->node.orders, &copy->task);
@@ -316,6 +315,7 @@ static void shut_down(struct server *server)
     if (server->service.producer_ids != NULL)
         service_stop(&server->service);
     replicas_stop(server->service.replicas);
+    service_free(&server->service);
     if (!replicas_close(server->service.replicas, &err))
         halt(&server->node, &err);
 }

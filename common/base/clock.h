@@ -4,6 +4,9 @@
 #include <stdint.h>
 #include <time.h>
 
+/* A time that does not come. */
+#define NEVER INT64_MAX
+
 static inline int64_t clock_read_ms(clockid_t clock)
 {
     struct timespec now;
