@@ -21,7 +21,7 @@ static json_t *describe_rebalance(const struct rebalance *rebalance, struct aren
 {
     return json_pack("{si si ss ss?}", "version", 1, "generation", rebalance->generation, "cause",
                      causes[rebalance->cause], "reason",
-                     znode_text(rebalance->reason, REASON_MAX_BYTES, arena));
+                     znode_printable(rebalance->reason, REASON_MAX_BYTES, arena));
 }
 
 struct slice rebalance_request_encode(const struct rebalance *request, struct arena *arena)
@@ -48,7 +48,7 @@ static bool decode_rebalance(const json_t *root, struct arena *arena, struct reb
 {
     struct slice reason = znode_json_text(json_object_get(root, "reason"));
 
-    out->reason = slice_of(znode_text(reason, REASON_MAX_BYTES, arena));
+    out->reason = slice_of(znode_printable(reason, REASON_MAX_BYTES, arena));
     if (!znode_json_int32(json_object_get(root, "generation"), INT32_MIN, &out->generation))
         return malformed(err, "it has no \"generation\"");
     for (size_t i = 0; i < ARRAY_LEN(causes); i++) {
@@ -72,11 +72,12 @@ bool rebalance_decode(struct slice data, struct arena *arena, struct rebalance *
 
 struct slice group_znode_encode(const struct group_znode *group, struct arena *arena)
 {
-    json_t *root = json_pack("{si ss si ss? ss? si sI}", "version", 1, "state", group->state,
-                             "generation", group->generation, "protocol_type",
-                             znode_text(group->protocol_type, TEXT_MAX_BYTES, arena), "protocol",
-                             znode_text(group->protocol_name, TEXT_MAX_BYTES, arena), "coordinator",
-                             group->coordinator_id, "members", (json_int_t)group->member_count);
+    json_t *root =
+        json_pack("{si ss si ss? ss? si sI}", "version", 1, "state", group->state, "generation",
+                  group->generation, "protocol_type",
+                  znode_printable(group->protocol_type, TEXT_MAX_BYTES, arena), "protocol",
+                  znode_printable(group->protocol_name, TEXT_MAX_BYTES, arena), "coordinator",
+                  group->coordinator_id, "members", (json_int_t)group->member_count);
 
     if (group->summary_only)
         json_object_set_new(root, "summary_only", json_true());
@@ -93,11 +94,11 @@ struct slice member_znode_encode(const struct member_znode *member, struct arena
         json_array_append_new(topics, json_string(name));
         bytes += strlen(name) + strlen("\"\",");
     }
-    json_t *root =
-        json_pack("{si ss? ss? ss* so}", "version", 1, "client_id",
-                  znode_text(member->client_id, TEXT_MAX_BYTES, arena), "host",
-                  znode_text(member->host, TEXT_MAX_BYTES, arena), "instance_id",
-                  znode_text(member->instance_id, TEXT_MAX_BYTES, arena), "subscription", topics);
+    json_t *root = json_pack("{si ss? ss? ss* so}", "version", 1, "client_id",
+                             znode_printable(member->client_id, TEXT_MAX_BYTES, arena), "host",
+                             znode_printable(member->host, TEXT_MAX_BYTES, arena), "instance_id",
+                             znode_printable(member->instance_id, TEXT_MAX_BYTES, arena),
+                             "subscription", topics);
     if (listed < member->topic_count)
         json_object_set_new(root, "more_topics",
                             json_integer((json_int_t)(member->topic_count - listed)));

@@ -110,7 +110,7 @@ struct slice znode_name_decode(const char *name, struct arena *arena)
     return (struct slice){bytes, len};
 }
 
-const char *znode_text(struct slice bytes, size_t max_bytes, struct arena *arena)
+const char *znode_printable(struct slice bytes, size_t max_bytes, struct arena *arena)
 {
     if (bytes.data == NULL)
         return NULL;

@@ -20,4 +20,4 @@ const char *znode_name_encode(struct slice bytes, struct arena *arena);
 struct slice znode_name_decode(const char *name, struct arena *arena);
 
 /* Printable UTF-8, cut after `max_bytes` with "...". NULL for the null slice. */
-const char *znode_text(struct slice bytes, size_t max_bytes, struct arena *arena);
+const char *znode_printable(struct slice bytes, size_t max_bytes, struct arena *arena);
