@@ -5,9 +5,11 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_compile_definitions(ROOKERY_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # Criterion's macros trip these.
 add_compile_options(-Wno-conversion -Wno-sign-conversion -Wno-missing-prototypes
-                    -Wno-format-nonliteral -Wno-format-zero-length)
+                    -Wno-format-nonliteral -Wno-format-zero-length -Wno-missing-field-initializers)
 
-rookery_library(test_support support record zk PkgConfig::criterion PkgConfig::rdkafka)
+rookery_library(test_support support record protocol PkgConfig::jansson ${ZOOKEEPER_LIBRARY}
+                PkgConfig::criterion PkgConfig::rdkafka)
+target_compile_definitions(test_support PUBLIC ROOKERY_BINARY="${PROJECT_BINARY_DIR}/rookery")
 
 # tests/unit/NAME tests the library NAME, and becomes the program unit_NAME.
 file(GLOB areas CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/unit unit/*)
@@ -23,5 +25,5 @@ file(GLOB sources CONFIGURE_DEPENDS cluster/*.c)
 if(sources)
   add_executable(cluster_tests ${sources})
   target_link_libraries(cluster_tests PRIVATE test_support)
-  target_compile_definitions(test_support PUBLIC ROOKERY_BINARY="${PROJECT_BINARY_DIR}/rookery")
+  target_compile_definitions(cluster_tests PRIVATE ROOKERY_VERSION="${PROJECT_VERSION}")
 endif()

@@ -1,0 +1,112 @@
+/* idempotence.c - A batch that an idempotent producer sends again is stored once. */
+#include "tests/support/support.h"
+
+static struct produce_partition_result *send_pair(int broker, struct batch_producer producer,
+                                                  int sequence)
+{
+    producer.base_sequence = sequence;
+    return produce(broker, ORDERS, ACKS_ALL,
+                   BATCH(numbers(sequence, sequence + 2), .producer = &producer));
+}
+
+/* Records 0 to 13, in seven batches. */
+static struct batch_producer given_seven_batches(void)
+{
+    struct batch_producer producer = new_idempotent_producer(1);
+
+    for (int sequence = 0; sequence < 14; sequence += 2)
+        CHECK_EQ(send_pair(1, producer, sequence)->base_offset, sequence);
+    return producer;
+}
+
+static void expect_duplicates_from(int first_sequence, int broker, struct batch_producer producer)
+{
+    for (int sequence = first_sequence; sequence < 14; sequence += 2) {
+        struct produce_partition_result *result = send_pair(broker, producer, sequence);
+
+        CHECK_CODE(result->error_code, ERR_NONE);
+        CHECK_EQ(result->base_offset, sequence);
+    }
+    CHECK_EQ(send_pair(broker, producer, 14)->base_offset, 14);
+    CHECK_TEXT(read_words(broker, ORDERS), numbers(0, 16));
+}
+
+SCENARIO(idempotence, any_of_the_last_five_batches_gets_its_first_offset)
+{
+    CLUSTER(.brokers = 1);
+    topic_create("orders", "1", NULL);
+    struct batch_producer producer = given_seven_batches();
+
+    CHECK_CODE(send_pair(1, producer, 2)->error_code, ERR_OUT_OF_ORDER_SEQUENCE_NUMBER);
+    CHECK_CODE(send_pair(1, producer, 15)->error_code, ERR_OUT_OF_ORDER_SEQUENCE_NUMBER);
+    expect_duplicates_from(4, 1, producer);
+}
+
+SCENARIO(idempotence, a_new_leader_knows_the_last_five_too)
+{
+    CLUSTER(.brokers = 2);
+    topic_create("orders", "1,2", NULL);
+    struct batch_producer producer = given_seven_batches();
+
+    broker_crash(1);
+    AWAIT_LEADER(ORDERS, 2, "2");
+    expect_duplicates_from(4, 2, producer);
+}
+
+SCENARIO(idempotence, it_holds_across_a_crash)
+{
+    CLUSTER(.brokers = 1);
+    topic_create("orders", "1", NULL);
+    struct batch_producer producer = given_seven_batches();
+
+    broker_crash(1);
+    broker_start(1);
+    AWAIT_LEADER(ORDERS, 1, "1");
+    expect_duplicates_from(4, 1, producer);
+}
+
+SCENARIO(idempotence, it_holds_across_a_clean_restart)
+{
+    CLUSTER(.brokers = 1);
+    topic_create("orders", "1", NULL);
+    struct batch_producer producer = given_seven_batches();
+
+    broker_stop(1);
+    CHECK_EQ(count_of(replica_files(1, ORDERS, "14.snapshot")), 1);
+    broker_start(1);
+    AWAIT_LEADER(ORDERS, 1, "1");
+    expect_duplicates_from(12, 1, producer); /* Kafka's snapshot has room for one batch only. */
+    CHECK(new_idempotent_producer(1).id != producer.id);
+}
+
+SCENARIO(idempotence, a_newer_producer_epoch_fences_the_older)
+{
+    CLUSTER(.brokers = 1);
+    topic_create("orders", "1", NULL);
+    struct batch_producer older = given_seven_batches();
+    struct batch_producer newer = {older.id, older.epoch + 1};
+
+    CHECK_EQ(send_pair(1, newer, 0)->base_offset, 14);
+    CHECK_CODE(send_pair(1, older, 14)->error_code, ERR_INVALID_PRODUCER_EPOCH);
+}
+
+SCENARIO(idempotence, a_duplicate_waits_for_its_original_to_commit)
+{
+    CLUSTER(.brokers = 2, .proxied = true);
+    topic_create("orders", "1,2", NULL);
+    struct batch_producer producer = new_idempotent_producer(1);
+    struct produce_request *request =
+        new_produce(ORDERS, ACKS_ALL, BATCH("a", .producer = &producer));
+    struct client *retry = broker_connect(1);
+
+    CHECK(new_idempotent_producer(2).id != producer.id);
+    replication_hold(1, 2);
+    client_send(broker_connect(1), API_PRODUCE, NEWEST, request);
+    EVENTUALLY_EQ(log_end(1, ORDERS), 1);
+    const struct request_header *ticket = client_send(retry, API_PRODUCE, NEWEST, request);
+    CHECK(client_hears_nothing(retry));
+
+    replication_release(1, 2);
+    CHECK_EQ(produce_result(client_receive(retry, ticket))->base_offset, 0);
+    CHECK_TEXT(read_words(1, ORDERS), "a");
+}

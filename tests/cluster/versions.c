@@ -1,0 +1,350 @@
+/* versions.c - Every API that ApiVersions lists works, at every version that Kafka 3.9 serves. */
+#include "common/base/endian.h"
+#include "tests/support/support.h"
+
+static struct api_versions_request *new_api_versions(void)
+{
+    struct api_versions_request *request = MESSAGE_NEW(test_arena(), api_versions_request);
+
+    request->client_software_name = slice_of("test");
+    request->client_software_version = slice_of("1");
+    return request;
+}
+
+static void try_api_versions(int version)
+{
+    struct api_versions_response *response =
+        broker_call(1, API_API_VERSIONS, version, new_api_versions());
+
+    CHECK_CODE(response->error_code, ERR_NONE);
+    CHECK(response->api_keys.count > 0);
+}
+
+static void try_produce(int version)
+{
+    int64_t end = log_end(1, ORDERS);
+    struct produce_partition_result *result = produce_result(
+        broker_call(1, API_PRODUCE, version, new_produce(ORDERS, ACKS_ALL, BATCH("more"))));
+
+    CHECK_CODE(result->error_code, ERR_NONE);
+    CHECK_EQ(result->base_offset, end);
+}
+
+static void try_fetch(int version)
+{
+    struct fetch_partition_result *result =
+        fetch_result(broker_call(1, API_FETCH, version, new_fetch(ORDERS, 0)));
+
+    if (version < 4) {
+        CHECK_CODE(result->error_code, ERR_UNSUPPORTED_VERSION);
+        return;
+    }
+    CHECK_CODE(result->error_code, ERR_NONE);
+    CHECK_EQ(result->high_watermark, log_end(1, ORDERS));
+    CHECK_EQ(result->last_stable_offset, result->high_watermark);
+    CHECK(slice_equal(result->records.bytes, replica_bytes(1, ORDERS)));
+}
+
+static void try_list_offsets(int version)
+{
+    struct list_offsets_partition_result *result = list_offsets_result(
+        broker_call(1, API_LIST_OFFSETS, version, new_list_offsets(ORDERS, TIMESTAMP_LATEST)));
+
+    CHECK_CODE(result->error_code, ERR_NONE);
+    CHECK_EQ(result->old_style_offsets.count, version == 0);
+    CHECK_EQ(version == 0 ? result->old_style_offsets.items[0] : result->offset,
+             log_end(1, ORDERS));
+}
+
+static void try_metadata(int version)
+{
+    struct metadata_response *response =
+        broker_call(1, API_METADATA, version, new_metadata("orders", false));
+
+    CHECK_EQ(response->brokers.count, 1);
+    CHECK_TEXT(text_of(response->brokers.items->host), LOOPBACK);
+    CHECK_EQ(response->brokers.items->port, broker_port(1));
+    CHECK_EQ(response->controller_id, version >= 1 ? 1 : NO_BROKER);
+    CHECK_EQ(response->topics.count, 1);
+    CHECK_EQ(response->topics.items->partitions.count, 1);
+    CHECK_EQ(response->topics.items->partitions.items->leader_id, 1);
+    CHECK(version < 10 || uuid_equal(response->topics.items->topic_id, topic_id_of("orders")));
+}
+
+/* Repeats the partition's state, so the answer is that it is no news. */
+static void try_leader_and_isr(int version)
+{
+    struct leader_and_isr_request *request = MESSAGE_NEW(test_arena(), leader_and_isr_request);
+    struct leader_and_isr_partition partition = {
+        .topic_name = slice_of("orders"),
+        .controller_epoch = controller_epoch(),
+        .leader = 1,
+        .leader_epoch = status_of(ORDERS).leader_epoch,
+        .isr = ids_parse("1"),
+        .replicas = ids_parse("1"),
+    };
+    struct leader_and_isr_topic topic = {
+        slice_of("orders"), topic_id_of("orders"), {&partition, 1}};
+
+    request->controller_id = 1;
+    request->controller_epoch = controller_epoch();
+    request->broker_epoch = broker_epoch(1);
+    request->ungrouped_partitions = topic.partitions;
+    request->topics = (struct leader_and_isr_topic_list){&topic, 1};
+    struct leader_and_isr_response *response = broker_call(1, API_LEADER_AND_ISR, version, request);
+
+    CHECK_CODE(response->error_code, ERR_NONE);
+    CHECK_EQ(response->topics.count, version >= 5);
+    struct leader_and_isr_partition_result_list results =
+        version >= 5 ? response->topics.items->partitions : response->ungrouped_partitions;
+    CHECK_EQ(results.count, 1);
+    CHECK_CODE(results.items->error_code, ERR_STALE_CONTROLLER_EPOCH);
+}
+
+/* Stops a topic of its own. */
+static void try_stop_replica(int version)
+{
+    struct topic_partition stopped = {textf("stopped-%d", version), 0};
+    struct slice name = slice_of(stopped.topic);
+    struct stop_replica_request request = {
+        .controller_id = 1,
+        .controller_epoch = controller_epoch(),
+        .broker_epoch = broker_epoch(1),
+        .delete_partitions = true,
+        .v0_partitions = {&(struct stop_replica_v0_partition){name, 0}, 1},
+        .v1_topics = {&(struct stop_replica_v1_topic){name, ids_parse("0")}, 1},
+        .topics = {&(struct stop_replica_topic){
+                       name, {&(struct stop_replica_partition){0, LEADER_DURING_DELETE, true}, 1}},
+                   1},
+    };
+
+    topic_create(stopped.topic, "1", NULL);
+    struct stop_replica_response *response = broker_call(1, API_STOP_REPLICA, version, &request);
+    CHECK_CODE(response->error_code, ERR_NONE);
+    CHECK_EQ(response->partitions.count, 1);
+    CHECK_CODE(response->partitions.items->error_code, ERR_NONE);
+    EVENTUALLY(replica_dir(1, stopped) == NULL);
+}
+
+/* Announces a topic of its own. */
+static void try_update_metadata(int version)
+{
+    const char *name = textf("announced-%d", version);
+    struct update_metadata_partition partition = {
+        .topic_name = slice_of(name),
+        .leader = 1,
+        .isr = ids_parse("1"),
+        .replicas = ids_parse("1"),
+    };
+    struct update_metadata_topic topic = {slice_of(name), uuid_random(), {&partition, 1}};
+    struct update_metadata_endpoint endpoint = {broker_port(1), slice_of(LOOPBACK),
+                                                slice_of("PLAINTEXT")};
+    struct update_metadata_broker broker = {1, endpoint.host, endpoint.port, {&endpoint, 1}};
+    struct update_metadata_request request = {
+        .controller_id = 1,
+        .controller_epoch = controller_epoch(),
+        .broker_epoch = broker_epoch(1),
+        .ungrouped_partitions = topic.partitions,
+        .topics = {&topic, 1},
+        .live_brokers = {&broker, 1},
+    };
+
+    struct update_metadata_response *response =
+        broker_call(1, API_UPDATE_METADATA, version, &request);
+    CHECK_CODE(response->error_code, ERR_NONE);
+    CHECK_EQ(metadata_of(1, name)->partitions.count, 1);
+    CHECK_EQ(metadata_of(1, name)->partitions.items->leader_id, 1);
+}
+
+static void try_find_coordinator(int version)
+{
+    struct slice group = slice_of("readers");
+    struct find_coordinator_request request = {.key = group, .keys = {&group, 1}};
+    struct find_coordinator_response *response =
+        broker_call(1, API_FIND_COORDINATOR, version, &request);
+
+    CHECK_EQ(response->coordinators.count, version >= 4);
+    CHECK_CODE(version >= 4 ? response->coordinators.items->error_code : response->error_code,
+               ERR_COORDINATOR_NOT_AVAILABLE);
+}
+
+static void try_create_topics(int version)
+{
+    const char *name = textf("created-%d", version);
+    struct create_topics_response *response =
+        broker_call(1, API_CREATE_TOPICS, version, new_create_topic(name, "1 1", NULL));
+
+    CHECK_EQ(response->topics.count, 1);
+    CHECK_CODE(response->topics.items->error_code, ERR_NONE);
+    CHECK_EQ(response->topics.items->num_partitions, version >= 5 ? 2 : -1);
+    topic_await(name, 2);
+}
+
+static void try_init_producer_id(int version)
+{
+    int64_t earlier_id = new_idempotent_producer(1).id;
+    struct init_producer_id_response *response = broker_call(
+        1, API_INIT_PRODUCER_ID, version, MESSAGE_NEW(test_arena(), init_producer_id_request));
+
+    CHECK_CODE(response->error_code, ERR_NONE);
+    CHECK(response->producer_id > earlier_id);
+    CHECK_EQ(response->producer_epoch, 0);
+}
+
+static void try_offset_for_leader_epoch(int version)
+{
+    struct epoch_end_partition_result *result =
+        epoch_end_result(broker_call(1, API_OFFSET_FOR_LEADER_EPOCH, version,
+                                     new_epoch_end(ORDERS, status_of(ORDERS).leader_epoch)));
+
+    CHECK_CODE(result->error_code, ERR_NONE);
+    CHECK_EQ(result->end_offset, log_end(1, ORDERS));
+}
+
+/* Asks for the ISR that the partition has. */
+static void try_alter_partition(int version)
+{
+    struct partition_status status = status_of(ORDERS);
+    struct alter_partition_partition partition = {
+        .leader_epoch = status.leader_epoch,
+        .new_isr = status.isr,
+        .new_isr_with_epochs = {&(struct alter_partition_member){1, broker_epoch(1)}, 1},
+        .partition_epoch = status.partition_epoch,
+    };
+    struct alter_partition_topic topic = {
+        slice_of("orders"), topic_id_of("orders"), {&partition, 1}};
+    struct alter_partition_request request = {1, broker_epoch(1), {&topic, 1}};
+    struct alter_partition_response *response =
+        broker_call(1, API_ALTER_PARTITION, version, &request);
+
+    CHECK_CODE(response->error_code, ERR_NONE);
+    CHECK_EQ(response->topics.count, 1);
+    CHECK_CODE(response->topics.items->partitions.items->error_code, ERR_NONE);
+    CHECK_TEXT(ids_text(response->topics.items->partitions.items->isr), "1");
+}
+
+static void try_describe_cluster(int version)
+{
+    struct describe_cluster_response *response = broker_call(
+        1, API_DESCRIBE_CLUSTER, version, MESSAGE_NEW(test_arena(), describe_cluster_request));
+
+    CHECK_CODE(response->error_code, ERR_NONE);
+    CHECK_TEXT(text_of(response->cluster_id), json_string_value(znode_member("/cluster/id", "id")));
+    CHECK_EQ(response->controller_id, 1);
+    CHECK_EQ(response->brokers.count, 1);
+}
+
+static void try_allocate_producer_ids(int version)
+{
+    struct allocate_producer_ids_request request = {1, broker_epoch(1)};
+    struct allocate_producer_ids_response *response =
+        broker_call(1, API_ALLOCATE_PRODUCER_IDS, version, &request);
+
+    CHECK_CODE(response->error_code, ERR_NONE);
+    CHECK_EQ(response->producer_id_len, 1000);
+    CHECK_TEXT(json_string_value(znode_member("/latest_producer_id_block", "block_start")),
+               textf("%lld", (long long)response->producer_id_start));
+}
+
+/* The versions are Kafka 3.9's, on purpose not taken from the broker's own table. */
+static const struct trial {
+    enum api_key key;
+    int version_max;
+    void (*run)(int version);
+} trials[] = {
+    {API_PRODUCE, 11, try_produce},
+    {API_FETCH, 17, try_fetch},
+    {API_LIST_OFFSETS, 9, try_list_offsets},
+    {API_METADATA, 12, try_metadata},
+    {API_LEADER_AND_ISR, 7, try_leader_and_isr},
+    {API_STOP_REPLICA, 4, try_stop_replica},
+    {API_UPDATE_METADATA, 8, try_update_metadata},
+    {API_FIND_COORDINATOR, 6, try_find_coordinator},
+    {API_API_VERSIONS, 4, try_api_versions},
+    {API_CREATE_TOPICS, 7, try_create_topics},
+    {API_INIT_PRODUCER_ID, 5, try_init_producer_id},
+    {API_OFFSET_FOR_LEADER_EPOCH, 4, try_offset_for_leader_epoch},
+    {API_ALTER_PARTITION, 3, try_alter_partition},
+    {API_DESCRIBE_CLUSTER, 1, try_describe_cluster},
+    {API_ALLOCATE_PRODUCER_IDS, 0, try_allocate_producer_ids},
+};
+
+static const struct trial *trial_for(int key)
+{
+    for (size_t i = 0; i < ARRAY_LEN(trials); i++)
+        if ((int)trials[i].key == key)
+            return &trials[i];
+    FAIL("API %d is listed, but has no trial", key);
+}
+
+SCENARIO(versions, every_listed_api_works_at_every_version_from_0)
+{
+    CLUSTER(.brokers = 1);
+    topic_create("orders", "1", NULL);
+    write_words(1, ORDERS, ACKS_ALL, "a");
+    struct api_versions_response *listed = broker_call(1, API_API_VERSIONS, 0, new_api_versions());
+
+    CHECK_EQ(listed->api_keys.count, ARRAY_LEN(trials));
+    EACH(range, listed->api_keys) {
+        const struct trial *trial = trial_for(range->api_key);
+
+        for (int version = 0; version <= trial->version_max; version++) {
+            scenario_step("%s v%d", api_find(trial->key)->name, version);
+            trial->run(version);
+        }
+        CHECK_EQ(range->min_version, 0);
+        CHECK_EQ(range->max_version, trial->version_max);
+    }
+}
+
+SCENARIO(versions, too_new_an_api_versions_gets_the_range_in_the_v0_layout)
+{
+    CLUSTER(.brokers = 1);
+    struct client *client = broker_connect(1);
+    struct slice frame =
+        request_frame(&(struct request_header){API_API_VERSIONS, 4, 77}, new_api_versions());
+
+    store_be16((uint8_t *)frame.data + FRAME_PREFIX_BYTES + sizeof(int16_t), 99);
+    client_send_bytes(client, frame);
+    struct api_versions_response *response =
+        client_receive(client, &(struct request_header){API_API_VERSIONS, 0, 77});
+    CHECK_CODE(response->error_code, ERR_UNSUPPORTED_VERSION);
+    CHECK_EQ(response->api_keys.count, 1);
+    CHECK_EQ(response->api_keys.items->api_key, API_API_VERSIONS);
+    CHECK_EQ(response->api_keys.items->max_version, 4);
+
+    response = client_call(client, API_API_VERSIONS, 4, new_api_versions());
+    CHECK_CODE(response->error_code, ERR_NONE);
+}
+
+SCENARIO(versions, metadata_v0_may_come_right_behind_api_versions_v0)
+{
+    struct request_header first = {API_API_VERSIONS, 0, 1};
+    struct request_header second = {API_METADATA, 0, 2};
+    struct encoded both = {0};
+
+    CLUSTER(.brokers = 1);
+    topic_create("orders", "1", NULL);
+    struct client *client = broker_connect(1);
+    frame_encode_request(&first, new_api_versions(), &both);
+    frame_encode_request(&second, MESSAGE_NEW(test_arena(), metadata_request), &both);
+    client_send_bytes(client, buffer_slice(&both.bytes));
+    encoded_free(&both);
+
+    struct api_versions_response *versions = client_receive(client, &first);
+    CHECK_CODE(versions->error_code, ERR_NONE);
+    struct metadata_response *metadata = client_receive(client, &second);
+    CHECK_EQ(metadata->topics.count, 1); /* In v0 an empty list means every topic. */
+}
+
+SCENARIO(versions, the_feature_transaction_version_is_not_advertised)
+{
+    static const char feature[] = "transaction.version";
+
+    CLUSTER(.brokers = 1);
+    struct client *client = broker_connect(1);
+
+    client_send(client, API_API_VERSIONS, NEWEST, new_api_versions());
+    struct slice response = client_read_frame(client);
+    CHECK(memmem(response.data, response.len, feature, sizeof feature - 1) == NULL);
+}

@@ -1,0 +1,122 @@
+#include "tests/support/client.h"
+
+#include "common/base/endian.h"
+#include "tests/support/ports.h"
+#include "tests/support/scenario.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+struct client {
+    int fd;
+    int port;
+    int32_t last_correlation_id;
+};
+
+static void close_socket(void *context)
+{
+    client_close(context);
+}
+
+struct client *client_connect(int port)
+{
+    struct client *client = arena_alloc(test_arena(), sizeof *client);
+
+    *client = (struct client){.fd = port_connect(port), .port = port};
+    if (client->fd < 0)
+        FAIL("nothing listens on port %d", port);
+    defer(close_socket, client);
+    return client;
+}
+
+void client_close(struct client *client)
+{
+    if (client->fd >= 0)
+        close(client->fd);
+    client->fd = -1;
+}
+
+void client_send_bytes(struct client *client, struct slice bytes)
+{
+    if (send(client->fd, bytes.data, bytes.len, MSG_NOSIGNAL) != (ssize_t)bytes.len)
+        FAIL("port %d hung up in the middle of a request", client->port);
+}
+
+struct slice request_frame(const struct request_header *header, const void *request)
+{
+    struct encoded encoded = {0};
+
+    frame_encode_request(header, request, &encoded);
+    struct slice frame = arena_copy(test_arena(), buffer_slice(&encoded.bytes));
+    encoded_free(&encoded);
+    return frame;
+}
+
+const struct request_header *client_send(struct client *client, enum api_key api, int version,
+                                         const void *request)
+{
+    struct request_header *header = MESSAGE_NEW(test_arena(), request_header);
+
+    header->api_key = api;
+    header->api_version = version == NEWEST ? api_find(api)->version_max : version;
+    header->correlation_id = ++client->last_correlation_id;
+    header->client_id = slice_of("test");
+    client_send_bytes(client, request_frame(header, request));
+    return header;
+}
+
+static void await_input(struct client *client)
+{
+    if (!socket_readable_within(client->fd, PATIENCE_MS))
+        FAIL("port %d does not answer", client->port);
+}
+
+static const uint8_t *read_exactly(struct client *client, size_t len)
+{
+    uint8_t *data = arena_alloc(test_arena(), len);
+
+    for (size_t done = 0; done < len;) {
+        await_input(client);
+        ssize_t got = recv(client->fd, data + done, len - done, 0);
+        if (got <= 0)
+            FAIL("port %d hung up instead of answering", client->port);
+        done += got;
+    }
+    return data;
+}
+
+struct slice client_read_frame(struct client *client)
+{
+    int32_t len = load_be32(read_exactly(client, FRAME_PREFIX_BYTES));
+
+    CHECK(len > 0 && len < 256 << 20);
+    return (struct slice){read_exactly(client, len), len};
+}
+
+void *client_receive(struct client *client, const struct request_header *ticket)
+{
+    struct error err;
+    void *response = frame_decode_response(ticket, client_read_frame(client), test_arena(), &err);
+
+    if (response == NULL)
+        FAIL("port %d: %s", client->port, err.message);
+    return response;
+}
+
+void *client_call(struct client *client, enum api_key api, int version, const void *request)
+{
+    return client_receive(client, client_send(client, api, version, request));
+}
+
+bool client_hears_nothing(struct client *client)
+{
+    return !socket_readable_within(client->fd, QUIET_MS);
+}
+
+bool client_is_dropped(struct client *client)
+{
+    uint8_t byte;
+
+    await_input(client);
+    return recv(client->fd, &byte, 1, MSG_PEEK) <= 0;
+}

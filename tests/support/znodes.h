@@ -1,0 +1,30 @@
+/* znodes.h - Reads and writes the cluster's znodes, as a tool would. Paths are under its chroot.
+ *
+ * Owns:   a ZooKeeper session, opened when needed.
+ * Thread: the test's.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct znode {
+    const char *data; /* NULL if there is no such node. */
+    int64_t created_zxid;
+    int64_t owner_session; /* 0 unless it is ephemeral. */
+    int32_t version;
+};
+
+struct znode znode_read(const char *path);
+struct znode znode_read_outside_chroot(const char *path);
+bool znode_exists(const char *path);
+
+/* A member of the node's JSON object; NULL if either is missing. */
+json_t *znode_member(const char *path, const char *key);
+
+/* Creates the node, or sets its data. */
+void znode_write(const char *path, const char *data);
+
+/* Deletes the nodes in one transaction. `paths` ends with NULL. */
+void znodes_delete(const char *const *paths);
