@@ -11,8 +11,9 @@ enum {
 /* Records 0 to 99, a batch each, stamped a second apart, over several well-indexed segments. */
 static void given_a_rolled_log(void)
 {
-    CLUSTER(.brokers = 1);
-    topic_create("orders", "1", "segment.bytes=2048 index.interval.bytes=200");
+    /* Logs are repaired before the topics' own settings are known, so this one is the broker's. */
+    CLUSTER(.brokers = 1, .settings = "log.index.interval.bytes=200");
+    topic_create("orders", "1", "segment.bytes=2048");
     for (int i = 0; i < 100; i++) {
         struct slice batch = BATCH(numbers(i, i + 1), .timestamp = 1000 * (i + 1));
         CHECK_EQ(produce(1, ORDERS, ACKS_ALL, batch)->base_offset, i);

@@ -60,6 +60,7 @@ SCENARIO(zookeeper, writes_go_on_while_it_restarts)
     int32_t leader_epoch = status_of(ORDERS).leader_epoch;
 
     producer_send(producer, ORDERS, numbers(0, 100));
+    producer_flush(producer); /* Its producer id comes from a block that ZooKeeper records. */
     zookeeper_kill();
     producer_send(producer, ORDERS, numbers(100, 200));
     producer_flush(producer);

@@ -70,15 +70,18 @@ ReportHook(POST_ALL)(struct criterion_global_stats *stats)
     tree_remove(scratch_path(""));
 }
 
-/* `ruok` says yes too early, and a connection made during start-up may never be answered. */
+/* `ruok` says yes too early. A connection made during start-up may never be answered, or be
+ * answered and never closed. */
 static bool zookeeper_serves(void)
 {
+    struct timeval limit = {.tv_usec = 300000};
     char reply[1024] = "";
     int fd = port_connect(port);
 
     if (fd < 0)
         return false;
-    bool answered = send(fd, "srvr", 4, MSG_NOSIGNAL) == 4 && socket_readable_within(fd, 500) &&
+    REQUIRE(setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit) == 0);
+    bool answered = send(fd, "srvr", 4, MSG_NOSIGNAL) == 4 &&
                     recv(fd, reply, sizeof reply - 1, MSG_WAITALL) > 0;
     close(fd);
     return answered && strstr(reply, "Mode:") != NULL;
