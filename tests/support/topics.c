@@ -205,12 +205,14 @@ static const char *summary_from(int broker, struct topic_partition partition)
     return "no such partition";
 }
 
-static int16_t answer_under_epoch(int broker, struct topic_partition partition, int32_t epoch)
+/* The leader is asked as by a client, which it answers only once it really leads. */
+static int16_t answer_in_role(int broker, struct topic_partition partition,
+                              const struct partition_status *status)
 {
     struct list_offsets_request *request = new_list_offsets(partition, TIMESTAMP_EARLIEST);
 
-    request->replica_id = REPLICA_ID_INSPECTOR;
-    request->topics.items->partitions.items->current_leader_epoch = epoch;
+    request->replica_id = broker == status->leader ? REPLICA_ID_CONSUMER : REPLICA_ID_INSPECTOR;
+    request->topics.items->partitions.items->current_leader_epoch = status->leader_epoch;
     return list_offsets_result(broker_call(broker, API_LIST_OFFSETS, NEWEST, request))->error_code;
 }
 
@@ -229,7 +231,7 @@ static const char *find_laggard(struct topic_partition partition, const char *wa
     EACH(id, status.isr) {
         if (!broker_is_responsive(*id))
             continue;
-        int16_t code = answer_under_epoch(*id, partition, status.leader_epoch);
+        int16_t code = answer_in_role(*id, partition, &status);
         if (code != ERR_NONE)
             return textf("broker %d answers %s", *id, error_name(code));
     }
