@@ -74,10 +74,8 @@ static enum error_code judge(struct machine *machine, const struct controller_ca
     const char *reason = "the leader has recovered";
     if (change.isr != state->isr)
         reason = (change.isr & ~state->isr) ? "a follower caught up" : "a follower fell behind";
-    partition_propose(
-        machine, partition,
-        leadership_alter(state, change.isr, change.recovering, partition_min_isr(partition)),
-        reason);
+    partition_propose(machine, partition, leadership_alter(state, change.isr, change.recovering),
+                      reason);
     return ERR_NONE;
 }
 

@@ -169,6 +169,7 @@ static struct leader_and_isr_partition describe_leadership(const struct partitio
         .replicas = partition->replicas,
         .is_new = partition->state.leader_epoch == 0 && partition->partition_epoch == 0,
         .leader_recovery_state = (int8_t)partition->state.recovering,
+        .min_isr = partition->state.min_isr,
     };
 }
 

@@ -40,21 +40,21 @@ bool leadership_equal(const struct leadership *a, const struct leadership *b)
 {
     return a->leader == b->leader && a->leader_epoch == b->leader_epoch &&
            a->leader_broker_epoch == b->leader_broker_epoch && a->recovering == b->recovering &&
-           a->isr == b->isr && a->elr == b->elr && a->lossy == b->lossy;
+           a->min_isr == b->min_isr && a->isr == b->isr && a->elr == b->elr && a->lossy == b->lossy;
 }
 
 /* Below the minimum the high watermark stands still, so those who leave miss nothing committed. */
-static void set_isr(struct leadership *state, replica_set isr, int min_isr)
+static void set_isr(struct leadership *state, replica_set isr)
 {
-    state->elr = size_of(isr) < min_isr ? (state->elr | state->isr) & ~isr : 0;
+    state->elr = size_of(isr) < state->min_isr ? (state->elr | state->isr) & ~isr : 0;
     state->isr = isr;
     state->lossy &= ~isr;
 }
 
-static void elect_alone(struct leadership *state, int leader, int min_isr)
+static void elect_alone(struct leadership *state, int leader)
 {
     state->leader = leader;
-    set_isr(state, replica_bit(leader), min_isr);
+    set_isr(state, replica_bit(leader));
 }
 
 /* History starts again from this replica's log, so no other has a claim any more. */
@@ -101,7 +101,7 @@ static const char *elect_among_lossy(struct decision *decision, const struct sit
         elect_uncleanly(next, best);
         return "unclean election, without waiting for all its last in-sync replicas";
     }
-    elect_alone(next, best, situation->min_isr);
+    elect_alone(next, best);
     return "all its last in-sync replicas may have lost data, and this log is the longest";
 }
 
@@ -111,7 +111,7 @@ static const char *elect_outside_isr(struct decision *decision, const struct sit
 
     next->leader = NO_REPLICA;
     if (next->elr & situation->live) {
-        elect_alone(next, first_of(next->elr & situation->live), situation->min_isr);
+        elect_alone(next, first_of(next->elr & situation->live));
         return "no in-sync replica is live, but this one holds every committed record";
     }
     if ((next->isr | next->elr) == 0 && (next->lossy & situation->live))
@@ -120,7 +120,7 @@ static const char *elect_outside_isr(struct decision *decision, const struct sit
         elect_uncleanly(next, first_of(situation->live));
         return "unclean election, since no in-sync replica is live; records may be lost";
     }
-    set_isr(next, next->isr, situation->min_isr);
+    set_isr(next, next->isr);
     return "no replica that holds every committed record is live";
 }
 
@@ -129,10 +129,10 @@ static const char *elect_within_isr(struct leadership *next, const struct situat
     int leader = next->leader;
     bool shrinks = (next->isr & ~situation->live) != 0;
 
-    set_isr(next, next->isr & situation->live, situation->min_isr);
+    set_isr(next, next->isr & situation->live);
     bool in_sync = (next->isr & replica_bit(leader)) != 0;
     if (in_sync && situation->broker_epochs[leader] == next->leader_broker_epoch)
-        return shrinks ? "a follower is gone" : "min.insync.replicas is met";
+        return shrinks ? "a follower is gone" : "min.insync.replicas has changed";
     next->leader = first_of(next->isr);
     if (leader == NO_REPLICA)
         return "an in-sync replica is back";
@@ -146,6 +146,7 @@ struct decision leadership_decide(const struct leadership *now, const struct sit
     replica_set leavers = (now->isr | now->elr) & situation->lost;
     const char *reason = "new partition";
 
+    next->min_isr = situation->min_isr;
     next->isr &= ~leavers;
     next->elr &= ~leavers;
     next->lossy |= leavers;
@@ -170,16 +171,15 @@ struct decision leadership_decide(const struct leadership *now, const struct sit
     return decision;
 }
 
-struct leadership leadership_alter(const struct leadership *now, replica_set isr, bool recovering,
-                                   int min_isr)
+struct leadership leadership_alter(const struct leadership *now, replica_set isr, bool recovering)
 {
     struct leadership next = *now;
 
-    set_isr(&next, isr, min_isr);
+    set_isr(&next, isr);
     next.recovering = recovering;
     /* Only the leader's own word shows that it works. After a power cut, the rest of an ISR may be
      * registrations that have yet to expire, of brokers that will return with less than those. */
-    if (size_of(isr) >= min_isr)
+    if (size_of(isr) >= next.min_isr)
         next.lossy = 0;
     return next;
 }

@@ -31,9 +31,12 @@ struct leadership {
     int32_t leader_epoch; /* -1 until the first election. */
     int64_t leader_broker_epoch;
     bool recovering;
+    /* The leader is told it, and uses no less, whatever its own settings say: `elr` rests on that.
+     */
+    int min_isr;
     replica_set isr;
     replica_set
-        elr; /* Left while the ISR was below the minimum, so they hold all that is committed. */
+        elr; /* Left while the ISR was below the minimum: they hold all that is committed. */
     replica_set lossy; /* Left either set on a loss, and may yet hold the best log there is. */
 };
 
@@ -63,5 +66,4 @@ struct decision {
 struct decision leadership_decide(const struct leadership *now, const struct situation *situation);
 
 /* The state after the leader's own change of the ISR. */
-struct leadership leadership_alter(const struct leadership *now, replica_set isr, bool recovering,
-                                   int min_isr);
+struct leadership leadership_alter(const struct leadership *now, replica_set isr, bool recovering);

@@ -13,7 +13,7 @@ int32_t partition_leader_id(const struct partition *partition, const struct lead
     return state->leader == NO_REPLICA ? NO_BROKER : partition->replicas.items[state->leader];
 }
 
-int partition_min_isr(const struct partition *partition)
+static int partition_min_isr(const struct partition *partition)
 {
     return MIN(partition->topic->config.min_insync_replicas, (int)partition->replicas.count);
 }
@@ -123,6 +123,7 @@ static struct leadership leadership_of(const struct partition *partition,
         .leader_epoch = znode->leader_epoch,
         .leader_broker_epoch = leader == NO_REPLICA ? -1 : znode->leader_broker_epoch,
         .recovering = znode->recovering,
+        .min_isr = znode->min_isr,
         .isr = replica_set_of(partition->replicas, znode->isr),
         .elr = replica_set_of(partition->replicas, znode->elr),
         .lossy = replica_set_of(partition->replicas, znode->lossy),
@@ -259,6 +260,7 @@ void partition_propose(struct machine *machine, struct partition *partition,
         .leader_epoch = proposal.leader_epoch,
         .controller_epoch = machine->spec.epoch,
         .recovering = proposal.recovering,
+        .min_isr = proposal.min_isr,
         .isr = replica_set_ids(partition->replicas, proposal.isr, arena),
         .elr = replica_set_ids(partition->replicas, proposal.elr, arena),
         .lossy = replica_set_ids(partition->replicas, proposal.lossy, arena),

@@ -231,7 +231,7 @@ void topics_free(struct machine *machine);
 
 /* partitions.c */
 int32_t partition_leader_id(const struct partition *partition, const struct leadership *state);
-int partition_min_isr(const struct partition *partition);
+
 replica_set partition_live(const struct machine *machine, const struct partition *partition);
 void partition_mark_dirty(struct machine *machine, struct partition *partition);
 void partition_mark_unread(struct machine *machine, struct partition *partition);

@@ -15,7 +15,7 @@ static bool check_writable(const struct partition *p, int16_t acks, struct error
         return fail(err, ERR_NOT_ENOUGH_REPLICAS,
                     PARTITION_FORMAT " has %d in-sync replicas, and min.insync.replicas is %d",
                     PARTITION_ARGS(p), __builtin_popcountll(p->replica.isr),
-                    p->replica.min_insync_replicas);
+                    replica_min_isr(&p->replica));
     return true;
 }
 

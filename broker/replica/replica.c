@@ -58,9 +58,14 @@ void replica_free(struct replica *r)
     r->members = (struct member_list){0};
 }
 
+int32_t replica_min_isr(const struct replica *r)
+{
+    return MIN(MAX(r->min_insync_replicas, r->ordered_min_isr), (int32_t)r->members.count);
+}
+
 bool replica_has_enough_insync(const struct replica *r)
 {
-    return __builtin_popcountll(r->isr) >= MIN(r->min_insync_replicas, (int32_t)r->members.count);
+    return __builtin_popcountll(r->isr) >= replica_min_isr(r);
 }
 
 static bool advance_high_watermark(struct replica *r)
@@ -163,6 +168,7 @@ struct replica_effects replica_obey(struct replica *r, const struct leader_and_i
     r->leader = r->self;
     assign_members(r, order->replicas, same_epoch, now_ms);
     r->isr = set_of(r, order->isr);
+    r->ordered_min_isr = order->min_isr;
     r->proposed = 0;
     r->propose_after_ms = 0;
     if (!led_throughout)

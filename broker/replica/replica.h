@@ -51,6 +51,7 @@ struct replica {
 
     /* A leader's. */
     SCHEMA_LIST(member, struct member) members;
+    int32_t ordered_min_isr; /* The controller elects by it, so ours may be higher but not lower. */
     replica_set isr;
     replica_set proposed; /* 0 unless the controller has yet to answer. */
     int64_t propose_after_ms;
@@ -77,6 +78,7 @@ void replica_stop(struct replica *replica);
 
 /* Whether a request made under `leader_epoch`, or NO_EPOCH, has come to the right place. */
 enum error_code replica_check_leader(const struct replica *replica, int32_t leader_epoch);
+int32_t replica_min_isr(const struct replica *replica);
 bool replica_has_enough_insync(const struct replica *replica);
 
 /* The log grew, or more of it has settled. */

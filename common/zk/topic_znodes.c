@@ -110,6 +110,8 @@ struct slice state_znode_encode(const struct state_znode *state, struct arena *a
 
     if (state->recovering)
         json_object_set_new(root, "leader_recovery_state", json_integer(1));
+    if (state->min_isr > 1)
+        json_object_set_new(root, "min_isr", json_integer(state->min_isr));
     if (state->elr.count > 0)
         json_object_set_new(root, "elr", encode_ids(state->elr));
     if (state->lossy.count > 0)
@@ -140,6 +142,8 @@ static bool decode_state(const json_t *root, struct arena *arena, struct state_z
         (elr != NULL && !decode_ids(elr, arena, &out->elr)) ||
         (lossy != NULL && !decode_ids(lossy, arena, &out->lossy)))
         return malformed(err, "its \"isr\", \"elr\" or \"lossy\" is not a list of broker ids");
+    if (!znode_json_int32(json_object_get(root, "min_isr"), 1, &out->min_isr))
+        out->min_isr = 1;
     if (!znode_json_unquote(json_object_get(root, "leader_broker_epoch"),
                             &out->leader_broker_epoch))
         out->leader_broker_epoch = -1;

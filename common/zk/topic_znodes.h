@@ -39,6 +39,7 @@ struct state_znode {
     struct int32_list isr;
     struct int32_list elr;
     struct int32_list lossy;
+    int32_t min_isr;             /* 1 if it is not recorded. */
     int64_t leader_broker_epoch; /* -1 if it is not recorded. */
 };
 

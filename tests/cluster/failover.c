@@ -272,3 +272,20 @@ SCENARIO(failover, a_leader_that_restarted_with_no_controller_gets_a_new_epoch)
     write_words(1, ORDERS, ACKS_ALL, "b");
     CHECK(batches_in(replica_bytes(1, ORDERS)).items[1].leader_epoch > old_epoch);
 }
+
+SCENARIO(failover, a_leader_obeys_the_minimum_that_the_controller_elects_by)
+{
+    CLUSTER(.brokers = 3, .settings_of[3] = "min.insync.replicas=2");
+    topic_create("orders", "1,2", NULL);
+    write_words(1, ORDERS, ACKS_ALL, "a");
+    broker_stop(2);
+    AWAIT_LEADER(ORDERS, 1, "1");
+
+    /* The controller believes that 2 holds all that is committed, so that must stay true. */
+    CHECK_CODE(produce(1, ORDERS, ACKS_ALL, BATCH("b"))->error_code, ERR_NOT_ENOUGH_REPLICAS);
+    broker_stop(1);
+    broker_start(2);
+    broker_start(1);
+    AWAIT_LEADER(ORDERS, 2, "1,2");
+    EVENTUALLY_TEXT(read_words(2, ORDERS), "a");
+}
