@@ -21,7 +21,7 @@ struct client {
     struct task task;  /* Opens it, and later frees it. */
     struct request *requests;
     size_t request_count;
-    struct fetch_session *session;
+    struct memory memory;
     struct client *prev, *next;
 };
 
@@ -68,16 +68,17 @@ bool request_abandoned(const struct request *request)
     return request->client->conn == NULL;
 }
 
-struct fetch_session **request_session(struct request *request)
+struct memory *request_memory(struct request *request)
 {
-    return &request->client->session;
+    return &request->client->memory;
 }
 
 static void free_client(struct task *task)
 {
     struct client *client = CONTAINER_OF(task, struct client, task);
 
-    fetch_session_free(client->session);
+    fetch_session_free(client->memory.session);
+    refusals_free(&client->memory.refusals);
     free(client);
 }
 

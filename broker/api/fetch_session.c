@@ -135,7 +135,7 @@ static enum error_code check_resumable(const struct fetch_session *session,
 struct fetch_session *fetch_session_enter(struct request *request, enum error_code *code)
 {
     const struct fetch_request *in = request->message;
-    struct fetch_session **kept = request_session(request);
+    struct fetch_session **kept = &request_memory(request)->session;
     struct fetch_session *session = *kept;
     bool by_topic_id = request->header.api_version >= TOPIC_IDS_SINCE;
     bool opening = in->session_epoch == EPOCH_OPENING;

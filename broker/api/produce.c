@@ -71,7 +71,8 @@ static void expire(struct request *request)
 }
 
 static bool append(struct request *request, const struct produce_topic_result *topic,
-                   struct slice records, struct produce_partition_result *result, struct error *err)
+                   const struct offer *offer, struct produce_partition_result *result,
+                   struct error *err)
 {
     const struct produce_request *in = request->message;
     struct produce *produce = request->state;
@@ -96,8 +97,13 @@ static bool append(struct request *request, const struct produce_topic_result *t
                                 .topic = topic,
                                 .result = result};
     /* The records lie in the receive buffer, which is ours to change. */
-    struct append batch = {(uint8_t *)records.data, records.len, in->acks,
-                           request->header.api_version >= ZSTD_SINCE};
+    struct append batch = {
+        .data = (uint8_t *)offer->records.data,
+        .len = offer->records.len,
+        .acks = in->acks,
+        .follows_refusal = refusals_precede(&request_memory(request)->refusals, offer),
+        .allow_zstd = request->header.api_version >= ZSTD_SINCE,
+    };
     struct appended appended = {.base_offset = -1, .log_start_offset = -1};
     bool ok = partition_append(partition, &batch, &ack->watch, &appended, err);
 
@@ -121,10 +127,13 @@ static void append_topic(struct request *request, const struct produce_topic *to
     out->partitions = MESSAGE_LIST(arena, produce_partition_result, topic->partitions.count);
     for (size_t i = 0; i < topic->partitions.count; i++) {
         struct produce_partition_result *result = &out->partitions.items[i];
+        const struct produce_partition *given = &topic->partitions.items[i];
+        struct offer offer = {topic->name, given->index, given->records.bytes};
 
-        result->index = topic->partitions.items[i].index;
-        if (append(request, out, topic->partitions.items[i].records.bytes, result, &err))
+        result->index = given->index;
+        if (append(request, out, &offer, result, &err))
             continue;
+        refusals_note(&request_memory(request)->refusals, &offer, err.code);
         refuse(request, out, result, err.code);
         result->error_message = arena_copy(arena, slice_of(err.message));
         if (produce->first_error == NULL)

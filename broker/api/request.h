@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "broker/api/refusals.h"
 #include "broker/api/service.h"
 #include "common/protocol/codec.h"
 
@@ -54,5 +55,10 @@ void request_park(struct request *request, int32_t timeout_ms, request_step *exp
 /* Whether the connection is gone. */
 bool request_abandoned(const struct request *request);
 
-/* Where the connection keeps its fetch session. */
-struct fetch_session **request_session(struct request *request);
+/* What a connection remembers from one request to the next. */
+struct memory {
+    struct fetch_session *session;
+    struct refusals refusals;
+};
+
+struct memory *request_memory(struct request *request);

@@ -111,6 +111,11 @@ static void note_time(struct log *log, int64_t wall_ms)
     producers_expire(&log->producers, wall_ms);
 }
 
+bool log_knows_producer(const struct log *log, int64_t producer_id)
+{
+    return producers_know(&log->producers, producer_id);
+}
+
 bool log_append_as_leader(struct log *log, uint8_t *data, const struct batch *batch, int32_t epoch,
                           int64_t wall_ms, struct log_appended *out, struct error *err)
 {

@@ -59,6 +59,8 @@ struct log_appended {
     bool duplicate; /* Nothing was written, and the offsets are the original's. */
 };
 
+bool log_knows_producer(const struct log *log, int64_t producer_id);
+
 /* Checks a validated batch's producer sequence, stamps it in place at `data`, and writes it. */
 bool log_append_as_leader(struct log *log, uint8_t *data, const struct batch *batch, int32_t epoch,
                           int64_t wall_ms, struct log_appended *out, struct error *err);

@@ -45,6 +45,11 @@ static bool find_original(const struct producer *producer, const struct batch *b
     return false;
 }
 
+bool producers_know(const struct producers *producers, int64_t id)
+{
+    return find(producers, id) != NULL;
+}
+
 bool producers_check(struct producers *producers, const struct batch *batch, int64_t wall_ms,
                      struct log_appended *out, struct error *err)
 {

@@ -33,6 +33,8 @@ struct producers {
     int64_t swept_at_ms;
 };
 
+bool producers_know(const struct producers *producers, int64_t id);
+
 /* Whether a leader may take this batch. For a retry it sets `out` to the original. */
 bool producers_check(struct producers *producers, const struct batch *batch, int64_t wall_ms,
                      struct log_appended *out, struct error *err);

@@ -41,6 +41,7 @@ struct append {
     uint8_t *data; /* One batch, which is stamped in place. */
     size_t len;
     int16_t acks;
+    bool follows_refusal; /* It may then not be the first that the log sees of its producer. */
     bool allow_zstd;
 };
 

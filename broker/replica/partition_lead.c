@@ -19,6 +19,15 @@ static bool check_writable(const struct partition *p, int16_t acks, struct error
     return true;
 }
 
+static bool check_not_overtaking(const struct partition *p, const struct append *append,
+                                 const struct batch *batch, struct error *err)
+{
+    if (append->follows_refusal && !log_knows_producer(p->log, batch->producer_id))
+        return fail(err, ERR_OUT_OF_ORDER_SEQUENCE_NUMBER,
+                    "an earlier batch of this producer was refused; send that one first");
+    return true;
+}
+
 /* A duplicate waits like its original, which may not be committed yet. */
 static bool await_append(struct partition *p, int16_t acks, int64_t end_offset, struct watch *watch)
 {
@@ -44,6 +53,7 @@ bool partition_append(struct partition *p, const struct append *append, struct w
     partition_lock(p);
     /* A broker that does not lead may not know the topic's limits, so that error goes first. */
     bool ok = check_writable(p, append->acks, err) && valid &&
+              check_not_overtaking(p, append, &batch, err) &&
               log_append_as_leader(p->log, append->data, &batch, p->replica.leader_epoch,
                                    clock_wall_ms(), &written, err);
     if (ok) {

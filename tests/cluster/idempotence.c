@@ -110,3 +110,25 @@ SCENARIO(idempotence, a_duplicate_waits_for_its_original_to_commit)
     CHECK_EQ(produce_result(client_receive(retry, ticket))->base_offset, 0);
     CHECK_TEXT(read_words(1, ORDERS), "a");
 }
+
+SCENARIO(idempotence, a_batch_does_not_overtake_its_producers_refused_first_one)
+{
+    CLUSTER(.brokers = 1);
+    struct batch_producer first = new_idempotent_producer(1), second = first;
+    struct client *client = broker_connect(1);
+    second.base_sequence = 1;
+    struct produce_request *requests[] = {
+        new_produce(ORDERS, ACKS_ALL, BATCH("a", .producer = &first)),
+        new_produce(ORDERS, ACKS_ALL, BATCH("b", .producer = &second)),
+    };
+
+    CHECK_CODE(produce_result(client_call(client, API_PRODUCE, NEWEST, requests[0]))->error_code,
+               ERR_UNKNOWN_TOPIC_OR_PARTITION);
+    topic_create("orders", "1", NULL);
+    CHECK_CODE(produce_result(client_call(client, API_PRODUCE, NEWEST, requests[1]))->error_code,
+               ERR_OUT_OF_ORDER_SEQUENCE_NUMBER);
+    for (int i = 0; i < 2; i++)
+        CHECK_EQ(produce_result(client_call(client, API_PRODUCE, NEWEST, requests[i]))->base_offset,
+                 i);
+    CHECK_TEXT(read_words(1, ORDERS), "a b");
+}
