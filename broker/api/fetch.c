@@ -2,6 +2,7 @@
 #include "broker/api/dispatch.h"
 #include "broker/api/fetch_session.h"
 #include "common/base/logging.h"
+#include "common/base/topic_name.h"
 
 enum {
     BATCH_V2_SINCE = 4,
@@ -10,7 +11,8 @@ enum {
 
     COPY_MAX_BYTES = 16 << 10, /* Up to here, copying beats the extra system calls of sendfile. */
     SPANS_MAX = 64,            /* Each pins a descriptor; the rest wait for the next fetch. */
-    WARMINGS_MAX = 16,         /* Rounds. Pages that do not stay that long are left out. */
+    RESPONSE_MAX_BYTES = 1 << 30, /* Whatever fetch.max.bytes says, a frame must fit its length. */
+    WARMINGS_MAX = 16,            /* Rounds. Pages that do not stay that long are left out. */
 };
 
 struct reading {
@@ -181,7 +183,8 @@ static void read_entry(struct fetch *fetch, struct pass *pass, struct fetch_entr
 
 static void read_dirty(struct fetch *fetch, struct pass *pass)
 {
-    int32_t limit_bytes = fetch->request->service->node->config->fetch_max_bytes;
+    int32_t limit_bytes =
+        MIN(fetch->request->service->node->config->fetch_max_bytes, RESPONSE_MAX_BYTES);
     struct fetch_session *session = fetch->session;
     struct fetch_entry *entry, *next;
 
@@ -309,12 +312,27 @@ static void on_dirty(struct task *task)
     attempt(CONTAINER_OF(task, struct fetch, task));
 }
 
+/* Each of a session's entries keeps its topic's name. */
+static bool check_names(const struct fetch_request *in, struct error *err)
+{
+    EACH(topic, in->topics)
+        if (topic->name.len > TOPIC_NAME_MAX)
+            return fail(err, ERR_INVALID_REQUEST, "a Fetch has a topic name of %zu bytes",
+                        topic->name.len);
+    return true;
+}
+
 void handle_fetch(struct request *request)
 {
     const struct fetch_request *in = request->message;
     enum error_code code;
-    struct fetch_session *session = fetch_session_enter(request, &code);
+    struct error err;
 
+    if (!check_names(in, &err)) {
+        request_disconnect(request, &err);
+        return;
+    }
+    struct fetch_session *session = fetch_session_enter(request, &code);
     if (session == NULL) {
         request_reply(request, &(struct fetch_response){.error_code = (int16_t)code});
         return;

@@ -6,6 +6,7 @@ enum {
     TOPIC_IDS_SINCE = 13,
     EPOCH_OPENING = 0,
     EPOCH_SESSIONLESS = -1,
+    ENTRIES_MAX = 250000, /* As many as one request can list, so starting afresh always works. */
 };
 
 void fetch_entry_soil(struct fetch_entry *entry)
@@ -125,7 +126,8 @@ static int32_t new_id(void)
 static enum error_code check_resumable(const struct fetch_session *session,
                                        const struct fetch_request *in, bool by_topic_id)
 {
-    if (session == NULL || session->id != in->session_id)
+    if (session == NULL || session->id != in->session_id ||
+        HASH_COUNT(session->entries) > ENTRIES_MAX)
         return ERR_FETCH_SESSION_ID_NOT_FOUND;
     if (session->next_epoch != in->session_epoch)
         return ERR_INVALID_FETCH_SESSION_EPOCH;

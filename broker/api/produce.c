@@ -7,6 +7,8 @@
 enum {
     STORAGE_ERROR_SINCE = 4,
     ZSTD_SINCE = 7,
+    EXPLAINED_MAX =
+        16, /* Errors with a message. Beyond that, a response could dwarf its request. */
 };
 
 struct pending_ack {
@@ -22,6 +24,7 @@ struct produce {
     struct produce_response response;
     struct pending_ack *pending;
     struct error *first_error;
+    size_t errors;
 };
 
 static void refuse(struct request *request, const struct produce_topic_result *topic,
@@ -135,7 +138,8 @@ static void append_topic(struct request *request, const struct produce_topic *to
             continue;
         refusals_note(&request_memory(request)->refusals, &offer, err.code);
         refuse(request, out, result, err.code);
-        result->error_message = arena_copy(arena, slice_of(err.message));
+        if (produce->errors++ < EXPLAINED_MAX)
+            result->error_message = arena_copy(arena, slice_of(err.message));
         if (produce->first_error == NULL)
             produce->first_error = arena_memdup(arena, &err, sizeof err);
     }

@@ -2,10 +2,11 @@
 #include "common/base/endian.h"
 #include "common/protocol/fields.h"
 
-/* A byte on the wire can stand for a hundred in memory, so the frame's size is no bound. This is
- * about ten times what UpdateMetadata needs for 100,000 partitions. */
+/* A byte on the wire can stand for a hundred in memory, so the frame's size is no bound. These
+ * leave room for an UpdateMetadata of 100,000 topics. */
 enum {
-    DECODED_BYTES_MAX = 128 << 20
+    DECODED_BYTES_MAX = 128 << 20,
+    ENTRIES_MAX = 250000, /* Structs and strings in arrays: each costs a handler some work. */
 };
 
 struct decoder {
@@ -13,6 +14,7 @@ struct decoder {
     struct layout layout;
     struct arena *arena;
     size_t budget_bytes;
+    size_t entries;
     struct error *err;
 };
 
@@ -148,6 +150,10 @@ static bool decode_array(struct decoder *d, const struct field *field, void *out
         return fail(d->err, ERR_INVALID_REQUEST, "%zu elements would take over %d MiB of memory",
                     count, DECODED_BYTES_MAX >> 20);
     d->budget_bytes -= count * size;
+    d->entries += field->type == FIELD_struct || field->type == FIELD_string ? count : 0;
+    if (d->entries > ENTRIES_MAX)
+        return fail(d->err, ERR_INVALID_REQUEST, "the message lists more than %d entries",
+                    ENTRIES_MAX);
 
     uint8_t *items = field->type == FIELD_struct ? codec_new(field->schema(), count, d->arena)
                                                  : arena_array(d->arena, count, size);
@@ -216,7 +222,7 @@ static bool decode_struct(struct decoder *d, const struct schema *schema, uint8_
 void *codec_decode(const struct schema *schema, struct layout layout, struct slice *input,
                    struct arena *arena, struct error *err)
 {
-    struct decoder d = {*input, layout, arena, DECODED_BYTES_MAX, err};
+    struct decoder d = {*input, layout, arena, DECODED_BYTES_MAX, 0, err};
     void *message = codec_new(schema, 1, arena);
 
     if (!decode_struct(&d, schema, message))

@@ -182,3 +182,38 @@ SCENARIO(bad_input, a_fetch_below_v4_never_gets_magic_2)
         CHECK_EQ(result->records.bytes.len, 0);
     }
 }
+
+static struct produce_request *produce_to_missing(size_t partitions)
+{
+    struct produce_request *request =
+        new_produce((struct topic_partition){long_word(1000), 0}, ACKS_ALL, SLICE_EMPTY);
+
+    request->topics.items->partitions = MESSAGE_LIST(test_arena(), produce_partition, partitions);
+    return request;
+}
+
+SCENARIO(bad_input, many_refusals_do_not_make_a_huge_response)
+{
+    given_one_record(NULL);
+    struct client *client = broker_connect(1);
+
+    client_send(client, API_PRODUCE, NEWEST, produce_to_missing(10000));
+    CHECK(client_read_frame(client).len < 50 * 10000);
+    client_send(client, API_PRODUCE, NEWEST, produce_to_missing(300000));
+    CHECK(client_is_dropped(client));
+    broker_await_log(1, "more than 250000");
+    expect_nothing_stored_and_service_goes_on();
+}
+
+SCENARIO(bad_input, a_fetch_of_an_impossibly_long_name_is_dropped)
+{
+    given_one_record(NULL);
+    struct client *client = broker_connect(1);
+    struct fetch_request *request = new_fetch(ORDERS, 0);
+
+    request->topics.items->name = slice_of(long_word(32000));
+    client_send(client, API_FETCH, 12, request);
+    CHECK(client_is_dropped(client));
+    broker_await_log(1, "a topic name of 32000 bytes");
+    expect_nothing_stored_and_service_goes_on();
+}
