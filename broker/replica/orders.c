@@ -181,6 +181,9 @@ struct leader_and_isr_response *orders_leader_and_isr(struct orders *orders,
 
             *result++ =
                 (struct leader_and_isr_partition_result){topic->name, order->index, (int16_t)code};
+            /* The controller repeats a request that failed as a whole, and only that. */
+            if (code == ERR_REPLICA_NOT_AVAILABLE)
+                response->error_code = (int16_t)code;
             leading += code == ERR_NONE && order->leader == orders->node->id;
             following += code == ERR_NONE && order->leader != orders->node->id;
         }

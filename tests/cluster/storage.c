@@ -2,6 +2,8 @@
 #include "common/base/endian.h"
 #include "tests/support/support.h"
 
+#include <sys/resource.h>
+
 #define RECOVERY_POINTS "recovery-point-offset-checkpoint"
 
 enum {
@@ -221,4 +223,20 @@ SCENARIO(storage, flush_messages_1_syncs_every_record_on_leader_and_follower)
 SCENARIO(storage, flush_ms_syncs_a_log_that_has_gone_quiet)
 {
     expect_flushing("flush.ms=200");
+}
+
+SCENARIO(storage, a_log_that_lacked_a_descriptor_is_created_once_there_is_one)
+{
+    struct rlimit usual;
+
+    CLUSTER(.brokers = 2);
+    topic_create("earlier", "1,2", NULL);
+    REQUIRE(prlimit(broker_pid(1), RLIMIT_NOFILE, NULL, &usual) == 0);
+    REQUIRE(prlimit(broker_pid(1), RLIMIT_NOFILE, &(struct rlimit){3, usual.rlim_max}, NULL) == 0);
+    znode_write("/brokers/topics/orders", "{\"partitions\":{\"0\":[1,2]}}");
+    broker_await_log(1, "orders-0 is not served");
+
+    REQUIRE(prlimit(broker_pid(1), RLIMIT_NOFILE, &usual, NULL) == 0);
+    AWAIT_LEADER(ORDERS, 1, "1,2");
+    write_words(1, ORDERS, ACKS_ALL, "a");
 }

@@ -270,6 +270,11 @@ void replication_release(int leader, int follower)
     proxy_hold(broker_of(leader)->proxy, follower, false);
 }
 
+int broker_pid(int id)
+{
+    return brokers[id].process->pid;
+}
+
 int broker_port(int id)
 {
     return broker_of(id)->port;

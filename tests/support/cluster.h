@@ -66,6 +66,7 @@ bool broker_is_responsive(int id); /* Running, and not paused. */
 void replication_hold(int leader, int follower);
 void replication_release(int leader, int follower);
 
+int broker_pid(int id);
 int broker_port(int id);
 const char *broker_address(int id);
 
