@@ -57,6 +57,14 @@ const struct endpoint *listeners_advertised(const struct listeners *listeners, s
     return listeners->advertised.items;
 }
 
+bool listeners_listen(struct listeners *listeners, struct error *err)
+{
+    EACH(port, listeners->ports)
+        if (!listener_listen(port->listener, err))
+            return false;
+    return true;
+}
+
 static void on_accept(void *context, int socket, const struct address_text *from)
 {
     const struct port *port = context;

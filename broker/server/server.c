@@ -292,7 +292,7 @@ static bool serve(struct server *server, struct error *err)
     loop_call(server->node.control, connect_to_zookeeper, server);
     if (!await(server, &server->identified))
         return true;
-    if (!load_logs(server, err))
+    if (!load_logs(server, err) || !listeners_listen(server->listeners, err))
         return false;
     register_broker(server);
     if (!await(server, &server->registered))

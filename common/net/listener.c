@@ -71,7 +71,7 @@ static int bind_to(const struct addrinfo *info, const struct listener_options *o
     set_option(fd, SOL_SOCKET, SO_RCVBUF, options->receive_buffer_bytes);
     if (info->ai_family == AF_INET6)
         set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-    if (bind(fd, info->ai_addr, info->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0)
+    if (bind(fd, info->ai_addr, info->ai_addrlen) == 0)
         return fd;
     close(fd);
     return -1;
@@ -122,6 +122,12 @@ struct listener *listener_open(const struct listener_options *options, struct er
     *listener =
         (struct listener){.socket = fd, .port = port_of(&bound), .address = format_address(&bound)};
     return listener;
+}
+
+bool listener_listen(struct listener *listener, struct error *err)
+{
+    return listen(listener->socket, SOMAXCONN) == 0 ||
+           fail_errno(err, ERR_NETWORK_EXCEPTION, "cannot listen on %s", listener->address.text);
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *argument)

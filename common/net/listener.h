@@ -26,8 +26,10 @@ struct listener_options {
 /* Takes over a non-blocking socket. */
 typedef void listener_accept(void *context, int socket, const struct address_text *from);
 
-/* Connections queue up from here on, and are accepted once it is started. */
+/* Opening takes the port, while connections are still refused. They queue up once it listens, and
+ * are accepted once it is started. */
 struct listener *listener_open(const struct listener_options *options, struct error *err);
+bool listener_listen(struct listener *listener, struct error *err);
 void listener_start(struct listener *listener, struct loop *loop, listener_accept *accept,
                     void *context);
 
