@@ -97,7 +97,7 @@ static void drop(struct zk_link *link)
         LOG_WARN("ZooKeeper session 0x%" PRIx64 " has expired; opening a new one",
                  (uint64_t)link->session.client_id);
         link->session = (clientid_t){0};
-        link->failures = 0;
+        link->failures = link->silences = 0;
         link->events->expired(link->owner);
     }
     schedule_attempt(link, cause);
@@ -110,7 +110,7 @@ static void establish(struct zk_link *link)
 
     link->session = *zoo_client_id(link->handle);
     link->connected = true;
-    link->failures = 0;
+    link->failures = link->silences = 0;
     timer_stop(&link->timer);
     LOG_INFO("%s ZooKeeper session 0x%" PRIx64 " at %s", resumed ? "resumed" : "opened",
              (uint64_t)link->session.client_id, link->address);
@@ -203,7 +203,9 @@ static void attempt(struct zk_link *link)
     }
     zoo_set_servers_resolution_delay(link->handle, -1);
     /* One silent server must not use up the time in which another could save the session. */
-    timer_start(&link->timer, MAX(link->timeout_ms / (int64_t)MAX(addresses, 3), ATTEMPT_MIN_MS));
+    int64_t share_ms = MAX(link->timeout_ms / (int64_t)MAX(addresses, 3), ATTEMPT_MIN_MS);
+    /* A server that is starting may never answer, while one that is slow needs longer each time. */
+    timer_start(&link->timer, MIN((int64_t)ATTEMPT_MIN_MS << MIN(link->silences, 10), share_ms));
     take_turn(link, 0);
 }
 
@@ -211,10 +213,12 @@ static void on_timer(struct timer *timer)
 {
     struct zk_link *link = CONTAINER_OF(timer, struct zk_link, timer);
 
-    if (link->handle != NULL)
-        drop(link);
-    else
+    if (link->handle == NULL) {
         attempt(link);
+        return;
+    }
+    link->silences++;
+    drop(link);
 }
 
 static void on_resolved(void *context)

@@ -44,6 +44,7 @@ struct zk_link {
     struct timer timer; /* Ends an attempt, or the pause before the next. */
     size_t attempts;
     size_t failures; /* Since the last connection. */
+    size_t silences; /* Those of them in which the server never answered. */
     int64_t complain_at_ms;
     char address[80];
     char trouble[200];
