@@ -2,11 +2,13 @@
 
 #include "broker/metadata/link.h"
 #include "broker/replica/partition_private.h"
+#include "common/base/clock.h"
 #include "common/base/logging.h"
 
 enum {
     /* A new leader usually hears of it within a few milliseconds of its followers. */
     FIRST_BACKOFF_MS = 4,
+    CALM_MS = 1000, /* After this long without trouble, backing off starts small again. */
     SESSION_OPENING = 0,
 };
 
@@ -55,6 +57,7 @@ struct fetcher {
 
     struct timer backoff;
     int64_t backoff_ms;
+    int64_t calm_at_ms;
     bool unreachable;
 };
 
@@ -93,10 +96,15 @@ static void drop(struct fetcher *fetcher, struct followed *f)
 
 static void back_off(struct fetcher *fetcher)
 {
+    int64_t now_ms = clock_monotonic_ms();
+
     if (timer_pending(&fetcher->backoff))
         return;
+    if (now_ms >= fetcher->calm_at_ms)
+        fetcher->backoff_ms = 0;
     fetcher->backoff_ms = MIN(MAX(2 * fetcher->backoff_ms, FIRST_BACKOFF_MS),
                               fetcher->node->config->replica_fetch_backoff_ms);
+    fetcher->calm_at_ms = now_ms + fetcher->backoff_ms + CALM_MS;
     timer_start(&fetcher->backoff, fetcher->backoff_ms);
 }
 
@@ -177,6 +185,8 @@ static void run_cut(struct task *task)
 {
     struct cut_job *job = CONTAINER_OF(task, struct cut_job, task);
 
+    if (!partition_claim_disk(job->partition, task))
+        return;
     job->result = partition_cut(job->partition, job->leader_epoch, job->cut, &job->err);
     task->run = finish_cut;
     loop_post(job->fetcher->loop, task);

@@ -12,6 +12,16 @@ enum {
     RETRY_PAUSE_US = 10000
 };
 
+bool partition_claim_disk(struct partition *p, struct task *job)
+{
+    if (loop_is_current(p->store->background))
+        return pthread_mutex_lock(&p->disk_mutex) == 0;
+    if (pthread_mutex_trylock(&p->disk_mutex) == 0)
+        return true;
+    loop_post(p->store->background, job);
+    return false;
+}
+
 static bool flush(struct partition *p, const struct flusher *flusher, struct error *err)
 {
     bool all = flusher == &p->prompt_flush || p->flush_at_ms <= clock_monotonic_ms();
@@ -39,7 +49,8 @@ static void run_flusher(struct task *task)
     struct partition *p = flusher->partition;
     struct error err;
 
-    pthread_mutex_lock(&p->disk_mutex);
+    if (!partition_claim_disk(p, task))
+        return;
     partition_lock(p);
     flusher->queued = false;
     bool ok = p->log == NULL || p->store->failed || flush(p, flusher, &err);

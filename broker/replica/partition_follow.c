@@ -133,7 +133,6 @@ enum follow_result partition_cut(struct partition *p, int32_t leader_epoch, stru
     enum follow_result result = FOLLOW_STALE;
     bool receded = false;
 
-    pthread_mutex_lock(&p->disk_mutex);
     partition_lock(p);
     if (is_current(p, leader_epoch))
         result = cut_log(p, cut, &receded, err) ? FOLLOW_DONE : FOLLOW_FAILED;

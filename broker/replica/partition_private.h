@@ -93,6 +93,12 @@ void partition_wake(struct watch **list, int64_t offset, enum error_code result)
 
 void partition_flush_soon(struct flusher *flusher);
 
+/* A disk thread ------------------------------------------------------------------------------- */
+
+/* Takes the disk_mutex. If the prompt thread would have to wait for it, behind what may be a long
+ * flush, it gives false instead, having moved `job` to the background thread. */
+bool partition_claim_disk(struct partition *partition, struct task *job);
+
 /* The orders thread, or start-up and shutdown ------------------------------------------------- */
 
 /* Takes over the log. */
@@ -159,6 +165,6 @@ struct cut {
     int64_t offset;
 };
 
-/* Blocks. */
+/* Blocks. Call it after partition_claim_disk, whose claim it gives up. */
 enum follow_result partition_cut(struct partition *partition, int32_t leader_epoch, struct cut cut,
                                  struct error *err);

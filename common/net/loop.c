@@ -178,6 +178,11 @@ struct event_base *loop_base(struct loop *loop)
     return loop->base;
 }
 
+bool loop_is_current(const struct loop *loop)
+{
+    return loop == current;
+}
+
 struct call {
     struct task task;
     void (*function)(void *argument);

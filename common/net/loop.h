@@ -30,6 +30,9 @@ void loop_free(struct loop *loop);
 
 struct event_base *loop_base(struct loop *loop);
 
+/* Any thread: whether it is this loop's. */
+bool loop_is_current(const struct loop *loop);
+
 /* Runs the task later, never within this call, in the order of posting. Posting a task that is
  * already queued on this loop does nothing, which coalesces wake-ups. */
 void loop_post(struct loop *loop, struct task *task);
