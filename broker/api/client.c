@@ -17,12 +17,11 @@ struct client {
     const char *listener;
     struct address_text address;
     int socket;
-    bool is_java;
     struct conn *conn; /* NULL once it is gone. */
     struct task task;  /* Opens it, and later frees it. */
     struct request *requests;
     size_t request_count;
-    struct fetch_session *session;
+    struct memory memory;
     struct client *prev, *next;
 };
 
@@ -69,9 +68,9 @@ bool request_abandoned(const struct request *request)
     return request->client->conn == NULL;
 }
 
-struct fetch_session **request_session(struct request *request)
+struct memory *request_memory(struct request *request)
 {
-    return &request->client->session;
+    return &request->client->memory;
 }
 
 struct slice request_host(const struct request *request)
@@ -83,16 +82,12 @@ struct slice request_host(const struct request *request)
                           (size_t)(strrchr(address, ':') - address) - 2 * brackets};
 }
 
-void request_note_software(struct request *request, struct slice name)
-{
-    request->client->is_java = slice_is(name, "apache-kafka-java");
-}
-
 static void free_client(struct task *task)
 {
     struct client *client = CONTAINER_OF(task, struct client, task);
 
-    fetch_session_free(client->session);
+    fetch_session_free(client->memory.session);
+    refusals_free(&client->memory.refusals);
     free(client);
 }
 
@@ -138,7 +133,7 @@ void request_reply(struct request *request, const void *response)
     while ((request = client->requests) != NULL && request->answered) {
         if (client->conn != NULL && request->response != NULL)
             conn_send_response(client->conn, &request->header, request->response);
-        if (client->conn != NULL && request->last_for_java && client->is_java)
+        if (client->conn != NULL && request->last_for_java && client->memory.is_java)
             hang_up(client, NULL);
         DL_DELETE(client->requests, request);
         client->request_count--;

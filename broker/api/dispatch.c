@@ -82,7 +82,7 @@ static void handle_api_versions(struct request *request)
     for (size_t i = 0; i < ARRAY_LEN(routes) && response.error_code == ERR_NONE; i++)
         if ((int)routes[i].key < API_KEYS_OF_OUR_OWN)
             ranges[response.api_keys.count++] = range_of((int)routes[i].key);
-    request_note_software(request, in->client_software_name);
+    request_memory(request)->is_java = slice_is(in->client_software_name, "apache-kafka-java");
     request_reply(request, &response);
 }
 

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "broker/api/refusals.h"
 #include "broker/api/service.h"
 #include "common/protocol/codec.h"
 
@@ -55,11 +56,14 @@ void request_park(struct request *request, int32_t timeout_ms, request_step *exp
 /* Whether the connection is gone. */
 bool request_abandoned(const struct request *request);
 
-/* Where the connection keeps its fetch session. */
-struct fetch_session **request_session(struct request *request);
+/* What a connection remembers from one request to the next. */
+struct memory {
+    struct fetch_session *session;
+    struct refusals refusals;
+    bool is_java; /* As the client said in ApiVersions. */
+};
+
+struct memory *request_memory(struct request *request);
 
 /* The client's address, without its port. */
 struct slice request_host(const struct request *request);
-
-/* Notes which software the client has said that it is. */
-void request_note_software(struct request *request, struct slice name);

@@ -21,7 +21,16 @@ static bool check_writable(const struct partition *p, const struct append *appen
         return fail(err, ERR_NOT_ENOUGH_REPLICAS,
                     PARTITION_FORMAT " has %d in-sync replicas, and min.insync.replicas is %d",
                     PARTITION_ARGS(p), __builtin_popcountll(p->replica.isr),
-                    p->replica.min_insync_replicas);
+                    replica_min_isr(&p->replica));
+    return true;
+}
+
+static bool check_not_overtaking(const struct partition *p, const struct append *append,
+                                 const struct batch *batch, struct error *err)
+{
+    if (append->follows_refusal && !log_knows_producer(p->log, batch->producer_id))
+        return fail(err, ERR_OUT_OF_ORDER_SEQUENCE_NUMBER,
+                    "an earlier batch of this producer was refused; send that one first");
     return true;
 }
 
@@ -50,6 +59,7 @@ bool partition_append(struct partition *p, const struct append *append, struct w
     partition_lock(p);
     /* A broker that does not lead may not know the topic's limits, so that error goes first. */
     bool ok = check_writable(p, append, err) && valid &&
+              check_not_overtaking(p, append, &batch, err) &&
               log_append_as_leader(p->log, append->data, &batch, p->replica.leader_epoch,
                                    clock_wall_ms(), &written, err);
     if (ok) {
