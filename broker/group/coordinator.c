@@ -228,6 +228,8 @@ void coordinator_submit(struct coordinator *c, struct group_call *call, struct m
     c->now = now;
     if (group != NULL && group->state == STATE_DEAD && !reads_only)
         answer(c, call, ERR_COORDINATOR_NOT_AVAILABLE);
+    else if (call->arena->total_bytes > GROUP_ANSWER_MAX_BYTES)
+        answer(c, call, ERR_INVALID_REQUEST);
     else
         handler_of(call->api)(c, group, call);
     conclude(c, group ? group : group_find(c, call->group_id));

@@ -30,6 +30,12 @@ struct moment {
     bool expects_triggers; /* Otherwise no generation waits for the controller. */
 };
 
+/* A small request can name a large group, or long metadata, over and over. Once its arena holds
+ * this much, the rest is refused. */
+enum {
+    GROUP_ANSWER_MAX_BYTES = 256 << 20
+};
+
 /* A request, as far as it concerns one group. It and its arena are the coordinator's until it is
  * answered. `request` and `response` are the API's whole messages, but for these:
  *

@@ -237,6 +237,12 @@ void take_offset_fetch(struct coordinator *c, struct group *group, struct group_
             MESSAGE_LIST(call->arena, offset_fetch_partition_result, asked->partitions.count);
         for (size_t i = 0; i < asked->partitions.count; i++) {
             int32_t partition = asked->partitions.items[i];
+
+            if (call->arena->total_bytes > GROUP_ANSWER_MAX_BYTES) {
+                out->topics.count = 0;
+                answer(c, call, ERR_INVALID_REQUEST);
+                return;
+            }
             topic->partitions.items[i] =
                 show(offset_find(group, asked->name, partition), partition, call->arena);
         }

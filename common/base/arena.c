@@ -23,6 +23,7 @@ static uint8_t *add_block(struct arena *arena, size_t size)
 
     block->next = arena->blocks;
     arena->blocks = block;
+    arena->total_bytes += size;
     ASAN_POISON_MEMORY_REGION(block->bytes, size);
     return block->bytes;
 }

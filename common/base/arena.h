@@ -11,6 +11,7 @@ struct arena {
     struct arena_block *blocks;
     uint8_t *next;
     size_t left_bytes;
+    size_t total_bytes; /* Of all its blocks. */
 };
 
 /* Zeroed memory, aligned for any of our types. Never NULL, even for a size of zero. */

@@ -6,7 +6,7 @@
  * leave room for an UpdateMetadata of 100,000 topics. */
 enum {
     DECODED_BYTES_MAX = 128 << 20,
-    ENTRIES_MAX = 250000, /* Structs and strings in arrays: each costs a handler some work. */
+    ENTRIES_MAX = 250000, /* In all its arrays together, with eight numbers counted as one. */
 };
 
 struct decoder {
@@ -150,7 +150,7 @@ static bool decode_array(struct decoder *d, const struct field *field, void *out
         return fail(d->err, ERR_INVALID_REQUEST, "%zu elements would take over %d MiB of memory",
                     count, DECODED_BYTES_MAX >> 20);
     d->budget_bytes -= count * size;
-    d->entries += field->type == FIELD_struct || field->type == FIELD_string ? count : 0;
+    d->entries += size > sizeof(int64_t) || field->type == FIELD_struct ? count : count / 8;
     if (d->entries > ENTRIES_MAX)
         return fail(d->err, ERR_INVALID_REQUEST, "the message lists more than %d entries",
                     ENTRIES_MAX);
