@@ -173,13 +173,20 @@ struct liaison *liaison_new(struct node *node, const struct liaison_events *even
     return liaison;
 }
 
-/* The mailbox keeps order, so every errand has been run by now. */
+static void fall_silent(void *argument)
+{
+    struct liaison *liaison = argument;
+
+    on_disconnected(liaison);
+    zk_scope_free(liaison->scope);
+}
+
+/* The mailbox keeps order, so every errand has been run, even one that the last event caused. */
 static void stop(void *argument)
 {
     struct liaison *liaison = argument;
 
     requests_free(liaison->requests);
-    zk_scope_free(liaison->scope);
     zk_free(liaison->zk);
     view_free(liaison->view);
     loop_cancel(liaison->node->control, &liaison->turn);
@@ -190,6 +197,7 @@ void liaison_free(struct liaison *liaison)
 {
     if (liaison == NULL)
         return;
+    loop_call(liaison->node->control, fall_silent, liaison);
     loop_call(liaison->node->control, stop, liaison);
     free(liaison);
 }

@@ -3,6 +3,7 @@
  * they answer. Whatever fails is left undone, and the next round looks again. */
 #include "broker/group/requests.h"
 
+#include "broker/group/asks.h"
 #include "common/base/clock.h"
 #include "common/base/containers.h"
 #include "common/base/logging.h"
@@ -13,7 +14,6 @@ enum {
     ROUND_MAX_GROUPS = 100,
     ROUND_MAX_OPS = 300,
     ASK_REPEAT_MS = 1000,
-    ASK_NAME_MAX_BYTES = 3 * ZNODE_NAME_MAX_BYTES, /* Every byte of it encoded. */
     UNCLAIMED_MS = 10000,
     REFUSAL_PAUSE_MS = 5000,
 };
@@ -42,18 +42,6 @@ struct correspondent {
     struct correspondent *prev, *next;
     UT_hash_handle hh;
     uint8_t bytes[];
-};
-
-/* A child of /admin/rebalance_groups. */
-struct ask {
-    struct slice group_id;  /* Null if the name is abridged. */
-    const char *group_name; /* In the one spelling that we use. */
-    const char *name;
-    int64_t seen_at_ms;
-    bool listed;
-    bool stuck; /* It cannot be removed, so it is ignored: it would rebalance its group for ever. */
-    struct arena arena;
-    UT_hash_handle hh;
 };
 
 struct turn {
@@ -229,50 +217,12 @@ static void on_repeat(struct timer *timer)
         timer_start(timer, ASK_REPEAT_MS);
 }
 
-static struct ask *add_ask(struct requests *requests, const char *name)
-{
-    struct ask *ask = xmalloc(sizeof *ask);
-
-    *ask = (struct ask){.seen_at_ms = clock_monotonic_ms()};
-    ask->name = arena_memdup(&ask->arena, name, strlen(name) + 1);
-    ask->group_id = znode_name_decode(name, &ask->arena);
-    ask->group_name =
-        ask->group_id.data != NULL ? znode_name_encode(ask->group_id, &ask->arena) : ask->name;
-    ask->stuck = strlen(name) > ASK_NAME_MAX_BYTES;
-    if (ask->stuck)
-        LOG_WARN("ignoring " PATH_REBALANCE_GROUPS "/%.100s...: spell a long name as it is "
-                 "under " PATH_CONSUMERS,
-                 name);
-    HASH_ADD_KEYPTR(hh, requests->asks, ask->name, strlen(name), ask);
-    return ask;
-}
-
-static void free_ask(struct requests *requests, struct ask *ask)
-{
-    INVARIANT(requests->asks != NULL);
-    HASH_DEL(requests->asks, ask);
-    arena_free(&ask->arena);
-    free(ask);
-}
-
 static void take_asks(struct requests *requests, const struct znode *folder)
 {
-    struct ask *ask, *next;
-
-    EACH(name, folder->children) {
-        HASH_FIND_STR(requests->asks, *name, ask);
-        if (ask == NULL) {
-            ask = add_ask(requests, *name);
+    asks_update(&requests->asks, folder, clock_monotonic_ms());
+    for (const struct ask *ask = requests->asks; ask != NULL; ask = ask->hh.next)
+        if (ask->is_new)
             announce(requests, ask);
-        }
-        ask->listed = true;
-    }
-    HASH_ITER(hh, requests->asks, ask, next) {
-        if (ask->listed)
-            ask->listed = false;
-        else
-            free_ask(requests, ask);
-    }
     if (requests->asks != NULL && !timer_pending(&requests->repeat))
         timer_start(&requests->repeat, ASK_REPEAT_MS);
 }
@@ -327,14 +277,11 @@ static void complain(struct requests *requests, const char *path, enum zk_status
 static void give_up(struct requests *requests, struct zk_outcome outcome)
 {
     const char *path = requests->ops.items[outcome.failed_op].path;
-    const char *ask_name = path_child_name(path, PATH_REBALANCE_GROUPS);
+    struct ask *ask = asks_find(requests->asks, path);
     const struct turn *turn = requests->round.items;
-    struct ask *ask = NULL;
 
     while (outcome.failed_op >= turn->ops_end)
         turn++;
-    if (ask_name != NULL)
-        HASH_FIND_STR(requests->asks, ask_name, ask);
     if (ask != NULL)
         ask->stuck = true;
     complain(requests, path, outcome.status);
@@ -348,6 +295,11 @@ static void on_written(void *context, struct zk_outcome outcome)
     if (outcome.status == ZK_OK) {
         EACH(turn, requests->round)
             settle(turn);
+        EACH(op, requests->ops) {
+            struct ask *ask = asks_find(requests->asks, op->path);
+            if (ask != NULL)
+                asks_remove(&requests->asks, ask);
+        }
     } else if (outcome.status != ZK_LOST && outcome.status != ZK_NO_NODE &&
                outcome.status != ZK_NODE_EXISTS) {
         give_up(requests, outcome);
@@ -545,6 +497,6 @@ void requests_free(struct requests *requests)
     HASH_ITER(hh, requests->groups, group, next_group)
         free_group(requests, group);
     HASH_ITER(hh, requests->asks, ask, next_ask)
-        free_ask(requests, ask);
+        asks_remove(&requests->asks, ask);
     free(requests);
 }

@@ -148,16 +148,27 @@ void view_erase(struct view *view, struct slice group_id)
     note_news(view, group_id, NULL);
 }
 
-/* If it comes back before this is taken in, another broker may have written in between. */
-void view_release(struct view *view, struct slice group_id)
+/* It leaves every line at once, so that if it comes back before it is dropped, it is taken over
+ * afresh: another broker may have written in between. */
+static void release(struct view *view, struct view_group *group)
 {
-    struct view_group *group = note_news(view, group_id, NULL);
-
+    join_line(view, group, LINE_NEWS);
     group->released = true;
     group->is_ours = false;
     for (enum line line = 0; line < LINE_COUNT; line++)
         if (line != LINE_NEWS)
             leave_line(view, group, line);
+}
+
+void view_release(struct view *view, struct slice group_id)
+{
+    release(view, note_news(view, group_id, NULL));
+}
+
+/* True from its release, or its first news, until news of it is taken in. */
+static bool is_out_of_service(const struct view_group *group)
+{
+    return group->places[LINE_AUDIT].group == NULL;
 }
 
 void view_reconnected(struct view *view)
@@ -207,7 +218,7 @@ static void take_news(struct view *view, struct view_group *group, int64_t now_m
     group_report_free(group->news);
     group->news = NULL;
 
-    bool taken_over = group->places[LINE_AUDIT].group == NULL;
+    bool taken_over = is_out_of_service(group);
     if (taken_over)
         await_audit(view, group, now_ms);
     if (taken_over || view_tree_is_gone(&group->tree)) {
@@ -295,22 +306,14 @@ void view_read_done(struct view *view, const struct znode *nodes)
     view_batch_settle_reads(&view->batch, nodes);
     for (size_t i = 0; i < view->batch.steps.count; i++) {
         struct view_group *group = group_of(&view->batch.steps.items[i]);
-        if (group->is_ours || has_news(group))
+        if (group->is_ours || is_out_of_service(group))
             continue;
-        /* A group to be erased that was never shown here, and this is its first read. */
+        /* It is to be erased but was never shown here, and this is the read of its summary. */
         group->is_ours = group_znode_is_ours(nodes[i].data);
-        if (!group->is_ours) {
-            group->released = true;
-            leave_line(view, group, LINE_SURVEY);
-            join_line(view, group, LINE_NEWS);
-        }
+        if (!group->is_ours)
+            release(view, group);
     }
     end_effect(view);
-}
-
-static bool is_released(const struct view_group *group)
-{
-    return group->places[LINE_AUDIT].group == NULL;
 }
 
 /* Only the last operation can be long enough to make a multi too large. */
@@ -328,7 +331,7 @@ static void take_failure(struct view *view, struct zk_outcome outcome)
     if (group->failures == FAILURES_MAX)
         view->spec.log("WARN", "cannot write %.600s: %s; trying again every few seconds", path,
                        zk_status_text(outcome.status));
-    if (group->failures < FAILURES_MAX && !is_released(group))
+    if (group->failures < FAILURES_MAX && !is_out_of_service(group))
         survey(view, group);
 }
 
@@ -343,7 +346,7 @@ void view_write_done(struct view *view, struct zk_outcome outcome)
 
     EACH(step, view->batch.steps) {
         struct view_group *group = group_of(step);
-        if (is_released(group))
+        if (is_out_of_service(group))
             continue;
         if (outcome.status != ZK_OK) {
             join_line(view, group, LINE_MEMBERSHIP);
