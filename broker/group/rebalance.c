@@ -109,7 +109,7 @@ void rebalance_for(struct coordinator *c, struct group *group, const struct memb
 bool rebalance_on_demand(struct coordinator *c, struct group *group, struct error *err)
 {
     if (group->members == NULL)
-        return fail(err, ERR_UNKNOWN_MEMBER_ID, "the group has no members");
+        return fail(err, ERR_UNKNOWN_MEMBER_ID, "it has no members");
     emit_for(c, GROUP_REQUEST, group->id,
              (struct rebalance){group->generation, CAUSE_OPERATOR, slice_of("an operator asked")});
     return true;
