@@ -27,11 +27,11 @@ bool draft_reserve(struct draft *draft, const struct topic *topic, size_t total,
     budget->partitions -= total;
     budget->replicas -= replicas;
 
-    draft->kept = topic != NULL ? topic->partitions.count : 0;
     draft->znode.partitions.items = arena_array(&draft->arena, total, sizeof(struct int32_list));
     draft->znode.partitions.count = total;
-    for (size_t i = 0; i < draft->kept; i++)
-        draft->znode.partitions.items[i] = topic->partitions.items[i]->replicas;
+    if (topic != NULL)
+        EACH(partition, topic->partitions)
+            draft->znode.partitions.items[draft->kept++] = (*partition)->replicas;
     return true;
 }
 

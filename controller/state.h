@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "common/base/clock.h"
 #include "common/base/containers.h"
 #include "common/protocol/codec.h"
 #include "common/zk/cluster_znodes.h"
@@ -14,8 +15,6 @@
 
 #define SAY_INFO(machine, ...) (machine)->spec.log("INFO", __VA_ARGS__)
 #define SAY_WARN(machine, ...) (machine)->spec.log("WARN", __VA_ARGS__)
-
-#define NEVER INT64_MAX
 
 enum {
     /* With the longest chroot, a write of this size is still under ZooKeeper's limit. */

@@ -10,6 +10,7 @@
 enum {
     PAUSE_FIRST_MS = 25,
     PAUSE_MAX_MS = 400,
+    ATTEMPT_MIN_MS = 200,
     /* A broker that hangs may take this share of the time, and the rest is left for others. */
     PATIENCE_DIVISOR = 4,
 };
@@ -209,12 +210,13 @@ bool client_retry(struct client *client, struct error *err)
     if (!error_passes(err->code))
         return false;
     /* An attempt that the deadline cut short would replace the real cause with a timeout. */
-    if (clock_monotonic_ms() + 2 * client->pause_ms >= client->deadline_ms) {
+    int64_t spare_ms = client->deadline_ms - ATTEMPT_MIN_MS - clock_monotonic_ms();
+    if (spare_ms <= 0) {
         struct error cause = *err;
         return fail(err, ERR_UNKNOWN_SERVER_ERROR, "%.400s (tried for up to %" PRId64 " ms)",
                     cause.message, client->timeout_ms);
     }
-    poll(NULL, 0, client->pause_ms);
+    poll(NULL, 0, (int)MIN(client->pause_ms, spare_ms));
     client->pause_ms = MIN(2 * client->pause_ms, PAUSE_MAX_MS);
     return true;
 }

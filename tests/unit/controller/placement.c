@@ -119,3 +119,18 @@ Test(placement, a_dead_leaders_partitions_fall_to_all_the_others)
         arena_free(&cluster.arena);
     }
 }
+
+Test(placement, growth_favours_the_brokers_that_a_topic_lacks_but_still_spans_racks)
+{
+    struct cluster cluster = cluster_of(4);
+
+    for (size_t i = 0; i < 2; i++) {
+        cluster.brokers[i] = (struct placement_broker){
+            .id = (int32_t)i, .rack = "old", .topic_leaders = 3, .topic_replicas = 6};
+        cluster.brokers[i + 2].rack = "new";
+    }
+    struct topic_znode added = add_topic(&cluster, 4, 2, 1);
+    EACH(list, added.partitions)
+        cr_assert(list->items[0] >= 2 && list->items[1] < 2);
+    arena_free(&cluster.arena);
+}
