@@ -243,17 +243,19 @@ struct update_metadata_response *orders_update_metadata(struct orders *orders,
 struct stopping {
     struct orders *orders;
     struct cluster *cluster;
+    struct uuid topic_id; /* Of the topic in hand, if the order names it. */
     VEC(struct partition *) doomed;
     VEC(struct stop_replica_result) results;
 };
 
-/* StopReplica carries no topic id, so a deletion needs the controller to have named this log's id
- * in UpdateMetadata, as the topic's current one or as that of a topic being deleted. */
+/* Kafka's StopReplica carries no topic id, so a deletion needs the controller to have named this
+ * log's id in UpdateMetadata, as the topic's current one or as that of a topic being deleted. */
 static bool id_was_named(const struct stopping *stopping, const struct partition *partition)
 {
     const struct cluster_topic *topic = cluster_topic(stopping->cluster, partition->topic);
 
-    return partition->condemned || (topic != NULL && uuid_equal(topic->id, partition->id.topic_id));
+    return !uuid_is_zero(stopping->topic_id) || partition->condemned ||
+           (topic != NULL && uuid_equal(topic->id, partition->id.topic_id));
 }
 
 static enum error_code stop(struct stopping *stopping, struct slice topic,
@@ -262,7 +264,8 @@ static enum error_code stop(struct stopping *stopping, struct slice topic,
     struct replicas *replicas = stopping->orders->replicas;
     struct partition *partition = replicas_peek(replicas, topic, order.index);
 
-    if (partition == NULL)
+    if (partition == NULL || !(uuid_is_zero(stopping->topic_id) ||
+                               uuid_equal(stopping->topic_id, partition->id.topic_id)))
         return ERR_NONE;
     if (!partition_stop(partition, order.leader_epoch))
         return ERR_FENCED_LEADER_EPOCH;
@@ -311,9 +314,11 @@ struct stop_replica_response *orders_stop_replica(struct orders *orders,
         EACH(index, topic->partitions)
             stop_and_report(&stopping, topic->name,
                             (struct stop_replica_partition){*index, NO_EPOCH, erase});
-    EACH(topic, request->topics)
+    EACH(topic, request->topics) {
+        stopping.topic_id = topic->topic_id;
         EACH(order, topic->partitions)
             stop_and_report(&stopping, topic->name, *order);
+    }
     replicas_commit_routes(orders->replicas);
 
     if (!replicas_delete(orders->replicas, stopping.doomed.items, stopping.doomed.count, &err)) {

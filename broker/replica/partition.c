@@ -124,7 +124,7 @@ void partition_note_stored(struct partition *p)
     int64_t now_ms = clock_monotonic_ms();
     int64_t end_offset = log_end_offset(p->log);
     int64_t unflushed = end_offset - p->flushed_offset;
-    bool must_flush = unflushed >= p->flush_messages;
+    bool must_flush = unflushed >= p->config.flush_messages;
 
     if (end_offset > p->replica.end_offset)
         partition_wake(&p->until_appended, INT64_MAX, ERR_NONE);
@@ -136,8 +136,8 @@ void partition_note_stored(struct partition *p)
         partition_flush_soon(&p->prompt_flush);
     else if (log_has_unflushed_segments(p->log) || log_has_unwritten_epochs(p->log))
         partition_flush_soon(&p->background_flush);
-    if (unflushed > 0 && p->flush_at_ms == NEVER && p->flush_ms < NEVER - now_ms) {
-        p->flush_at_ms = now_ms + p->flush_ms;
+    if (unflushed > 0 && p->flush_at_ms == NEVER && p->config.flush_ms < NEVER - now_ms) {
+        p->flush_at_ms = now_ms + p->config.flush_ms;
         wake_by(p, p->flush_at_ms);
     }
 }
@@ -190,9 +190,7 @@ void partition_configure(struct partition *p, const struct topic_config *config)
 {
     lock_whole(p);
     log_configure(p->log, config);
-    p->max_message_bytes = config->max_message_bytes;
-    p->flush_messages = config->flush_messages;
-    p->flush_ms = config->flush_ms;
+    p->config = *config;
     p->replica.min_insync_replicas = config->min_insync_replicas;
     partition_unlock(p);
 }

@@ -47,10 +47,13 @@ static bool await_append(struct partition *p, int16_t acks, int64_t end_offset, 
 bool partition_append(struct partition *p, const struct append *append, struct watch *watch,
                       struct appended *out, struct error *err)
 {
-    struct batch_rules rules = {.max_bytes = (size_t)p->max_message_bytes,
-                                .allow_zstd = append->allow_zstd};
     struct batch batch;
     struct log_appended written;
+
+    partition_lock(p);
+    struct batch_rules rules = {.max_bytes = (size_t)p->config.max_message_bytes,
+                                .allow_zstd = append->allow_zstd};
+    partition_unlock(p);
 
     bool valid = batch_validate(append->data, append->len, &rules, &batch, err);
     if (valid && (batch.attributes & BATCH_TRANSACTIONAL))

@@ -30,7 +30,7 @@ struct partition {
     struct proposer *proposer;
     struct slice topic;
     int32_t index;
-    _Atomic int32_t max_message_bytes;
+    _Atomic bool throttled_as_leader, throttled_as_follower;
 
     pthread_mutex_t disk_mutex; /* Held throughout a flush, a cut or the log's removal. */
     pthread_mutex_t mutex;      /* Guards the members from here to the next comment. */
@@ -39,8 +39,7 @@ struct partition {
     struct partition_id id;
     int64_t tenure; /* How many times it has begun to lead. */
     int64_t flushed_offset;
-    int64_t flush_messages;
-    int64_t flush_ms;
+    struct topic_config config;
     int64_t flush_at_ms;
     int64_t wake_at_ms;
     bool cutting; /* A disk thread is changing the log without the mutex. Never on a leader. */

@@ -9,6 +9,11 @@
 #include "common/base/error.h"
 #include "common/base/slice.h"
 
+enum cleanup_policy {
+    CLEANUP_DELETE = 1,
+    CLEANUP_COMPACT = 2,
+};
+
 /* Plain values, so that it can be copied. */
 struct topic_config {
     int32_t max_message_bytes;
@@ -17,9 +22,19 @@ struct topic_config {
     int32_t segment_index_bytes;
     int32_t index_interval_bytes;
     int64_t segment_ms;
+    int64_t segment_jitter_ms;
     int64_t flush_messages; /* INT64_MAX is never. */
     int64_t flush_ms;       /* INT64_MAX is never. */
     bool unclean_leader_election;
+
+    int32_t cleanup_policy;  /* Bits of enum cleanup_policy. */
+    int64_t retention_ms;    /* Negative is for ever. */
+    int64_t retention_bytes; /* Negative is no limit. */
+    int64_t file_delete_delay_ms;
+    int64_t delete_retention_ms;
+    int64_t min_compaction_lag_ms;
+    int64_t max_compaction_lag_ms; /* INT64_MAX is never. */
+    double min_cleanable_dirty_ratio;
 };
 
 struct endpoint {
@@ -48,6 +63,21 @@ struct config {
     VEC(const char *) log_dirs;
     int32_t high_watermark_checkpoint_interval_ms;
     int32_t recovery_point_checkpoint_interval_ms;
+
+    int64_t retention_check_interval_ms;
+    int64_t initial_task_delay_ms;
+    int32_t start_offset_checkpoint_interval_ms;
+    bool cleaner_enable;
+    int64_t cleaner_backoff_ms;
+    int64_t cleaner_dedupe_buffer_bytes;
+
+    bool delete_topic_enable;
+    bool auto_leader_rebalance;
+    int64_t leader_imbalance_check_interval_ms;
+    int32_t leader_imbalance_per_broker_percentage;
+    bool controlled_shutdown;
+    int32_t controlled_shutdown_max_retries;
+    int64_t controlled_shutdown_retry_backoff_ms;
 
     const char *zookeeper_connect;
     int32_t zookeeper_session_timeout_ms;

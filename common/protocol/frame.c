@@ -2,7 +2,12 @@
 
 #include "common/base/endian.h"
 
-static const struct layout classic = {0};
+static const struct layout classic = {.version = 1};
+
+static struct layout request_header_layout(int api_key, int api_version)
+{
+    return api_key == API_CONTROLLED_SHUTDOWN && api_version == 0 ? (struct layout){0} : classic;
+}
 
 static const struct api *known_api(const struct request_header *header)
 {
@@ -26,19 +31,20 @@ static bool response_header_has_tags(const struct api *api, struct layout layout
 struct part {
     const struct schema *schema;
     const void *message;
+    struct layout layout;
 };
 
 static void encode_frame(struct part header, bool header_tags, struct part body,
-                         struct layout layout, struct encoded *out)
+                         struct encoded *out)
 {
     size_t start = out->bytes.len;
     size_t first_splice = out->splices.count;
 
     buffer_extend(&out->bytes, FRAME_PREFIX_BYTES);
-    codec_encode(header.schema, classic, header.message, out);
+    codec_encode(header.schema, header.layout, header.message, out);
     if (header_tags)
         *buffer_extend(&out->bytes, 1) = 0;
-    codec_encode(body.schema, layout, body.message, out);
+    codec_encode(body.schema, body.layout, body.message, out);
 
     size_t len = out->bytes.len - start - FRAME_PREFIX_BYTES;
     for (size_t i = first_splice; i < out->splices.count; i++)
@@ -53,8 +59,9 @@ void frame_encode_request(const struct request_header *header, const void *reque
     const struct api *api = known_api(header);
     struct layout layout = layout_of(api, header);
 
-    encode_frame((struct part){request_header_schema(), header}, layout.flexible,
-                 (struct part){api->request(), request}, layout, out);
+    encode_frame((struct part){request_header_schema(), header,
+                               request_header_layout(header->api_key, header->api_version)},
+                 layout.flexible, (struct part){api->request(), request, layout}, out);
 }
 
 void frame_encode_response(const struct request_header *header, const void *response,
@@ -64,16 +71,20 @@ void frame_encode_response(const struct request_header *header, const void *resp
     struct layout layout = layout_of(api, header);
     struct response_header reply = {header->correlation_id};
 
-    encode_frame((struct part){response_header_schema(), &reply},
-                 response_header_has_tags(api, layout), (struct part){api->response(), response},
-                 layout, out);
+    encode_frame((struct part){response_header_schema(), &reply, classic},
+                 response_header_has_tags(api, layout),
+                 (struct part){api->response(), response, layout}, out);
 }
 
 struct request_header *frame_decode_header(struct slice *frame, struct arena *arena,
                                            struct error *err)
 {
+    struct layout layout = frame->len < 2 * sizeof(int16_t)
+                               ? classic
+                               : request_header_layout(load_be16(frame->data),
+                                                       load_be16(frame->data + sizeof(int16_t)));
     struct request_header *header =
-        codec_decode(request_header_schema(), classic, frame, arena, err);
+        codec_decode(request_header_schema(), layout, frame, arena, err);
 
     if (header == NULL)
         error_prefix(err, "malformed request header");
