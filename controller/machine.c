@@ -73,23 +73,6 @@ bool machine_settled(const struct machine *machine)
     return machine->loaded && !deciding && machine->dirty.count == 0 && machine->unread.count == 0;
 }
 
-void machine_refuse(struct controller_call *call, enum error_code code)
-{
-    if (call->api == API_ALTER_PARTITION) {
-        struct alter_partition_response *response =
-            MESSAGE_NEW(call->arena, alter_partition_response);
-        response->error_code = (int16_t)code;
-        call->response = response;
-    } else if (call->api == API_ALLOCATE_PRODUCER_IDS) {
-        struct allocate_producer_ids_response *response =
-            MESSAGE_NEW(call->arena, allocate_producer_ids_response);
-        response->error_code = (int16_t)code;
-        call->response = response;
-    } else {
-        drafts_refuse(call, code);
-    }
-}
-
 struct call *call_first(struct machine *machine, enum api_key api)
 {
     struct call *call = machine->calls;
