@@ -55,6 +55,7 @@ struct command {
     const char *name;
     const char *operand; /* What help calls it; NULL if there is none. */
     bool operand_repeats;
+    bool operand_optional;
     option_set options; /* Besides those in `choices`. */
     struct choice choices[4];
     const char *summary;
@@ -64,13 +65,34 @@ struct command {
     bool (*run)(struct invocation *invocation, struct error *err);
 };
 
+/* The rows of one family, which live in that family's file. */
 struct command_list {
     const struct command *items;
     size_t count;
 };
 
+struct family_list {
+    const struct command_list *const *items;
+    size_t count;
+};
+
+extern const struct command_list serve_commands;
+extern const struct command_list groups_commands;
+
 extern const struct option_spec option_specs[OPTION_COUNT];
-extern const struct command_list commands;
+extern const struct family_list families;
+
+#define EACH_COMMAND(command) \
+    EACH(rows_, families)     \
+        EACH(command, **rows_)
+
+/* What each command that talks to a cluster takes. */
+#define CLUSTER_OPTIONS (OPTION(JSON) | OPTION(TIMEOUT))
+#define CLUSTER_ADDRESS                                     \
+    {                                                       \
+        .among = OPTION(BOOTSTRAP_SERVER), .required = true \
+    }
+#define EXAMPLE_SERVER "--bootstrap-server broker1:9092"
 
 static inline bool option_in(option_set set, int id)
 {
@@ -92,10 +114,3 @@ struct command_title {
 };
 
 struct command_title command_title(const struct command *command);
-
-bool run_serve(struct invocation *invocation, struct error *err);
-bool run_groups_list(struct invocation *invocation, struct error *err);
-bool run_groups_describe(struct invocation *invocation, struct error *err);
-bool run_groups_rebalance(struct invocation *invocation, struct error *err);
-bool run_groups_reset_offsets(struct invocation *invocation, struct error *err);
-bool run_groups_delete(struct invocation *invocation, struct error *err);

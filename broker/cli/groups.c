@@ -109,3 +109,71 @@ int64_t *group_offsets_of(const struct offset_fetch_response *committed,
     }
     return offsets;
 }
+
+static const struct command table[] = {
+    {.family = "groups",
+     .name = "list",
+     .options = CLUSTER_OPTIONS,
+     .choices = {CLUSTER_ADDRESS},
+     .summary = "List the groups, with their states and coordinators.",
+     .details = "It asks every broker, and warns if some groups have no coordinator.",
+     .examples = {EXAMPLE_SERVER},
+     .run = run_groups_list},
+
+    {.family = "groups",
+     .name = "describe",
+     .operand = "GROUP",
+     .operand_repeats = true,
+     .options = CLUSTER_OPTIONS | OPTION(GROUP),
+     .choices = {CLUSTER_ADDRESS},
+     .summary = "Show each partition's owner, host, offset and lag.",
+     .details = "Members are listed after the partitions; an idle one has 0. A partition that is\n"
+                "offline is shown without its log end and lag, and with a warning.",
+     .examples = {"billing " EXAMPLE_SERVER, "billing audit --json " EXAMPLE_SERVER},
+     .run = run_groups_describe},
+
+    {.family = "groups",
+     .name = "rebalance",
+     .operand = "GROUP",
+     .operand_repeats = true,
+     .options = CLUSTER_OPTIONS | OPTION(GROUP),
+     .choices = {CLUSTER_ADDRESS},
+     .summary = "Have a group's members share out their partitions again.",
+     .details = "It prints the generation that will end, and does not wait for the next one.\n"
+                "This is the one command that Kafka's brokers do not answer.",
+     .examples = {"billing " EXAMPLE_SERVER},
+     .run = run_groups_rebalance},
+
+    {.family = "groups",
+     .name = "reset-offsets",
+     .operand = "GROUP",
+     .operand_repeats = true,
+     .options = CLUSTER_OPTIONS | OPTION(GROUP),
+     .choices = {CLUSTER_ADDRESS,
+                 {.among = OPTION(TOPIC) | OPTION(ALL_TOPICS), .required = true},
+                 {.among = OPTION(TO_EARLIEST) | OPTION(TO_LATEST) | OPTION(TO_OFFSET) |
+                           OPTION(SHIFT_BY) | OPTION(TO_DATETIME),
+                  .required = true},
+                 {.among = OPTION(EXECUTE) | OPTION(DRY_RUN)}},
+     .summary = "Move the offsets that a group will resume from.",
+     .details = "Nothing changes without --execute. The group must have no members, and need not\n"
+                "exist yet. An offset outside the log becomes the log's start or end.\n"
+                "TIME is YYYY-MM-DD[THH:MM:SS[.mmm]][Z|+HH:MM|-HH:MM], and UTC unless it says.",
+     .examples = {"billing --all-topics --to-earliest " EXAMPLE_SERVER,
+                  "billing --topic orders:0,1 --shift-by -100 --execute " EXAMPLE_SERVER,
+                  "billing --topic orders --to-datetime 2025-03-01T09:30:00 " EXAMPLE_SERVER},
+     .run = run_groups_reset_offsets},
+
+    {.family = "groups",
+     .name = "delete",
+     .operand = "GROUP",
+     .operand_repeats = true,
+     .options = CLUSTER_OPTIONS | OPTION(GROUP),
+     .choices = {CLUSTER_ADDRESS},
+     .summary = "Delete a group and its offsets.",
+     .details = "The group must have no members.",
+     .examples = {"billing " EXAMPLE_SERVER},
+     .run = run_groups_delete},
+};
+
+const struct command_list groups_commands = {table, ARRAY_LEN(table)};

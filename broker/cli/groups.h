@@ -28,3 +28,9 @@ void group_offsets_collect(const struct offset_fetch_response *committed,
 /* The offset of each partition in the sorted set, or OFFSET_NONE. */
 int64_t *group_offsets_of(const struct offset_fetch_response *committed,
                           const struct partition_set *set, struct arena *arena);
+
+bool run_groups_list(struct invocation *invocation, struct error *err);
+bool run_groups_describe(struct invocation *invocation, struct error *err);
+bool run_groups_rebalance(struct invocation *invocation, struct error *err);
+bool run_groups_reset_offsets(struct invocation *invocation, struct error *err);
+bool run_groups_delete(struct invocation *invocation, struct error *err);

@@ -17,7 +17,7 @@ void help_print_overview(FILE *out, const char *family)
                 family, family);
 
     fputs("\nCommands:\n", out);
-    EACH(command, commands)
+    EACH_COMMAND(command)
         if (family == NULL || slice_is(slice_of(command->family), family))
             fprintf(out, "  %-21s %s\n", family ? command->name : command_title(command).text,
                     command->summary);
@@ -72,7 +72,8 @@ void help_print_command(FILE *out, const struct command *command)
 
     fprintf(out, "Usage: rookery %s", title.text);
     if (command->operand != NULL)
-        fprintf(out, " %s%s", command->operand, command->operand_repeats ? "..." : "");
+        fprintf(out, command->operand_optional ? " [%s%s]" : " %s%s", command->operand,
+                command->operand_repeats ? "..." : "");
     fprintf(out, "%s\n\n%s\n\n%s\n", optional != 0 ? " OPTIONS" : "", command->summary,
             command->details);
 

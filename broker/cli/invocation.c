@@ -93,7 +93,7 @@ static bool complete(struct invocation *invocation, struct error *err)
 {
     const struct command *command = invocation->command;
 
-    if (command->operand != NULL && invocation->operands.count == 0)
+    if (command->operand != NULL && !command->operand_optional && invocation->operands.count == 0)
         return refuse(err, "needs a %s", command->operand);
     for (size_t i = 0; i < ARRAY_LEN(command->choices); i++)
         if (!check_choice(invocation, command->choices[i], err))

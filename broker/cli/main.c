@@ -22,7 +22,7 @@ static enum outcome refuse(const char *family, const char *what, const char *wor
 
 static bool is_family(const char *word)
 {
-    EACH(command, commands)
+    EACH_COMMAND(command)
         if (command->family != NULL && strcmp(command->family, word) == 0)
             return true;
     return false;
@@ -30,7 +30,7 @@ static bool is_family(const char *word)
 
 static const struct command *find_command(const char *family, const char *name)
 {
-    EACH(command, commands)
+    EACH_COMMAND(command)
         if (slice_is(slice_of(command->family), family) && strcmp(command->name, name) == 0)
             return command;
     return NULL;

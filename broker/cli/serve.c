@@ -2,7 +2,7 @@
 #include "broker/cli/invocation.h"
 #include "broker/server/server.h"
 
-bool run_serve(struct invocation *invocation, struct error *err)
+static bool run_serve(struct invocation *invocation, struct error *err)
 {
     struct config *config = config_load(invocation->operands.items[0], err);
     bool ok = config != NULL && server_run(config, err);
@@ -10,3 +10,16 @@ bool run_serve(struct invocation *invocation, struct error *err)
     config_free(config);
     return ok;
 }
+
+static const struct command table[] = {
+    {.name = "serve",
+     .operand = "FILE",
+     .summary = "Run a broker with the settings in FILE.",
+     .details = "FILE is a Kafka server.properties; docs/configuration.md lists the settings.\n"
+                "The broker logs to stderr, and stops cleanly on SIGTERM or SIGINT.",
+     .examples = {"deploy/server.properties"},
+     .logs = true,
+     .run = run_serve},
+};
+
+const struct command_list serve_commands = {table, ARRAY_LEN(table)};

@@ -19,7 +19,7 @@ static bool parse(const char *title, const char *line)
     while (rest != NULL)
         words[args.count++] = strsep(&rest, " ");
     arena_free(&invocation.arena);
-    EACH(command, commands)
+    EACH_COMMAND(command)
         if (strcmp(command_title(command).text, title) == 0)
             return invocation_parse(&invocation, command, args, &err);
     cr_assert_fail("there is no command %s", title);
@@ -28,7 +28,7 @@ static bool parse(const char *title, const char *line)
 
 Test(invocation, every_example_in_the_help_is_accepted)
 {
-    EACH(command, commands) {
+    EACH_COMMAND(command) {
         cr_assert_not_null(command->examples[0]);
         for (size_t i = 0; i < ARRAY_LEN(command->examples) && command->examples[i]; i++)
             cr_assert(parse(command_title(command).text, command->examples[i]), "%s", err.message);
