@@ -4,7 +4,7 @@
 
 static bool run_serve(struct invocation *invocation, struct error *err)
 {
-    struct config *config = config_load(invocation->operands.items[0], err);
+    struct config *config = config_load(invocation->operands.items[0], NULL, 0, err);
     bool ok = config != NULL && server_run(config, err);
 
     config_free(config);

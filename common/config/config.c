@@ -24,7 +24,7 @@ static bool blame(struct loader *l, const char *key)
     const struct property *entry = properties_find(&l->file, key);
 
     if (entry != NULL)
-        error_prefix(l->err, "%s:%d: %s", l->path, entry->line, key);
+        error_prefix(l->err, "%s: %s", property_place(entry, l->path, &l->config->arena), key);
     else
         error_prefix(l->err, "%s: %s (not set)", l->path, key);
     return false;
@@ -156,12 +156,15 @@ static bool finish(struct loader *l)
            check_fetch_wait(l, "replica.socket.timeout.ms", config->replica_socket_timeout_ms);
 }
 
-struct config *config_load(const char *path, struct error *err)
+struct config *config_load(const char *path, const char *const *overrides, size_t override_count,
+                           struct error *err)
 {
     struct loader l = {.path = path, .config = xcalloc(1, sizeof(struct config)), .err = err};
-    bool ok = properties_load(path, &l.file, err) && keys_review(&l.file, path, err) &&
-              apply_all(&l) && finish(&l);
+    bool ok = properties_load(path, &l.file, err);
 
+    for (size_t i = 0; ok && i < override_count; i++)
+        ok = properties_override(&l.file, overrides[i], err);
+    ok = ok && keys_review(&l.file, path, err) && apply_all(&l) && finish(&l);
     properties_free(&l.file);
     if (ok)
         return l.config;

@@ -14,6 +14,21 @@ enum cleanup_policy {
     CLEANUP_COMPACT = 2,
 };
 
+/* The codecs have the numbers that they have in a batch. */
+enum topic_compression {
+    TOPIC_COMPRESSION_NONE,
+    TOPIC_COMPRESSION_GZIP,
+    TOPIC_COMPRESSION_SNAPPY,
+    TOPIC_COMPRESSION_LZ4,
+    TOPIC_COMPRESSION_ZSTD,
+    TOPIC_COMPRESSION_PRODUCER,
+};
+
+enum topic_timestamps {
+    TOPIC_CREATE_TIME,
+    TOPIC_LOG_APPEND_TIME,
+};
+
 /* Plain values, so that it can be copied. */
 struct topic_config {
     int32_t max_message_bytes;
@@ -35,6 +50,15 @@ struct topic_config {
     int64_t min_compaction_lag_ms;
     int64_t max_compaction_lag_ms; /* INT64_MAX is never. */
     double min_cleanable_dirty_ratio;
+
+    int32_t compression; /* An enum topic_compression. */
+    int32_t gzip_level;
+    int32_t lz4_level;
+    int32_t zstd_level;
+    int32_t timestamp_type;          /* An enum topic_timestamps. */
+    int64_t timestamp_before_max_ms; /* For both, INT64_MAX leaves it to the difference. */
+    int64_t timestamp_after_max_ms;
+    int64_t timestamp_difference_max_ms; /* INT64_MAX is no limit. */
 };
 
 struct endpoint {
@@ -113,8 +137,10 @@ struct config {
     struct arena arena; /* Holds the strings. */
 };
 
-/* Reads a server.properties, logging a warning for each key that has no effect. */
-struct config *config_load(const char *path, struct error *err);
+/* Reads a server.properties, logging a warning for each key that has no effect. Each of
+ * `overrides` is `key=value`, and wins over the file. */
+struct config *config_load(const char *path, const char *const *overrides, size_t override_count,
+                           struct error *err);
 void config_free(struct config *config);
 
 /* Reads host:port. The host may be empty, and loses its brackets. */

@@ -33,23 +33,23 @@ static bool is_safe_to_show(const char *key)
     return strchr(key, '.') != NULL || find_nearest(key).edits <= strlen(key) / 3;
 }
 
-static void warn_unknown(const struct property *entry, const char *path)
+static void warn_unknown(const struct property *entry, const char *place)
 {
     EACH(setting, settings) {
         if (setting->topic_name != NULL && strcmp(setting->topic_name, entry->key) == 0) {
-            LOG_WARN("%s:%d: %s is ignored: it is a topic's setting, and the broker's is %s", path,
-                     entry->line, entry->key, setting->name);
+            LOG_WARN("%s: %s is ignored: it is a topic's setting, and the broker's is %s", place,
+                     entry->key, setting->name);
             return;
         }
     }
     if (is_safe_to_show(entry->key))
-        LOG_WARN("%s:%d: unknown setting %s is ignored; the nearest known one is %s", path,
-                 entry->line, entry->key, find_nearest(entry->key).name);
+        LOG_WARN("%s: unknown setting %s is ignored; the nearest known one is %s", place,
+                 entry->key, find_nearest(entry->key).name);
     else
-        LOG_WARN("%s:%d: this line is ignored: it names no setting", path, entry->line);
+        LOG_WARN("%s: this line is ignored: it names no setting", place);
 }
 
-static bool review_unapplied(const struct property *entry, const char *path, struct error *err)
+static bool review_unapplied(const struct property *entry, const char *place, struct error *err)
 {
     const struct unsupported *group = unsupported_find(entry->key);
     const char *harmless = harmless_value(entry->key);
@@ -58,28 +58,31 @@ static bool review_unapplied(const struct property *entry, const char *path, str
     if (harmless != NULL && text_is(value, harmless))
         return true;
     if (group == NULL)
-        warn_unknown(entry, path);
+        warn_unknown(entry, place);
     else if (!group->refused || value.len == 0)
-        LOG_WARN("%s:%d: %s is ignored: %s", path, entry->line, entry->key, group->reason);
+        LOG_WARN("%s: %s is ignored: %s", place, entry->key, group->reason);
     else
-        return fail(err, ERR_INVALID_CONFIG, "%s:%d: %s is refused: %s; remove it%s%s", path,
-                    entry->line, entry->key, group->reason, harmless ? " or set it to " : "",
+        return fail(err, ERR_INVALID_CONFIG, "%s: %s is refused: %s; remove it%s%s", place,
+                    entry->key, group->reason, harmless ? " or set it to " : "",
                     harmless ? harmless : "");
     return true;
 }
 
 bool keys_review(const struct properties *file, const char *path, struct error *err)
 {
-    EACH(entry, file->entries) {
-        const struct property *last = properties_find(file, entry->key);
+    struct arena arena = {0};
+    bool ok = true;
 
-        if (entry == last) {
-            if (setting_find(entry->key) == NULL && !review_unapplied(entry, path, err))
-                return false;
-        } else if (is_safe_to_show(entry->key)) {
-            LOG_WARN("%s:%d: %s is set again on line %d, which wins", path, entry->line, entry->key,
-                     last->line);
-        }
+    for (size_t i = 0; ok && i < file->entries.count; i++) {
+        const struct property *entry = &file->entries.items[i];
+        const struct property *last = properties_find(file, entry->key);
+        const char *place = property_place(entry, path, &arena);
+
+        if (entry == last)
+            ok = setting_find(entry->key) != NULL || review_unapplied(entry, place, err);
+        else if (last->line > 0 && is_safe_to_show(entry->key))
+            LOG_WARN("%s: %s is set again on line %d, which wins", place, entry->key, last->line);
     }
-    return true;
+    arena_free(&arena);
+    return ok;
 }

@@ -2,6 +2,7 @@
 #include "common/config/properties.h"
 
 #include "common/base/buffer.h"
+#include "common/config/text.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -279,6 +280,26 @@ bool properties_load(const char *path, struct properties *out, struct error *err
     free(text);
     fclose(file);
     return ok;
+}
+
+bool properties_override(struct properties *properties, const char *text, struct error *err)
+{
+    const char *equals = strchr(text, '=');
+    struct slice key = text_trim((struct slice){(const uint8_t *)text, strcspn(text, "=")});
+
+    if (equals == NULL || key.len == 0)
+        return fail(err, ERR_INVALID_CONFIG, "--override needs key=value, such as broker.id=1");
+
+    struct property property = {.key = slice_dup(key), .value = slice_dup(slice_of(equals + 1))};
+    VEC_PUSH(properties->entries, property);
+    return true;
+}
+
+const char *property_place(const struct property *entry, const char *source, struct arena *arena)
+{
+    if (entry->line == 0)
+        return "--override";
+    return (const char *)arena_printf(arena, "%s:%d", source, entry->line).data;
 }
 
 const struct property *properties_find(const struct properties *properties, const char *key)

@@ -7,13 +7,14 @@
 #pragma once
 
 #include "common/base/alloc.h"
+#include "common/base/arena.h"
 #include "common/base/error.h"
 #include "common/base/slice.h"
 
 struct property {
     char *key;
     char *value;
-    int line;
+    int line; /* 0 for an override. */
 };
 
 /* Zeroed, it is empty. In file order; a repeated key appears each time. */
@@ -25,6 +26,12 @@ struct properties {
 bool properties_parse(struct slice text, const char *source, struct properties *out,
                       struct error *err);
 bool properties_load(const char *path, struct properties *out, struct error *err);
+
+/* Adds a `key=value` from the command line. It is taken literally, with no escapes. */
+bool properties_override(struct properties *properties, const char *text, struct error *err);
+
+/* For messages: "source:line", or "--override". */
+const char *property_place(const struct property *entry, const char *source, struct arena *arena);
 
 /* The last entry with this key, or NULL. */
 const struct property *properties_find(const struct properties *properties, const char *key);

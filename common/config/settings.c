@@ -5,14 +5,16 @@
 #include "common/config/addresses.h"
 #include "common/config/text.h"
 
-#include <inttypes.h>
-
 /* The type follows from the field, so the two cannot disagree. */
 /* clang-format off */
 #define FIELD(member)                                 \
     .offset = offsetof(struct config, member),        \
     .type = _Generic(((struct config *)NULL)->member, \
-                     bool: SETTING_BOOL, int32_t: SETTING_INT32, int64_t: SETTING_INT64)
+                     bool: SETTING_BOOL, int32_t: SETTING_INT32, int64_t: SETTING_INT64, \
+                     double: SETTING_RATIO)
+#define TOPIC_WORDS(member, kind, ...)                                      \
+    .offset = offsetof(struct config, topic_defaults.member), .type = kind, \
+    .words = (const char *const[]){__VA_ARGS__, NULL}
 /* clang-format on */
 #define TOPIC_FIELD(member) FIELD(topic_defaults.member)
 #define NEVER "9223372036854775807"
@@ -100,6 +102,25 @@ static const struct setting rows[] = {
      .min = 1,
      .max = INT16_MAX,
      .doc = "Replicas of a topic that is created without a count."},
+    {.name = "delete.topic.enable", FIELD(delete_topic_enable), .initial = "true",
+     .doc = "Whether topics may be deleted."},
+
+    {.name = "auto.leader.rebalance.enable", FIELD(auto_leader_rebalance), .initial = "true",
+     .doc = "Whether the controller gives partitions back to their preferred leaders."},
+    {.name = "leader.imbalance.check.interval.seconds", FIELD(leader_imbalance_check_interval_ms),
+     .initial = "300", .min = 1, .max = INT32_MAX, .scale = 1000,
+     .doc = "How often it looks for such partitions."},
+    {.name = "leader.imbalance.per.broker.percentage",
+     FIELD(leader_imbalance_per_broker_percentage), .initial = "10",
+     .doc = "The share of a broker's preferred partitions that others may go on leading."},
+    {.name = "controlled.shutdown.enable", FIELD(controlled_shutdown), .initial = "true",
+     .doc = "Whether a broker hands over its leaderships before it stops."},
+    {.name = "controlled.shutdown.max.retries", FIELD(controlled_shutdown_max_retries),
+     .initial = "3",
+     .doc = "How many times it tries before it stops anyway."},
+    {.name = "controlled.shutdown.retry.backoff.ms", FIELD(controlled_shutdown_retry_backoff_ms),
+     .initial = "5000", .max = INT32_MAX,
+     .doc = "The longest pause between two tries."},
 
     {.name = "min.insync.replicas", .topic_name = "min.insync.replicas",
      TOPIC_FIELD(min_insync_replicas),
@@ -184,6 +205,12 @@ static const struct setting rows[] = {
      .max = INT32_MAX,
      .scale = 3600000,
      .doc = "Used if `log.roll.ms` is unset."},
+    {.name = "log.roll.jitter.ms", .topic_name = "segment.jitter.ms",
+     TOPIC_FIELD(segment_jitter_ms),
+     .doc = "The most that is taken off that age at random. If unset, `log.roll.jitter.hours`."},
+    {.name = "log.roll.jitter.hours", TOPIC_FIELD(segment_jitter_ms), .initial = "0",
+     .max = INT32_MAX, .scale = 3600000,
+     .doc = "Used if `log.roll.jitter.ms` is unset."},
     {.name = "log.index.size.max.bytes", .topic_name = "segment.index.bytes",
      TOPIC_FIELD(segment_index_bytes),
      .initial = "10485760", .min = 4,
@@ -206,6 +233,83 @@ static const struct setting rows[] = {
      FIELD(recovery_point_checkpoint_interval_ms),
      .initial = "60000", .min = 1,
      .doc = "How often recovery points are saved."},
+    {.name = "log.flush.start.offset.checkpoint.interval.ms",
+     FIELD(start_offset_checkpoint_interval_ms), .initial = "60000", .min = 1,
+     .doc = "How often log start offsets are saved."},
+
+    {.name = "log.cleanup.policy", .topic_name = "cleanup.policy",
+     TOPIC_WORDS(cleanup_policy, SETTING_FLAGS, "delete", "compact"), .initial = "delete",
+     .doc = "Whether old segments are deleted, only each key's last record is kept, or both."},
+    {.name = "log.retention.ms", .topic_name = "retention.ms", TOPIC_FIELD(retention_ms), .min = -1,
+     .doc = "The age at which a segment is deleted; -1 for never. If unset, "
+            "`log.retention.minutes`."},
+    {.name = "log.retention.minutes", TOPIC_FIELD(retention_ms), .min = -1, .max = INT32_MAX,
+     .scale = 60000,
+     .doc = "Used if `log.retention.ms` is unset. If unset, `log.retention.hours`."},
+    {.name = "log.retention.hours", TOPIC_FIELD(retention_ms), .initial = "168", .min = -1,
+     .max = INT32_MAX, .scale = 3600000,
+     .doc = "Used if `log.retention.minutes` is unset too."},
+    {.name = "log.retention.bytes", .topic_name = "retention.bytes", TOPIC_FIELD(retention_bytes),
+     .initial = "-1", .min = -1,
+     .doc = "The size down to which a partition's oldest segments are deleted; -1 for no limit."},
+    {.name = "log.retention.check.interval.ms", FIELD(retention_check_interval_ms),
+     .initial = "300000", .min = 1, .max = INT32_MAX,
+     .doc = "How often segments are checked for deletion."},
+    {.name = "log.initial.task.delay.ms", FIELD(initial_task_delay_ms), .initial = "30000",
+     .max = INT32_MAX,
+     .doc = "How long after the start the first check comes."},
+    {.name = "log.segment.delete.delay.ms", .topic_name = "file.delete.delay.ms",
+     TOPIC_FIELD(file_delete_delay_ms), .initial = "60000",
+     .doc = "How long a deleted segment's files stay on the disk."},
+    {.name = "log.cleaner.enable", FIELD(cleaner_enable), .initial = "true",
+     .doc = "Whether this broker compacts. Without it, `__consumer_offsets` grows for ever."},
+    {.name = "log.cleaner.backoff.ms", FIELD(cleaner_backoff_ms), .initial = "15000",
+     .max = INT32_MAX,
+     .doc = "How long the cleaner pauses when there is nothing to compact."},
+    {.name = "log.cleaner.dedupe.buffer.size", FIELD(cleaner_dedupe_buffer_bytes),
+     .initial = "134217728", .min = 1024,
+     .doc = "The most memory for keys during compaction. With less, it takes more passes."},
+    {.name = "log.cleaner.min.cleanable.ratio", .topic_name = "min.cleanable.dirty.ratio",
+     TOPIC_FIELD(min_cleanable_dirty_ratio), .initial = "0.5",
+     .doc = "The share of a log that must be new before it is compacted again."},
+    {.name = "log.cleaner.delete.retention.ms", .topic_name = "delete.retention.ms",
+     TOPIC_FIELD(delete_retention_ms), .initial = "86400000",
+     .doc = "How long a tombstone outlives its first compaction."},
+    {.name = "log.cleaner.min.compaction.lag.ms", .topic_name = "min.compaction.lag.ms",
+     TOPIC_FIELD(min_compaction_lag_ms), .initial = "0",
+     .doc = "The age below which a record is not compacted."},
+    {.name = "log.cleaner.max.compaction.lag.ms", .topic_name = "max.compaction.lag.ms",
+     TOPIC_FIELD(max_compaction_lag_ms), .initial = NEVER, .min = 1,
+     .doc = "The age at which a record is compacted, however little of the log is new."},
+
+    {.name = "compression.type", .topic_name = "compression.type",
+     TOPIC_WORDS(compression, SETTING_CHOICE,
+                 "uncompressed", "gzip", "snappy", "lz4", "zstd", "producer"),
+     .initial = "producer",
+     .doc = "The codec in which batches are stored. With `producer` they stay as they came."},
+    {.name = "compression.gzip.level", .topic_name = "compression.gzip.level",
+     TOPIC_FIELD(gzip_level), .initial = "-1", .min = -1, .max = 9, .not_zero = true,
+     .doc = "The level at which the leader recompresses to gzip. -1 is zlib's default."},
+    {.name = "compression.lz4.level", .topic_name = "compression.lz4.level",
+     TOPIC_FIELD(lz4_level), .initial = "9", .min = 1, .max = 17,
+     .doc = "The level at which the leader recompresses to lz4. As in Kafka, 9 is the fast mode."},
+    {.name = "compression.zstd.level", .topic_name = "compression.zstd.level",
+     TOPIC_FIELD(zstd_level), .initial = "3", .min = -131072, .max = 22,
+     .doc = "The level at which the leader recompresses to zstd."},
+    {.name = "log.message.timestamp.type", .topic_name = "message.timestamp.type",
+     TOPIC_WORDS(timestamp_type, SETTING_CHOICE, "CreateTime", "LogAppendTime"),
+     .initial = "CreateTime",
+     .doc = "Whether a record keeps its producer's timestamp, or gets the leader's time."},
+    {.name = "log.message.timestamp.before.max.ms", .topic_name = "message.timestamp.before.max.ms",
+     TOPIC_FIELD(timestamp_before_max_ms), .initial = NEVER,
+     .doc = "How far a `CreateTime` timestamp may be behind the leader's clock."},
+    {.name = "log.message.timestamp.after.max.ms", .topic_name = "message.timestamp.after.max.ms",
+     TOPIC_FIELD(timestamp_after_max_ms), .initial = NEVER,
+     .doc = "How far a `CreateTime` timestamp may be ahead of the leader's clock."},
+    {.name = "log.message.timestamp.difference.max.ms",
+     .topic_name = "message.timestamp.difference.max.ms",
+     TOPIC_FIELD(timestamp_difference_max_ms), .initial = NEVER,
+     .doc = "Used for either of those two limits that is at its default."},
 };
 /* clang-format on */
 
@@ -225,37 +329,4 @@ const struct setting *topic_setting(size_t index)
         if (setting->topic_name != NULL && index-- == 0)
             return setting;
     return NULL;
-}
-
-int64_t setting_max(const struct setting *setting)
-{
-    if (setting->max != 0)
-        return setting->max;
-    return setting->type == SETTING_INT32 ? INT32_MAX : INT64_MAX;
-}
-
-bool setting_store(const struct setting *setting, struct slice value, void *field,
-                   struct error *err)
-{
-    INVARIANT(setting->type != SETTING_TEXT);
-
-    if (setting->type == SETTING_BOOL) {
-        if (!text_is(value, "true") && !text_is(value, "false"))
-            return fail(err, ERR_INVALID_CONFIG, "'%.*s' is not allowed; use true or false",
-                        SLICE_ARGS(text_excerpt(value)));
-        *(bool *)field = text_is(value, "true");
-        return true;
-    }
-
-    int64_t number;
-    if (!slice_to_int64(value, &number) || number < setting->min || number > setting_max(setting))
-        return fail(err, ERR_INVALID_CONFIG,
-                    "'%.*s' is not allowed; use a whole number from %" PRId64 " to %" PRId64,
-                    SLICE_ARGS(text_excerpt(value)), setting->min, setting_max(setting));
-    number *= MAX(setting->scale, 1);
-    if (setting->type == SETTING_INT32)
-        *(int32_t *)field = (int32_t)number;
-    else
-        *(int64_t *)field = number;
-    return true;
 }

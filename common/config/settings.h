@@ -14,6 +14,9 @@ enum setting_type {
     SETTING_BOOL,
     SETTING_INT32,
     SETTING_INT64,
+    SETTING_RATIO,  /* A double from 0 to 1. */
+    SETTING_CHOICE, /* One of `words`, as its index in an int32_t. */
+    SETTING_FLAGS,  /* One or more of `words`, as bits in an int32_t. */
 };
 
 /* Where rows share a field, the first of them that the file sets wins. */
@@ -28,6 +31,8 @@ struct setting {
     int64_t min;
     int64_t max;   /* 0 for the type's own. */
     int64_t scale; /* The field's units in one of the setting's; 0 for the same unit. */
+    bool not_zero;
+    const char *const *words; /* Ends with NULL. */
 
     /* For text. It replaces any earlier value. */
     bool (*parse)(struct config *config, struct slice value, struct error *err);
@@ -43,9 +48,12 @@ extern const struct setting_list settings;
 const struct setting *setting_find(const char *name);
 int64_t setting_max(const struct setting *setting);
 
-/* Stores a number or a boolean in `field`, or fails saying what is allowed. */
+/* Stores anything but text in `field`, or fails saying what is allowed. */
 bool setting_store(const struct setting *setting, struct slice value, void *field,
                    struct error *err);
+
+/* What setting_store stored, in the field's unit. */
+struct slice setting_format(const struct setting *setting, const void *field, struct arena *arena);
 
 /* Topic-level setting number `index`, or NULL after the last. */
 const struct setting *topic_setting(size_t index);

@@ -1,10 +1,7 @@
 /* topic_config.c - A topic's overrides, through the rows of the table that have a topic name. */
-#include "common/base/topic_name.h"
 #include "common/config/settings.h"
 #include "common/config/text.h"
 #include "common/config/unsupported.h"
-
-#include <inttypes.h>
 
 static size_t field_offset(const struct setting *setting)
 {
@@ -16,9 +13,6 @@ static size_t field_offset(const struct setting *setting)
 
 static bool check_fixed(const struct fixed_setting *fixed, struct slice value, struct error *err)
 {
-    if (fixed->value == NULL)
-        return fail(err, ERR_INVALID_CONFIG, "%s is not implemented; leave it out",
-                    fixed->topic_name);
     if (!text_is(value, fixed->value))
         return fail(err, ERR_INVALID_CONFIG, "%s is not implemented; leave it out, or use '%s'",
                     fixed->topic_name, fixed->value);
@@ -44,15 +38,6 @@ static bool refuse_unknown(struct slice name, struct error *err)
                 SLICE_ARGS(text_excerpt(name)), nearest.name);
 }
 
-/* Kafka compacts its internal topics, and one that took over from us would delete their records by
- * age unless their stored settings said so. Their readers need only the last record of each key,
- * so they lose nothing by our keeping every one. */
-static bool compacts_internal_topic(struct slice topic, struct slice name, struct slice value)
-{
-    return topic_name_is_internal(topic) && slice_is(name, "cleanup.policy") &&
-           slice_is(value, "compact");
-}
-
 bool topic_config_set(struct topic_config *config, struct slice topic, struct slice name,
                       struct slice value, struct error *err)
 {
@@ -61,8 +46,7 @@ bool topic_config_set(struct topic_config *config, struct slice topic, struct sl
                     SLICE_ARGS(text_excerpt(name)));
 
     value = text_trim(value);
-    if (compacts_internal_topic(topic, name, value))
-        return true;
+    (void)topic;
     EACH(setting, settings) {
         if (setting->topic_name == NULL || !slice_is(name, setting->topic_name))
             continue;
@@ -90,12 +74,7 @@ struct slice topic_config_value(const struct topic_config *config, size_t index,
     const struct setting *setting = topic_setting(index);
     INVARIANT(setting != NULL);
 
-    const void *field = (const char *)config + field_offset(setting);
-    if (setting->type == SETTING_BOOL)
-        return slice_of(*(const bool *)field ? "true" : "false");
-    if (setting->type == SETTING_INT32)
-        return arena_printf(arena, "%" PRId32, *(const int32_t *)field);
-    return arena_printf(arena, "%" PRId64, *(const int64_t *)field);
+    return setting_format(setting, (const char *)config + field_offset(setting), arena);
 }
 
 bool topic_config_set_by_broker(const struct config *config, size_t index)

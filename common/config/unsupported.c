@@ -12,7 +12,6 @@
     {                                      \
         .reason = (why), KEYS(__VA_ARGS__) \
     }
-#define FOREVER "9223372036854775807"
 
 /* clang-format off */
 static const struct unsupported groups[] = {
@@ -31,12 +30,8 @@ static const struct unsupported groups[] = {
             "process.roles", "controller.quorum.voters", "controller.quorum.bootstrap.servers",
             "controller.listener.names", "zookeeper.metadata.migration.enable"),
 
-    IGNORED("retention is not implemented, so records are kept for ever",
-            "log.retention.ms", "log.retention.minutes", "log.retention.hours",
-            "log.retention.bytes", "log.retention.check.interval.ms", "log.cleanup.policy",
-            "log.segment.delete.delay.ms", "log.flush.start.offset.checkpoint.interval.ms",
-            "log.initial.task.delay.ms"),
-    IGNORED("compaction is not implemented", "log.cleaner.*"),
+    IGNORED("the cleaner sizes and paces its own I/O",
+            "log.cleaner.threads", "log.cleaner.io.*"),
     IGNORED("tiered storage is not implemented", "remote.*", "log.local.retention.*"),
     IGNORED("groups use the classic protocol only",
             "group.consumer.*", "group.coordinator.*", "group.share.*"),
@@ -46,16 +41,9 @@ static const struct unsupported groups[] = {
     IGNORED("connections are not limited in number, rate or idle time",
             "max.connections", "max.connections.per.ip", "max.connections.per.ip.overrides",
             "max.connection.creation.rate", "connections.max.idle.ms"),
-    IGNORED("batches are stored as their producer wrote them, in format v2",
-            "compression.type", "compression.*.level", "log.message.format.version",
-            "log.message.downconversion.enable"),
-    IGNORED("a record keeps its producer's timestamp, whatever that is",
-            "log.message.timestamp.type", "log.message.timestamp.*.max.ms"),
-    IGNORED("segments are not preallocated, and roll without jitter",
-            "log.preallocate", "log.roll.jitter.ms", "log.roll.jitter.hours"),
-    IGNORED("leadership moves only when a leader goes",
-            "auto.leader.rebalance.enable", "leader.imbalance.*", "controlled.shutdown.*"),
-    IGNORED("the DeleteTopics request is not implemented", "delete.topic.enable"),
+    IGNORED("batches are stored and served in format v2 only",
+            "log.message.format.version", "log.message.downconversion.enable"),
+    IGNORED("segments are not preallocated", "log.preallocate"),
     IGNORED("consumers read from leaders only", "replica.selector.class"),
     IGNORED("the controller uses the inter-broker listener", "control.plane.listener.name"),
     IGNORED("listeners have no settings of their own", "listener.name.*"),
@@ -100,33 +88,15 @@ static const struct fixed_setting fixed[] = {
     {"zookeeper.ssl.client.enable", NULL, "false"},
     {"zookeeper.metadata.migration.enable", NULL, "false"},
     {"remote.log.storage.system.enable", "remote.storage.enable", "false"},
-    {"compression.type", "compression.type", "producer"},
-    {"log.retention.ms", "retention.ms", "-1"},
-    {"log.retention.bytes", "retention.bytes", "-1"},
     {"log.local.retention.ms", "local.retention.ms", "-2"},
     {"log.local.retention.bytes", "local.retention.bytes", "-2"},
     {"log.preallocate", "preallocate", "false"},
-    {"log.roll.jitter.ms", "segment.jitter.ms", "0"},
     {"log.message.downconversion.enable", "message.downconversion.enable", "false"},
-    {"log.message.timestamp.type", "message.timestamp.type", "CreateTime"},
-    {"log.message.timestamp.before.max.ms", "message.timestamp.before.max.ms", FOREVER},
-    {"log.message.timestamp.after.max.ms", "message.timestamp.after.max.ms", FOREVER},
-    {"log.message.timestamp.difference.max.ms", "message.timestamp.difference.max.ms", FOREVER},
+    {"log.message.format.version", "message.format.version", "3.0-IV1"},
     {NULL, "leader.replication.throttled.replicas", ""},
     {NULL, "follower.replication.throttled.replicas", ""},
     {NULL, "remote.log.copy.disable", "false"},
     {NULL, "remote.log.delete.on.disable", "false"},
-    /* Not even "delete": whoever asks for that expects old records to go. */
-    {NULL, "cleanup.policy", NULL},
-    {NULL, "delete.retention.ms", NULL},
-    {NULL, "file.delete.delay.ms", NULL},
-    {NULL, "min.cleanable.dirty.ratio", NULL},
-    {NULL, "min.compaction.lag.ms", NULL},
-    {NULL, "max.compaction.lag.ms", NULL},
-    {NULL, "compression.gzip.level", NULL},
-    {NULL, "compression.lz4.level", NULL},
-    {NULL, "compression.zstd.level", NULL},
-    {NULL, "message.format.version", NULL},
 };
 
 const struct unsupported_list unsupported_groups = {groups, ARRAY_LEN(groups)};

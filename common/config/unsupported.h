@@ -26,7 +26,7 @@ const struct unsupported *unsupported_find(const char *key);
 struct fixed_setting {
     const char *name;       /* In the broker's file, or NULL. */
     const char *topic_name; /* Or NULL. */
-    const char *value;      /* NULL if no value does. */
+    const char *value;
 };
 
 struct fixed_setting_list {

@@ -25,7 +25,7 @@ static void load_path(const char *path)
 
     unload();
     dup2(log, STDERR_FILENO);
-    config = config_load(path, &err);
+    config = config_load(path, NULL, 0, &err);
     dup2(real_stderr, STDERR_FILENO);
 
     ssize_t len = pread(log, warnings, sizeof warnings - 1, 0);
