@@ -116,6 +116,7 @@ static struct read_answer ask(struct fetch *fetch, const struct pass *pass,
         .max_bytes = pass->spans < SPANS_MAX ? max_bytes : 0,
         .at_least_one = pass->found_bytes == 0 && pass->spans == 0,
         .always_watch = fetch->in->min_bytes > 1,
+        .log_start_offset = wanted->log_start_offset,
     };
     return partition_read(entry->partition, &fetch->reader, &query, &entry->watch);
 }
@@ -179,6 +180,10 @@ static void read_entry(struct fetch *fetch, struct pass *pass, struct fetch_entr
     pass->spans += answer->span.len > 0;
     pass->cold |= answer->cold;
     pass->urgent |= answer->more || answer->error != ERR_NONE || answer->diverging.end_offset >= 0;
+    /* A DeleteRecords may be waiting for this follower to hear of it. */
+    pass->urgent |= fetch->reader.replica_id >= 0 && entry->wanted.log_start_offset >= 0 &&
+                    answer->log_start_offset >
+                        MAX(entry->wanted.log_start_offset, entry->sent_log_start_offset);
 }
 
 static void read_dirty(struct fetch *fetch, struct pass *pass)

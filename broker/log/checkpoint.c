@@ -139,6 +139,17 @@ struct checkpoint_entry *offset_table_find(const struct offset_table *table, con
     return bsearch(&key, table->entries.items, table->entries.count, sizeof key, compare_entries);
 }
 
+void offset_table_add(struct offset_table *table, struct checkpoint_entry entry)
+{
+    size_t slot = table->entries.count;
+
+    entry.topic = (const char *)arena_copy(&table->topics, slice_of(entry.topic)).data;
+    VEC_PUSH(table->entries, entry);
+    for (; slot > 0 && compare_entries(&table->entries.items[slot - 1], &entry) > 0; slot--)
+        table->entries.items[slot] = table->entries.items[slot - 1];
+    table->entries.items[slot] = entry;
+}
+
 void offset_table_free(struct offset_table *table)
 {
     VEC_FREE(table->entries);

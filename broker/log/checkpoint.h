@@ -32,6 +32,8 @@ bool offset_table_read(struct offset_table *table, const char *dir, const char *
                        struct error *err);
 struct checkpoint_entry *offset_table_find(const struct offset_table *table, const char *topic,
                                            int32_t partition);
+/* For a partition that is not listed. It copies the topic's name. */
+void offset_table_add(struct offset_table *table, struct checkpoint_entry entry);
 void offset_table_free(struct offset_table *table);
 
 /* Blocks. */

@@ -57,7 +57,7 @@ struct log_flush *log_flush_begin(struct log *log, enum log_flush_scope scope)
     *flush = (struct log_flush){.path = log->path,
                                 .epochs_unwritten_offset = log->epochs.unwritten_offset,
                                 .names = log->names_unsynced,
-                                .parent = log->creation_unsynced ? log->starts->dir : NULL,
+                                .parent = log->creation_unsynced ? log->marks->dir : NULL,
                                 .has_topic_id = !uuid_is_zero(log->identity.topic_id),
                                 .offset = log_active(log)->base_offset,
                                 .segment_count = log->segments.count - 1};

@@ -2,13 +2,13 @@
 #include "broker/log/log_state.h"
 
 struct log *log_new(const char *path, const struct log_identity *identity,
-                    const struct topic_config *config, struct start_offsets *starts)
+                    const struct topic_config *config, struct marks *marks)
 {
     struct log *log = xmalloc(sizeof *log);
 
     *log = (struct log){.identity = *identity,
                         .path = xstrdup(path),
-                        .starts = starts,
+                        .marks = marks,
                         .config = *config,
                         .epochs.unwritten_offset = EPOCHS_ALL_WRITTEN};
     log->identity.topic = xstrdup(identity->topic);
@@ -50,6 +50,33 @@ int64_t log_start_offset(const struct log *log)
 int64_t log_end_offset(const struct log *log)
 {
     return log_active(log)->end_offset;
+}
+
+void log_mark_start(struct log *log)
+{
+    bool hides = log->start_offset > log->segments.items[0]->base_offset;
+
+    marks_set(log->marks, MARK_START, &log->identity, hides ? log->start_offset : 0);
+    epochs_raise_start(&log->epochs, log->start_offset);
+}
+
+void log_raise_start(struct log *log, int64_t offset)
+{
+    INVARIANT(offset <= log_end_offset(log));
+
+    if (offset > log->start_offset) {
+        log->start_offset = offset;
+        log_mark_start(log);
+    }
+}
+
+int64_t log_size_bytes(const struct log *log)
+{
+    int64_t size = 0;
+
+    EACH(segment, log->segments)
+        size += (*segment)->size;
+    return size;
 }
 
 int64_t log_flushed_offset(const struct log *log)

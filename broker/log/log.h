@@ -30,6 +30,13 @@ void log_configure(struct log *log, const struct topic_config *config);
 int64_t log_start_offset(const struct log *log);
 int64_t log_end_offset(const struct log *log);
 
+/* Hides the records below `offset`, which must be committed, if the log starts earlier. That
+ * survives a restart after log_dir_write_marks; retention removes the files. */
+void log_raise_start(struct log *log, int64_t offset);
+
+/* Of its batches, hidden ones included. */
+int64_t log_size_bytes(const struct log *log);
+
 /* The recovery point: everything below it survives a power cut. */
 int64_t log_flushed_offset(const struct log *log);
 

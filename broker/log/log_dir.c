@@ -32,7 +32,7 @@ struct log_dir {
     bool had_meta;
     bool directory_id_stored;
     struct loss loss;
-    struct start_offsets starts;
+    struct marks marks;
     pthread_mutex_t checkpoint_mutex; /* Two writers would share one temporary file. */
 };
 
@@ -69,7 +69,7 @@ struct log_dir *log_dir_open(const char *path, struct error *err)
     struct log_dir *dir = xmalloc(sizeof *dir);
     *dir = (struct log_dir){.path = xstrdup(path), .lock_fd = -1, .meta.broker_id = -1};
     dir->loss.dir = dir->path;
-    start_offsets_init(&dir->starts, dir->path);
+    marks_init(&dir->marks, dir->path);
     pthread_mutex_init(&dir->checkpoint_mutex, NULL);
 
     if (!disk_make_directory(path, err) || !take_lock(dir, err) ||
@@ -88,7 +88,7 @@ void log_dir_close(struct log_dir *dir)
     if (dir->lock_fd >= 0)
         close(dir->lock_fd);
     pthread_mutex_destroy(&dir->checkpoint_mutex);
-    start_offsets_free(&dir->starts);
+    marks_free(&dir->marks);
     free(dir->loss.reason);
     free(dir->meta.cluster_id);
     free(dir->path);
@@ -184,7 +184,7 @@ static bool survey_entry(void *context, const char *name, struct error *err)
     if (!S_ISDIR(info.st_mode))
         return true;
     if (is_log) {
-        struct log *log = log_new(path.text, &identity, loading->defaults, &loading->dir->starts);
+        struct log *log = log_new(path.text, &identity, loading->defaults, &loading->dir->marks);
         VEC_PUSH(loading->surveys, (struct survey){.log = log});
         return survey_log(&loading->surveys.items[loading->surveys.count - 1], loading->stop, err);
     }
@@ -249,7 +249,7 @@ static bool survey_directory(struct loading *loading, struct error *err)
 {
     struct log_dir *dir = loading->dir;
 
-    return loss_read(&dir->loss, &loading->stop, err) && start_offsets_read(&dir->starts, err) &&
+    return loss_read(&dir->loss, &loading->stop, err) && marks_read(&dir->marks, err) &&
            offset_table_read(&loading->high_watermarks, dir->path,
                              checkpoint_names[CHECKPOINT_HIGH_WATERMARK], err) &&
            offset_table_read(&loading->recovery_points, dir->path,
@@ -328,11 +328,11 @@ struct log *log_dir_create_log(struct log_dir *dir, const struct log_identity *i
                                const struct topic_config *config, struct error *err)
 {
     char *path = xasprintf("%s/%s-%" PRId32, dir->path, identity->topic, identity->partition);
-    struct log *log = log_new(path, identity, config, &dir->starts);
+    struct log *log = log_new(path, identity, config, &dir->marks);
     struct segment *segment = NULL;
 
     free(path);
-    if (!start_offsets_lower(&dir->starts, identity, 0, err) ||
+    if (!marks_lower(&dir->marks, identity, 0, err) ||
         !(mkdir(log->path, 0777) == 0 || disk_fail(err, "create", log->path))) {
         log_abandon(log);
         return NULL;
@@ -354,7 +354,7 @@ struct log *log_dir_create_log(struct log_dir *dir, const struct log_identity *i
 bool log_dir_assign_topic_id(struct log_dir *dir, struct log *log, struct uuid topic_id,
                              struct error *err)
 {
-    INVARIANT(log->starts == &dir->starts && uuid_is_zero(log->identity.topic_id));
+    INVARIANT(log->marks == &dir->marks && uuid_is_zero(log->identity.topic_id));
 
     if (!topic_id_publish(log->path, topic_id, err))
         return false;
@@ -386,6 +386,8 @@ bool log_dir_delete_log(struct log_dir *dir, struct log *log, struct error *err)
 
     /* The rename comes first, so that a crash cannot leave half a log under its own name. */
     bool ok = rename(log->path, doomed.text) == 0 || disk_fail(err, "rename", log->path);
+    for (enum mark kind = 0; ok && kind < MARK_KINDS; kind++)
+        marks_set(&dir->marks, kind, &log->identity, 0);
     log_abandon(log);
     return ok && disk_sync(dir->path, err) && disk_remove_tree(doomed.text, err);
 }
@@ -399,10 +401,15 @@ bool log_dir_checkpoint(struct log_dir *dir, enum checkpoint_kind kind,
     return ok;
 }
 
+bool log_dir_write_marks(struct log_dir *dir, struct error *err)
+{
+    return marks_write(&dir->marks, err);
+}
+
 bool log_dir_close_logs(struct log_dir *dir, struct log *const *logs, size_t count,
                         struct error *err)
 {
-    return logs_close(logs, count, dir->lock_fd, err);
+    return logs_close(logs, count, dir->lock_fd, err) && marks_write(&dir->marks, err);
 }
 
 bool log_dir_mark_clean(struct log_dir *dir, int64_t broker_epoch, struct error *err)

@@ -69,6 +69,10 @@ struct checkpoint_entry {
 bool log_dir_checkpoint(struct log_dir *dir, enum checkpoint_kind kind,
                         const struct checkpoint_entry *entries, size_t count, struct error *err);
 
+/* Durably writes where the logs start and how far they are compacted, if that has changed. It may
+ * overlap any other call. */
+bool log_dir_write_marks(struct log_dir *dir, struct error *err);
+
 /* As log_close on each of these logs, but with thousands it takes a fraction of the time. It frees
  * them all even if it fails. */
 bool log_dir_close_logs(struct log_dir *dir, struct log *const *logs, size_t count,

@@ -5,15 +5,15 @@
 #pragma once
 
 #include "broker/log/epochs.h"
+#include "broker/log/marks.h"
 #include "broker/log/segment.h"
 #include "broker/log/snapshot.h"
-#include "broker/log/start_offsets.h"
 #include "broker/log/tail.h"
 
 struct log {
     struct log_identity identity;
     char *path;
-    struct start_offsets *starts; /* Its directory's. */
+    struct marks *marks; /* Its directory's. */
     struct topic_config config;
 
     VEC(struct segment *) segments; /* Never empty. The last is the active one. */
@@ -40,7 +40,10 @@ static inline struct segment *log_active(const struct log *log)
 
 /* It has no segment yet. */
 struct log *log_new(const char *path, const struct log_identity *identity,
-                    const struct topic_config *config, struct start_offsets *starts);
+                    const struct topic_config *config, struct marks *marks);
+
+/* Brings the mark and the leader epochs into line with the start and the first segment. */
+void log_mark_start(struct log *log);
 
 /* The number of the last segment whose base is at most `offset`, or else 0. */
 size_t log_segment_at(const struct log *log, int64_t offset);

@@ -214,7 +214,7 @@ bool recover_log(struct survey *survey, const struct recovery *recovery, struct 
     }
 
     int64_t start_offset =
-        MAX(start_offsets_get(log->starts, &log->identity), log->segments.items[0]->base_offset);
+        MAX(marks_get(log->marks, MARK_START, &log->identity), log->segments.items[0]->base_offset);
     log->start_offset = MIN(start_offset, log_end_offset(log));
     if (!recover_epochs(log, trusted, err) || !recover_producers(log, err))
         return false;

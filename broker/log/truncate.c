@@ -59,7 +59,8 @@ static bool cut_files(struct log *log, struct cut cut, struct error *err)
 
 static bool make_durable(struct log *log, struct error *err)
 {
-    return start_offsets_lower(log->starts, &log->identity, log->start_offset, err) &&
+    log_mark_start(log);
+    return marks_lower(log->marks, &log->identity, log_end_offset(log), err) &&
            log_flush(log, LOG_FLUSH_ALL, err);
 }
 

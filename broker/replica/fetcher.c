@@ -25,7 +25,8 @@ struct followed {
     struct partition_id id;
     struct partition *partition;
     int32_t leader_epoch;
-    int64_t offset; /* As last sent. */
+    int64_t offset; /* Both as last sent. */
+    int64_t start_offset;
     bool in_session;
     enum state state;
     enum error_code complaint; /* The last error logged. */
@@ -271,9 +272,10 @@ static void take_result(struct fetcher *fetcher, struct followed *f,
     } else if (diverging->end_offset >= 0) {
         start_cut(fetcher, f, (struct cut){CUT_DIVERGED, diverging->epoch, diverging->end_offset});
     } else if (partition_replicate(f->partition, f->leader_epoch, f->offset, result->records.bytes,
-                                   result->high_watermark, &err) == FOLLOW_FAILED) {
+                                   result->high_watermark, result->log_start_offset,
+                                   &err) == FOLLOW_FAILED) {
         rest(fetcher, f, err.code, err.message);
-    } else if (result->records.bytes.len > 0) {
+    } else if (result->records.bytes.len > 0 || result->log_start_offset > f->start_offset) {
         f->complaint = ERR_NONE;
         set_state(fetcher, f, MOVED);
     }
@@ -343,6 +345,7 @@ static bool list_moved(struct fetcher *fetcher, struct arena *arena, struct fetc
                 (struct fetch_topic){.topic_id = f->id.topic_id, .partitions.items = positions};
         out->items[out->count - 1].partitions.count++;
         positions->max_bytes = fetcher->node->config->replica_fetch_max_bytes;
+        f->start_offset = positions->log_start_offset;
         f->offset = positions++->fetch_offset;
     }
 

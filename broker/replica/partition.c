@@ -190,8 +190,13 @@ void partition_configure(struct partition *p, const struct topic_config *config)
 {
     lock_whole(p);
     log_configure(p->log, config);
+    if (config->flush_ms != p->config.flush_ms)
+        p->flush_at_ms = NEVER;
     p->config = *config;
     p->replica.min_insync_replicas = config->min_insync_replicas;
+    /* What waits for a flush or for the high watermark may be due under the new settings. */
+    if (p->replica.role != ROLE_NONE)
+        partition_note_stored(p);
     partition_unlock(p);
 }
 
@@ -213,6 +218,7 @@ static void wake_after_change(struct partition *p)
 {
     partition_wake(&p->until_appended, INT64_MAX, ERR_NONE);
     partition_wake(&p->until_readable, INT64_MAX, ERR_NONE);
+    partition_wake(&p->until_trimmed, INT64_MAX, ERR_NONE);
     if (p->replica.role != ROLE_LEADER) {
         partition_wake(&p->until_committed, INT64_MAX, ERR_NOT_LEADER_OR_FOLLOWER);
         partition_wake(&p->until_settled, INT64_MAX, ERR_NOT_LEADER_OR_FOLLOWER);

@@ -69,7 +69,8 @@ struct read_query {
     int64_t offset;
     size_t max_bytes;
     bool at_least_one;
-    bool always_watch; /* Otherwise the watch is set only if there is nothing to read. */
+    bool always_watch;        /* Otherwise the watch is set only if there is nothing to read. */
+    int64_t log_start_offset; /* A follower's own. */
 };
 
 struct read_answer {

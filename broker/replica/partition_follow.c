@@ -46,9 +46,18 @@ enum follow_result partition_fetch_position(struct partition *p, int32_t leader_
     return result;
 }
 
+static void adopt_start(struct partition *p, int64_t offset)
+{
+    if (offset <= log_start_offset(p->log))
+        return;
+    log_raise_start(p->log, offset);
+    partition_note_stored(p);
+    store_write_marks_soon(p->store);
+}
+
 enum follow_result partition_replicate(struct partition *p, int32_t leader_epoch, int64_t offset,
                                        struct slice batches, int64_t high_watermark,
-                                       struct error *err)
+                                       int64_t start_offset, struct error *err)
 {
     enum follow_result result = FOLLOW_DONE;
 
@@ -65,6 +74,8 @@ enum follow_result partition_replicate(struct partition *p, int32_t leader_epoch
     }
     if (result == FOLLOW_DONE && replica_learn_high_watermark(&p->replica, high_watermark))
         store_touch(p->store, CHECKPOINT_HIGH_WATERMARK);
+    if (result == FOLLOW_DONE)
+        adopt_start(p, MIN(start_offset, p->replica.high_watermark));
     partition_unlock(p);
 
     if (result == FOLLOW_FAILED)

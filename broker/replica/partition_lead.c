@@ -128,6 +128,8 @@ static void serve(struct partition *p, const struct reader *reader, const struct
     if (follower)
         partition_act(p, replica_fetched(replica, reader->replica_id, reader->broker_epoch,
                                          query->offset, clock_monotonic_ms()));
+    if (follower && replica_learn_start(replica, reader->replica_id, query->log_start_offset))
+        partition_wake(&p->until_trimmed, INT64_MAX, ERR_NONE);
 
     int64_t limit_offset = follower ? replica->end_offset : replica->high_watermark;
     if (query->offset < limit_offset)

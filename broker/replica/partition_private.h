@@ -50,15 +50,16 @@ struct partition {
     struct watch *until_readable;  /* Consumers' fetches. */
     struct watch *until_committed; /* acks=all, in the order of their offsets. */
     struct watch *until_settled;   /* Those who wait for flush.messages, likewise. */
+    struct watch *until_trimmed;   /* DeleteRecords, for a follower's start to rise. */
 
     /* The home loop's. */
     struct task set_alarm;
     struct timer alarm;
 
     /* The orders thread's. */
-    bool configured;
-    bool condemned; /* The controller has announced the deletion of this very topic id. */
-    bool doomed;    /* The order in hand erases it. */
+    _Atomic bool configured; /* Set after partition_configure. Until then nothing is deleted. */
+    bool condemned;          /* The controller has announced the deletion of this very topic id. */
+    bool doomed;             /* The order in hand erases it. */
     struct fetcher *fetcher;
 
     /* The store's and the table's. */
@@ -153,7 +154,7 @@ enum follow_result partition_fetch_position(struct partition *partition, int32_t
 /* Stores what a fetch from `offset` brought. */
 enum follow_result partition_replicate(struct partition *partition, int32_t leader_epoch,
                                        int64_t offset, struct slice batches, int64_t high_watermark,
-                                       struct error *err);
+                                       int64_t start_offset, struct error *err);
 
 struct cut {
     enum {

@@ -267,6 +267,16 @@ struct replica_effects replica_fetched(struct replica *r, int32_t id, int64_t br
     return conclude(r, joins);
 }
 
+bool replica_learn_start(struct replica *r, int32_t id, int64_t offset)
+{
+    struct member *member = find_member(r, id);
+
+    INVARIANT(member != NULL);
+    bool rose = offset > member->start_offset;
+    member->start_offset = MAX(offset, 0);
+    return rose;
+}
+
 bool replica_in_isr(const struct replica *r, int32_t id)
 {
     const struct member *member = find_member(r, id);

@@ -29,6 +29,7 @@ struct member {
     int32_t id;
     int64_t broker_epoch; /* As of its last fetch. */
     int64_t end_offset;   /* -1 until it has fetched in this leader epoch. */
+    int64_t start_offset; /* Of its log; 0 until then. */
     int64_t caught_up_at_ms;
     int64_t fetched_at_ms;
     int64_t leader_end_at_fetch;
@@ -96,6 +97,9 @@ enum error_code replica_check_follower(const struct replica *replica, int32_t id
 /* A follower that passed that check, and has not diverged, holds everything below `offset`. */
 struct replica_effects replica_fetched(struct replica *replica, int32_t id, int64_t broker_epoch,
                                        int64_t offset, int64_t now_ms);
+
+/* Such a follower's log starts at `offset`. Returns whether that is later than was known. */
+bool replica_learn_start(struct replica *replica, int32_t id, int64_t offset);
 
 bool replica_in_isr(const struct replica *replica, int32_t id);
 

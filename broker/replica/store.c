@@ -60,6 +60,35 @@ static void on_interval(struct timer *timer)
     timer_start(timer, checkpoint->interval_ms);
 }
 
+bool store_write_marks(struct store *store, struct error *err)
+{
+    if (store->failed)
+        return fail(err, ERR_KAFKA_STORAGE_ERROR, "%s has failed", log_dir_path(store->dir));
+    if (log_dir_write_marks(store->dir, err))
+        return true;
+    store_check_error(store, err);
+    return false;
+}
+
+/* If it fails, the timer tries again. */
+static void write_marks(struct task *task)
+{
+    store_write_marks(CONTAINER_OF(task, struct store, write_marks), &(struct error){0});
+}
+
+void store_write_marks_soon(struct store *store)
+{
+    loop_post(store->background, &store->write_marks);
+}
+
+static void on_marks_interval(struct timer *timer)
+{
+    struct store *store = CONTAINER_OF(timer, struct store, marks_timer);
+
+    write_marks(&store->write_marks);
+    timer_start(timer, store->node->config->start_offset_checkpoint_interval_ms);
+}
+
 static struct loop *new_thread(const char *role, size_t number)
 {
     char name[32];
@@ -90,6 +119,8 @@ struct store *store_new(struct node *node, struct log_dir *dir, size_t number)
         checkpoint->interval_ms = intervals_ms[kind];
         timer_init(&checkpoint->timer, store->background, on_interval);
     }
+    store->write_marks.run = write_marks;
+    timer_init(&store->marks_timer, store->background, on_marks_interval);
     return store;
 }
 
@@ -99,6 +130,7 @@ static void start_timers(void *argument)
 
     for (size_t kind = 0; kind < ARRAY_LEN(store->checkpoints); kind++)
         timer_start(&store->checkpoints[kind].timer, store->checkpoints[kind].interval_ms);
+    timer_start(&store->marks_timer, store->node->config->start_offset_checkpoint_interval_ms);
 }
 
 void store_start(struct store *store)
@@ -112,6 +144,7 @@ static void stop_timers(void *argument)
 
     for (size_t kind = 0; kind < ARRAY_LEN(store->checkpoints); kind++)
         timer_stop(&store->checkpoints[kind].timer);
+    timer_stop(&store->marks_timer);
 }
 
 void store_stop(struct store *store)

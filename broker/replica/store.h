@@ -29,6 +29,8 @@ struct store {
     _Atomic bool failed;
     struct store_checkpoint checkpoints[2]; /* By kind. */
     pthread_mutex_t checkpoint_mutex;       /* Held while one is gathered and written. */
+    struct task write_marks;
+    struct timer marks_timer;
 
     pthread_mutex_t partitions_mutex; /* Taken before any partition's. */
     struct partition *partitions;
@@ -58,6 +60,10 @@ static inline void store_touch(struct store *store, enum checkpoint_kind kind)
 
 /* Blocks. Writes both checkpoints now, as far as they are out of date. */
 bool store_checkpoint(struct store *store, struct error *err);
+
+/* Blocks. Makes the logs' start offsets and the cleaner's progress durable. */
+bool store_write_marks(struct store *store, struct error *err);
+void store_write_marks_soon(struct store *store);
 
 /* Halts the broker if a write's error means that the disk cannot be trusted. */
 void store_check_error(struct store *store, const struct error *err);

@@ -1,0 +1,98 @@
+/* marks.c - A directory's log-start-offset-checkpoint and cleaner-offset-checkpoint. */
+#include "broker/log/marks.h"
+
+static const char *const file_names[] = {
+    [MARK_START] = "log-start-offset-checkpoint",
+    [MARK_CLEANED] = "cleaner-offset-checkpoint",
+};
+
+void marks_init(struct marks *marks, const char *dir)
+{
+    *marks = (struct marks){.dir = dir};
+    pthread_mutex_init(&marks->write_mutex, NULL);
+    pthread_mutex_init(&marks->mutex, NULL);
+}
+
+bool marks_read(struct marks *marks, struct error *err)
+{
+    for (size_t kind = 0; kind < MARK_KINDS; kind++) {
+        if (!offset_table_read(&marks->tables[kind], marks->dir, file_names[kind], err))
+            return false;
+    }
+    return true;
+}
+
+int64_t marks_get(struct marks *marks, enum mark kind, const struct log_identity *log)
+{
+    pthread_mutex_lock(&marks->mutex);
+    const struct checkpoint_entry *entry =
+        offset_table_find(&marks->tables[kind], log->topic, log->partition);
+    int64_t offset = entry != NULL ? entry->offset : 0;
+    pthread_mutex_unlock(&marks->mutex);
+    return offset;
+}
+
+void marks_set(struct marks *marks, enum mark kind, const struct log_identity *log, int64_t offset)
+{
+    struct offset_table *table = &marks->tables[kind];
+
+    pthread_mutex_lock(&marks->mutex);
+    struct checkpoint_entry *entry = offset_table_find(table, log->topic, log->partition);
+    marks->unwritten[kind] |= offset != (entry != NULL ? entry->offset : 0);
+    if (entry != NULL)
+        entry->offset = offset;
+    else if (offset != 0)
+        offset_table_add(table, (struct checkpoint_entry){log->topic, log->partition, offset});
+    pthread_mutex_unlock(&marks->mutex);
+}
+
+/* Works on a copy, so that marks can be set meanwhile. The names stay where they are. */
+static bool write_file(struct marks *marks, size_t kind, struct error *err)
+{
+    VEC(struct checkpoint_entry) listed = {0};
+
+    pthread_mutex_lock(&marks->mutex);
+    bool due = marks->unwritten[kind];
+    marks->unwritten[kind] = false;
+    if (due) {
+        EACH(entry, marks->tables[kind].entries)
+            if (entry->offset > 0)
+                VEC_PUSH(listed, *entry);
+    }
+    pthread_mutex_unlock(&marks->mutex);
+
+    bool ok = !due || checkpoint_write_offsets(marks->dir, file_names[kind], listed.items,
+                                               listed.count, err);
+    pthread_mutex_lock(&marks->mutex);
+    marks->unwritten[kind] |= !ok;
+    pthread_mutex_unlock(&marks->mutex);
+    VEC_FREE(listed);
+    return ok;
+}
+
+bool marks_write(struct marks *marks, struct error *err)
+{
+    pthread_mutex_lock(&marks->write_mutex);
+    bool ok = write_file(marks, MARK_START, err) && write_file(marks, MARK_CLEANED, err);
+    pthread_mutex_unlock(&marks->write_mutex);
+    return ok;
+}
+
+bool marks_lower(struct marks *marks, const struct log_identity *log, int64_t offset,
+                 struct error *err)
+{
+    for (enum mark kind = 0; kind < MARK_KINDS; kind++) {
+        if (marks_get(marks, kind, log) > offset)
+            marks_set(marks, kind, log, offset);
+    }
+    /* In any case, since a file may still hold a mark that was dropped earlier. */
+    return marks_write(marks, err);
+}
+
+void marks_free(struct marks *marks)
+{
+    for (size_t kind = 0; kind < MARK_KINDS; kind++)
+        offset_table_free(&marks->tables[kind]);
+    pthread_mutex_destroy(&marks->mutex);
+    pthread_mutex_destroy(&marks->write_mutex);
+}
