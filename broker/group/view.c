@@ -71,8 +71,10 @@ static void leave_line(struct view *view, struct view_group *group, enum line li
 {
     struct place *place = &group->places[line];
 
-    if (place->group != NULL)
-        DL_DELETE(view->lines[line], place);
+    if (place->group == NULL)
+        return;
+    INVARIANT(place != view->lines[line] || place->next != NULL || place->prev == place);
+    DL_DELETE(view->lines[line], place);
     place->group = NULL;
 }
 
@@ -241,7 +243,7 @@ static void begin_audits(struct view *view, int64_t now_ms)
     if (!audit_may_begin(view) || now_ms < view->audit_at_ms)
         return;
     while (reads < VIEW_AUDIT_READS_PER_S * AUDIT_TICK_MS / 1000 &&
-           (group = first_in(view, LINE_AUDIT))->audit_at_ms <= now_ms) {
+           (group = first_in(view, LINE_AUDIT)) != NULL && group->audit_at_ms <= now_ms) {
         reads += (int64_t)view_tree_size(&group->tree);
         survey(view, group);
         await_audit(view, group, now_ms);

@@ -55,16 +55,16 @@ static bool escape(struct slice bytes, bool (*keep)(uint32_t code), char *out, s
         uint32_t code;
         size_t len = next_character(bytes, &code);
         bool kept = len > 0 && keep(code);
-        struct slice taken = {0};
+        size_t taken = kept ? len : 1;
 
         if (used + (kept ? len : ESCAPE_BYTES) > max_bytes)
             break;
-        slice_take(&bytes, kept ? len : 1, &taken);
         if (kept)
-            memcpy(out + used, taken.data, len);
+            memcpy(out + used, bytes.data, len);
         else
-            snprintf(out + used, ESCAPE_BYTES + 1, "%%%02X", taken.data[0]);
+            snprintf(out + used, ESCAPE_BYTES + 1, "%%%02X", bytes.data[0]);
         used += kept ? len : ESCAPE_BYTES;
+        bytes = (struct slice){bytes.data + taken, bytes.len - taken};
     }
     out[used] = '\0';
     return bytes.len == 0;

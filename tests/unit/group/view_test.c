@@ -82,6 +82,7 @@ static struct group_report *report_of(const char *id, const char *members, size_
     struct slice *topic =
         arena_memdup(&arena, &(struct slice){(const uint8_t *)"t", 1}, sizeof *topic);
 
+    INVARIANT(names.len > 0);
     *report = (struct group_report){
         .id = arena_copy(&arena, slice_of(id)),
         .state = "Stable",
@@ -95,7 +96,7 @@ static struct group_report *report_of(const char *id, const char *members, size_
     for (size_t i = 0; i < names.len; i++)
         report->members.items[i] = (struct reported_member){.id = {names.data + i, 1},
                                                             .client_id = slice_of("app"),
-                                                            .host = slice_of("/10.0.0.7"),
+                                                            .host = slice_of("10.0.0.7"),
                                                             .subscription = {topic, 1}};
     for (size_t i = 0; i < partitions; i++) {
         report->owners.items[i] =
@@ -126,13 +127,14 @@ static void assert_shows(int broker, const char *name, const char *members, int6
     const char *root = TEXT("/consumers/%s", name);
     size_t count = strlen(members);
 
+    INVARIANT(count > 0);
     assert_znode(root, TEXT("{\"version\":1,\"state\":\"Stable\",\"generation\":1,"
                             "\"protocol_type\":\"consumer\",\"protocol\":\"range\","
                             "\"coordinator\":%d,\"members\":%zu}",
                             broker, count));
     for (size_t i = 0; i < count; i++)
         assert_znode(TEXT("%s/ids/%c", root, members[i]),
-                     "{\"version\":1,\"client_id\":\"app\",\"host\":\"/10.0.0.7\","
+                     "{\"version\":1,\"client_id\":\"app\",\"host\":\"10.0.0.7\","
                      "\"subscription\":[\"t\"]}");
     for (size_t i = 0; i < 6; i++) {
         assert_znode(TEXT("%s/owners/t/%zu", root, i), TEXT("%c", members[i % count]));
