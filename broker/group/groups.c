@@ -15,7 +15,7 @@ struct lane {
 struct groups {
     struct node *node;
     struct replicas *replicas;
-    struct liaison *liaison;
+    struct liaison *_Atomic liaison; /* Its first event may come before it is set. */
     SCHEMA_LIST(lane, struct lane) lanes;
 };
 
@@ -128,7 +128,7 @@ static void on_triggered(void *context, struct slice group_id, const struct reba
 
     cluster_release(cluster);
     if (partition < 0) {
-        if (trigger == NULL && in_charge)
+        if (trigger == NULL && in_charge && groups->liaison != NULL)
             liaison_decline(groups->liaison, group_id, "there is no such group");
         return;
     }
