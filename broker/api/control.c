@@ -16,10 +16,29 @@ void handle_leader_and_isr(struct request *request)
            orders_leader_and_isr(&request->service->orders, request->message, &request->arena));
 }
 
+/* Either it says so, or it speaks of another topic by the same name. */
+static bool ends(const struct update_metadata_topic *update, const struct cluster_topic *known)
+{
+    if (known == NULL || update->partitions.count == 0)
+        return false;
+    bool same = uuid_is_zero(update->topic_id) || uuid_is_zero(known->id) ||
+                uuid_equal(update->topic_id, known->id);
+    return same == (update->partitions.items[0].leader == LEADER_DURING_DELETE);
+}
+
 void handle_update_metadata(struct request *request)
 {
-    obeyed(request,
-           orders_update_metadata(&request->service->orders, request->message, &request->arena));
+    struct service *service = request->service;
+    struct update_metadata_request *in = request->message;
+    struct cluster *before = node_cluster(service->node);
+    const struct update_metadata_response *response =
+        orders_update_metadata(&service->orders, in, &request->arena);
+
+    EACH(update, in->topics)
+        if (response->error_code == ERR_NONE && ends(update, cluster_topic(before, update->name)))
+            groups_topic_deleted(service->groups, update->name);
+    cluster_release(before);
+    obeyed(request, response);
 }
 
 void handle_stop_replica(struct request *request)

@@ -270,6 +270,15 @@ void coordinator_see_cluster(struct coordinator *c, struct cluster *cluster, str
     cluster_release(old);
 }
 
+void coordinator_topic_deleted(struct coordinator *c, struct slice topic, struct moment now)
+{
+    c->now = now;
+    for (struct group *group = c->groups; group != NULL; group = group->hh.next) {
+        offsets_erase_topic(c, group, topic);
+        interests_lose(c, group, topic);
+    }
+}
+
 void coordinator_start(struct coordinator *c, struct cluster *cluster, struct moment now)
 {
     struct group *group, *next;

@@ -100,6 +100,9 @@ void coordinator_written(struct coordinator *coordinator, struct group_write *wr
 
 void coordinator_see_cluster(struct coordinator *coordinator, struct cluster *cluster,
                              struct moment now);
+/* Erases every offset in that topic, so that a namesake is read from its start. */
+void coordinator_topic_deleted(struct coordinator *coordinator, struct slice topic,
+                               struct moment now);
 void coordinator_triggered(struct coordinator *coordinator, struct slice group_id,
                            const struct rebalance *trigger, struct moment now);
 void coordinator_asked(struct coordinator *coordinator, struct slice group_id, struct moment now);

@@ -99,6 +99,33 @@ void groups_review(struct groups *groups)
         loop_post(groups->node->workers.items[lane->number], &lane->review);
 }
 
+struct deletion {
+    struct task task;
+    struct lane *lane;
+    char *topic;
+};
+
+static void forget_topic(struct task *task)
+{
+    struct deletion *deletion = CONTAINER_OF(task, struct deletion, task);
+
+    EACH(shard, deletion->lane->shards)
+        if (*shard != NULL)
+            shard_topic_deleted(*shard, slice_of(deletion->topic));
+    free(deletion->topic);
+    free(deletion);
+}
+
+void groups_topic_deleted(struct groups *groups, struct slice topic)
+{
+    EACH(lane, groups->lanes) {
+        struct deletion *deletion = xmalloc(sizeof *deletion);
+
+        *deletion = (struct deletion){{.run = forget_topic}, lane, slice_dup(topic)};
+        loop_post(groups->node->workers.items[lane->number], &deletion->task);
+    }
+}
+
 /* News from ZooKeeper, on its way from the control thread to a shard. */
 struct news {
     struct task task;

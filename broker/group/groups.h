@@ -19,6 +19,9 @@ void groups_free(struct groups *groups);
 /* Any thread. Leaderships or the snapshot may have changed. */
 void groups_review(struct groups *groups);
 
+/* Any thread. The controller has said so; a topic that is merely missing keeps its offsets. */
+void groups_topic_deleted(struct groups *groups, struct slice topic);
+
 /* Any thread. The partition that stores this group, or -1 while there is no such topic. */
 int32_t groups_partition_of(const struct cluster *cluster, struct slice group_id);
 struct loop *groups_worker(const struct groups *groups, int32_t partition);

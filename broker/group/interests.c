@@ -63,7 +63,7 @@ void interests_update(struct coordinator *c, struct group *group)
         const struct interest *old = find(group->interests, *topic);
 
         interests.items[interests.count++] = (struct interest){
-            arena_copy(&arena, *topic), old ? old->partitions : partitions_of(c, *topic)};
+            arena_copy(&arena, *topic), old ? old->partitions : partitions_of(c, *topic), false};
     }
     VEC_FREE(topics);
     arena_free(&scratch);
@@ -95,11 +95,11 @@ static bool assignment_fits(const struct group *group, struct slice topic, int32
 static struct slice describe_change(struct coordinator *c, const struct interest *interest,
                                     int32_t partitions)
 {
-    if (interest->partitions > 0 && partitions > interest->partitions)
+    if (!interest->deleted && interest->partitions > 0 && partitions > interest->partitions)
         return arena_printf(&c->effects_arena, "topic %.*s grew from %d to %d partitions",
                             SLICE_ARGS(interest->topic), interest->partitions, partitions);
     return arena_printf(&c->effects_arena, "topic %.*s %s", SLICE_ARGS(interest->topic),
-                        partitions > 0 ? "appeared" : "was deleted");
+                        partitions > 0 && !interest->deleted ? "appeared" : "was deleted");
 }
 
 void interests_review(struct coordinator *c, struct group *group)
@@ -115,8 +115,8 @@ void interests_review(struct coordinator *c, struct group *group)
     EACH(interest, group->interests) {
         int32_t partitions = partitions_of(c, interest->topic);
 
-        if (partitions == interest->partitions ||
-            assignment_fits(group, interest->topic, partitions)) {
+        if (!interest->deleted && (partitions == interest->partitions ||
+                                   assignment_fits(group, interest->topic, partitions))) {
             interest->partitions = partitions;
             continue;
         }
@@ -129,11 +129,21 @@ void interests_review(struct coordinator *c, struct group *group)
     }
 }
 
+void interests_lose(struct coordinator *c, struct group *group, struct slice topic)
+{
+    struct interest *interest = find(group->interests, topic);
+
+    if (interest != NULL) {
+        interest->deleted = true;
+        interests_review(c, group);
+    }
+}
+
 /* One rebalance for each change, whatever the leader then makes of it. */
 void interests_catch_up(struct coordinator *c, struct group *group)
 {
     EACH(interest, group->interests)
-        interest->partitions = partitions_of(c, interest->topic);
+        *interest = (struct interest){interest->topic, partitions_of(c, interest->topic), false};
     for (struct member *member = group->members; member != NULL; member = member->hh.next)
         member->stale_metadata = true;
 }

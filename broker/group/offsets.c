@@ -284,6 +284,16 @@ void take_offset_delete(struct coordinator *c, struct group *group, struct group
     submit_for(c, write, call);
 }
 
+void offsets_erase_topic(struct coordinator *c, struct group *group, struct slice topic)
+{
+    struct group_write *write = write_new(group, NULL);
+
+    for (const struct offset *offset = group->offsets; offset != NULL; offset = offset->hh.next)
+        if (slice_equal(offset->topic, topic))
+            write = erase(c, write, offset);
+    submit_for(c, write, NULL);
+}
+
 /* Nobody may join or commit until the tombstone is in, or it would erase what they did. */
 static void bury(struct coordinator *c, struct group_write *write, struct group_call *call)
 {

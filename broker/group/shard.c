@@ -219,6 +219,14 @@ void shard_see_cluster(struct shard *shard, struct cluster *cluster)
     act(shard);
 }
 
+void shard_topic_deleted(struct shard *shard, struct slice topic)
+{
+    if (shard->coordinator == NULL)
+        return;
+    coordinator_topic_deleted(shard->coordinator, topic, now(shard));
+    act(shard);
+}
+
 void shard_triggered(struct shard *shard, struct slice group_id, const struct rebalance *trigger)
 {
     if (shard->coordinator == NULL)

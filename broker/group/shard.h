@@ -41,4 +41,5 @@ bool shard_list(const struct shard *shard, const struct list_groups_request *req
 
 /* These do nothing while it is loading. A NULL trigger means that an operator asks for one. */
 void shard_see_cluster(struct shard *shard, struct cluster *cluster);
+void shard_topic_deleted(struct shard *shard, struct slice topic);
 void shard_triggered(struct shard *shard, struct slice group_id, const struct rebalance *trigger);

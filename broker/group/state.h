@@ -56,6 +56,7 @@ struct offset {
 struct interest {
     struct slice topic;
     int32_t partitions; /* How many the group is taken to know of. */
+    bool deleted;       /* Since then. A namesake may have as many partitions. */
 };
 
 struct group {
@@ -183,12 +184,14 @@ call_handler take_join, take_sync, take_heartbeat, take_leave;
 call_handler take_commit, take_offset_fetch, take_offset_delete, take_delete;
 void offset_store(struct group *group, struct slice topic, int32_t partition,
                   const struct offset_record *value);
+void offsets_erase_topic(struct coordinator *c, struct group *group, struct slice topic);
 void offsets_free(struct group *group);
 void offsets_sweep(struct coordinator *c, struct group *group);
 
 /* interests.c */
 void interests_update(struct coordinator *c, struct group *group);
 void interests_review(struct coordinator *c, struct group *group);
+void interests_lose(struct coordinator *c, struct group *group, struct slice topic);
 void interests_catch_up(struct coordinator *c, struct group *group);
 bool interested_in(const struct group *group, struct slice topic);
 

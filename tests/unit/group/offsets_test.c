@@ -106,6 +106,19 @@ Test(offsets, a_group_that_is_being_deleted_takes_nothing_new_and_survives_a_fai
     cr_assert_eq(committed("t"), -1);
 }
 
+Test(offsets, a_deleted_topic_takes_its_offsets_with_it_even_if_it_is_back_at_once)
+{
+    add_member(m, 0);
+    commit(&m[0], "t", 1);
+    commit(&m[0], "other", 2);
+
+    topic_deleted();
+    cr_assert(slice_is(stage.request.reason, "topic t was deleted"));
+    move_coordinator();
+    cr_assert_eq(committed("t"), -1);
+    cr_assert_eq(committed("other"), 2);
+}
+
 Test(offsets, a_commit_is_stored_in_kafkas_format)
 {
     stage.now.wall_ms = 0x0102;

@@ -134,6 +134,12 @@ void topic_has(int32_t partitions)
     settle();
 }
 
+void topic_deleted(void)
+{
+    coordinator_topic_deleted(stage.coordinator, slice_of("t"), stage.now);
+    settle();
+}
+
 void trigger(int32_t generation, enum rebalance_cause cause)
 {
     coordinator_triggered(stage.coordinator, slice_of("g"),

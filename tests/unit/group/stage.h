@@ -43,6 +43,7 @@ void pass_ms(int64_t ms);
 void finish_writes(enum error_code code);
 void move_coordinator(void);
 void topic_has(int32_t partitions); /* The topic "t". */
+void topic_deleted(void);
 void trigger(int32_t generation, enum rebalance_cause cause);
 
 struct call *submit(enum api_key api, int version, const void *request, void *response);
