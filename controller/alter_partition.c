@@ -21,6 +21,7 @@ static void add_member(const struct machine *machine, const struct partition *pa
     if (bit == 0 || (change->isr & bit) != 0)
         change->well_formed = false;
     if (broker == NULL || (partition->failed & bit) != 0 ||
+        (broker->leaving && (partition->state.isr & bit) == 0) ||
         (broker_epoch != NO_EPOCH && broker_epoch != broker->epoch))
         change->eligible = false;
     change->isr |= bit;

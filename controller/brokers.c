@@ -12,6 +12,13 @@ struct broker *broker_live(const struct machine *machine, int32_t id)
     return broker != NULL && broker->live ? broker : NULL;
 }
 
+struct broker *broker_staying(const struct machine *machine, int32_t id)
+{
+    struct broker *broker = broker_live(machine, id);
+
+    return broker != NULL && !broker->leaving ? broker : NULL;
+}
+
 static struct broker *broker_get(struct machine *machine, int32_t id)
 {
     struct broker *broker;
@@ -53,6 +60,7 @@ static void set_liveness(struct machine *machine, struct broker *broker, bool li
 {
     broker->hang_up |= broker->live;
     broker->live = live;
+    broker->leaving = false;
     broker->channel = (struct channel){.ask_at_ms = NEVER};
     machine->seq++;
     for (struct topic *topic = machine->topics; topic != NULL; topic = topic->by_name.next) {
@@ -68,6 +76,17 @@ static void set_liveness(struct machine *machine, struct broker *broker, bool li
             partition_publish(machine, partition, false); /* Its offline replicas have changed. */
         }
     }
+}
+
+void broker_leave(struct machine *machine, struct broker *broker)
+{
+    if (broker->leaving)
+        return;
+    SAY_INFO(machine, "broker %d is shutting down", broker->id);
+    broker->leaving = true;
+    EACH_PARTITION(partition, machine)
+        if (replica_place((*partition)->replicas, broker->id) != NO_REPLICA)
+            partition_mark_dirty(machine, *partition);
 }
 
 static void remove_broker(struct machine *machine, struct broker *broker)
@@ -119,6 +138,8 @@ static void read_registration(struct machine *machine, struct broker *broker,
                  znode.lossy && broker->replicas > 0 ? ", and may have lost data" : "");
         set_liveness(machine, broker, true);
     }
+    if (znode.stopping)
+        broker_leave(machine, broker);
     machine->joined_seq = ++machine->seq;
 }
 

@@ -241,6 +241,7 @@ static void begin_tenure(void *context, int32_t epoch, int32_t epoch_version)
     controller->machine = machine_new(&spec);
     controller->rebalances = rebalances_new(&spec);
     controller->scope = zk_scope_new(controller->zk, &listener, controller);
+    election_fence(controller->election, controller->scope);
     take_turn_soon(controller);
 }
 

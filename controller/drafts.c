@@ -60,7 +60,7 @@ bool draft_place(struct machine *machine, struct draft *draft, int32_t replicati
     size_t live = 0;
 
     for (const struct broker *broker = machine->brokers; broker != NULL; broker = broker->hh.next)
-        if (broker->live)
+        if (broker->live && !broker->leaving)
             brokers[live++] = describe_broker(broker, draft);
     if ((size_t)replication_factor > live)
         return fail(err, ERR_INVALID_REPLICATION_FACTOR,
@@ -285,12 +285,12 @@ void drafts_review(struct machine *machine)
     DL_FOREACH_SAFE(machine->calls, call, next) {
         if (!call->admitted || call->drafts > 0)
             continue;
-        if (call->created_seq == 0 && machine_settled(machine))
-            call->created_seq = machine->seq;
+        if (call->awaited_seq == 0 && machine_settled(machine))
+            call->awaited_seq = machine->seq;
         /* Kafka's way to say that a topic is stored, to one who would not wait for more. */
         if (call->terms.timeout_ms <= 0)
             call_refuse(machine, call, ERR_REQUEST_TIMED_OUT);
-        else if (call->created_seq != 0 && applied_seq >= call->created_seq)
+        else if (call->awaited_seq != 0 && applied_seq >= call->awaited_seq)
             call_answer(machine, call);
     }
 }

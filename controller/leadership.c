@@ -127,19 +127,28 @@ static const char *elect_outside_isr(struct decision *decision, const struct sit
 static const char *elect_within_isr(struct leadership *next, const struct situation *situation)
 {
     int leader = next->leader;
-    bool shrinks = (next->isr & ~situation->live) != 0;
+    replica_set gone = next->isr & ~situation->live;
 
     set_isr(next, next->isr & situation->live);
     bool in_sync = (next->isr & replica_bit(leader)) != 0;
-    if (in_sync && situation->broker_epochs[leader] == next->leader_broker_epoch)
-        return shrinks ? "a follower is gone" : "min.insync.replicas has changed";
+    if (situation->preferred_wanted && leader != 0 && first_of(next->isr) == 0) {
+        next->leader = 0;
+        return "the preferred replica takes over";
+    }
+    if (in_sync && situation->broker_epochs[leader] == next->leader_broker_epoch) {
+        if (gone & situation->leaving)
+            return "a follower is shutting down";
+        return gone != 0 ? "a follower is gone" : "min.insync.replicas has changed";
+    }
     next->leader = first_of(next->isr);
     if (leader == NO_REPLICA)
         return "an in-sync replica is back";
+    if (situation->leaving & replica_bit(leader))
+        return "the leader is shutting down";
     return in_sync ? "the leader restarted" : "the leader is gone";
 }
 
-struct decision leadership_decide(const struct leadership *now, const struct situation *situation)
+static struct decision decide(const struct leadership *now, const struct situation *situation)
 {
     struct decision decision = {.next = *now};
     struct leadership *next = &decision.next;
@@ -169,6 +178,17 @@ struct decision leadership_decide(const struct leadership *now, const struct sit
         decision.reason = reason;
     }
     return decision;
+}
+
+struct decision leadership_decide(const struct leadership *now, const struct situation *situation)
+{
+    struct situation reckoned = *situation;
+
+    /* A broker that is shutting down counts as gone, except where it leads and has no heir. */
+    reckoned.live &= ~situation->leaving;
+    if ((now->isr & reckoned.live & ~situation->lost) == 0)
+        reckoned.live |= situation->live & replica_bit(now->leader);
+    return decide(now, &reckoned);
 }
 
 struct leadership leadership_alter(const struct leadership *now, replica_set isr, bool recovering)

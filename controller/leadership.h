@@ -50,11 +50,13 @@ struct log_end {
 
 struct situation {
     replica_set live;
-    replica_set lost; /* May have lost data since the state was written. */
+    replica_set leaving; /* Live, but shutting down. */
+    replica_set lost;    /* May have lost data since the state was written. */
     int64_t broker_epochs[REPLICAS_MAX];
     const struct log_end *log_ends; /* By place; NULL if no replica has been asked. */
     int min_isr;
     bool unclean_allowed;
+    bool preferred_wanted; /* The first replica is to lead, if it is in sync. */
 };
 
 struct decision {

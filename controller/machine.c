@@ -104,6 +104,7 @@ void machine_submit(struct machine *machine, struct controller_call *call, int64
     call->response = NULL;
     entry->outer = call;
     drafts_open(entry);
+    errands_open(entry);
     int32_t timeout_ms = entry->terms.timeout_ms;
     entry->deadline_ms = now_ms + (timeout_ms > 0 ? timeout_ms : CALL_TIMEOUT_MS);
     DL_APPEND(machine->calls, entry);
@@ -190,7 +191,12 @@ static bool plan_writes(struct machine *machine)
         SAY_INFO(machine, "the controller has loaded %u topics",
                  HASH_CNT(by_name, machine->topics));
     machine->loaded = true;
-    if (plan_elections(machine) || plan_alter_partition(machine) || plan_producer_ids(machine))
+    leaders_check_balance(machine);
+    do {
+        if (plan_elections(machine))
+            return true;
+    } while (errands_begin_one(machine));
+    if (plan_alter_partition(machine) || plan_producer_ids(machine))
         return true;
     step_clear(&machine->step);
     drafts_admit(machine);
@@ -236,8 +242,10 @@ static void review_calls(struct machine *machine)
 {
     struct call *call, *next;
 
-    if (!machine->resigned)
+    if (!machine->resigned) {
         drafts_review(machine);
+        errands_review(machine);
+    }
     DL_FOREACH_SAFE(machine->calls, call, next) {
         if (machine->resigned)
             call_refuse(machine, call, ERR_NOT_CONTROLLER);
@@ -282,6 +290,7 @@ int64_t machine_wake_at_ms(const struct machine *machine)
         channels_wake_at_ms(machine),
         machine->paused_until_ms,
         machine->unpark_at_ms,
+        machine->balance_at_ms,
         machine->topics_stale ? machine->list_topics_at_ms : NEVER,
         machine->log_window.changes > 0 ? machine->log_window.ends_at_ms : NEVER,
     };

@@ -286,6 +286,7 @@ void partitions_written(struct machine *machine, struct zk_outcome outcome)
         if (outcome.status == ZK_OK) {
             commit(machine, partition);
             partition->lost = 0;
+            partition_mark_dirty(machine, partition); /* One change may allow the next. */
         } else {
             partition_mark_unread(machine, partition);
             topic_mark_stale(machine, partition->topic);
@@ -300,12 +301,16 @@ static void decide(struct machine *machine, struct partition *partition)
         .lost = partition->lost,
         .log_ends = partition->log_ends,
         .min_isr = partition_min_isr(partition),
-        .unclean_allowed = partition->topic->config.unclean_leader_election,
+        .unclean_allowed =
+            partition->topic->config.unclean_leader_election || partition->wish == WISH_UNCLEAN,
+        .preferred_wanted = partition->wish == WISH_PREFERRED,
     };
 
     for (size_t i = 0; i < partition->replicas.count; i++) {
         const struct broker *broker = broker_live(machine, partition->replicas.items[i]);
         situation.broker_epochs[i] = broker != NULL ? broker->epoch : -1;
+        if (broker != NULL && broker->leaving)
+            situation.leaving |= replica_bit((int)i);
     }
     struct decision decision = leadership_decide(&partition->state, &situation);
     partition->ask = decision.ask;
@@ -317,10 +322,13 @@ static void decide(struct machine *machine, struct partition *partition)
         decision.next.leader_epoch++;
         decision.reason = "its znode was changed by hand";
     }
-    if (decision.reason != NULL)
+    if (decision.reason != NULL) {
         partition_propose(machine, partition, decision.next, decision.reason);
-    else
-        partition->lost = 0;
+        return;
+    }
+    partition->lost = 0;
+    if (decision.ask == 0)
+        partition->wish = WISH_NONE;
 }
 
 bool plan_elections(struct machine *machine)
@@ -330,6 +338,8 @@ bool plan_elections(struct machine *machine)
         partition->dirty = false;
         if (!partition->topic->parked && partition->known)
             decide(machine, partition);
+        else
+            partition->wish = WISH_NONE;
     }
     if (machine->step.partitions.count == 0)
         return false;

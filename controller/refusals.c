@@ -37,11 +37,11 @@ static void refuse_deletions(struct controller_call *call, enum error_code code)
     call->response = response;
 }
 
-#define REFUSE_WHOLE(call, type, code)                                                             \
-    do {                                                                                           \
-        struct type *response = MESSAGE_NEW((call)->arena, type);                                  \
-        response->error_code = (int16_t)(code);                                                    \
-        (call)->response = response;                                                               \
+#define REFUSE_WHOLE(call, type, code)                            \
+    do {                                                          \
+        struct type *response = MESSAGE_NEW((call)->arena, type); \
+        response->error_code = (int16_t)(code);                   \
+        (call)->response = response;                              \
     } while (0)
 
 void machine_refuse(struct controller_call *call, enum error_code code)

@@ -16,6 +16,11 @@
 #define SAY_INFO(machine, ...) (machine)->spec.log("INFO", __VA_ARGS__)
 #define SAY_WARN(machine, ...) (machine)->spec.log("WARN", __VA_ARGS__)
 
+/* `at` points to a pointer to each partition in turn. */
+#define EACH_PARTITION(at, machine)                                                             \
+    for (const struct topic *topic_ = (machine)->topics; topic_; topic_ = topic_->by_name.next) \
+        EACH(at, topic_->partitions)
+
 enum {
     /* With the longest chroot, a write of this size is still under ZooKeeper's limit. */
     STEP_MAX_BYTES = 400 * 1000,
@@ -41,8 +46,10 @@ struct channel {
 struct broker {
     int32_t id;
     size_t leaders, replicas; /* As assigned. */
+    size_t displaced;         /* Of `leaders`, those that it did not lead at the last check. */
 
     bool live;
+    bool leaving; /* It has asked for a controlled shutdown, under this epoch. */
     int64_t epoch;
     int64_t seen_zxid; /* Of the last registration that was read, usable or not. */
     struct broker_znode znode;
@@ -53,6 +60,13 @@ struct broker {
     bool hang_up;
     bool listed;
     UT_hash_handle hh;
+};
+
+/* An election that has been asked for. */
+enum wish {
+    WISH_NONE,
+    WISH_PREFERRED,
+    WISH_UNCLEAN,
 };
 
 struct partition {
@@ -74,6 +88,7 @@ struct partition {
     struct leadership proposal; /* Being written, or perhaps written. */
     const char *reason;         /* NULL if there is no proposal. */
 
+    enum wish wish;     /* Until it has been granted, or found impossible. */
     replica_set lost;   /* Losses that the state has yet to take in. */
     replica_set failed; /* On a live broker, but in a directory that is offline. */
     replica_set ask;
@@ -128,6 +143,10 @@ struct call {
     struct controller_call *outer;
     int64_t deadline_ms;
     bool admitted;
+    uint64_t awaited_seq; /* What the brokers must have applied; 0 until that is known. */
+
+    const struct errand *errand; /* NULL unless it is one. */
+    bool begun;
 
     struct alter_cursor {
         size_t topic, partition;
@@ -135,9 +154,8 @@ struct call {
 
     const struct drafter *drafter; /* NULL unless it asks for drafts, which the rest is about. */
     struct draft_terms terms;
-    bool *failed;         /* For each topic. */
-    size_t drafts;        /* How many are not stored yet. */
-    uint64_t created_seq; /* What the brokers must have applied; 0 until that is known. */
+    bool *failed;  /* For each topic. */
+    size_t drafts; /* How many are not stored yet. */
 
     struct call *prev, *next;
 };
@@ -180,6 +198,7 @@ struct machine {
 
     VEC(struct partition *) unread;
     VEC(struct partition *) dirty;
+    int64_t balance_at_ms; /* When to look for preferred replicas that do not lead. */
 
     uint64_t seq;              /* Counts the changes that brokers must hear of. */
     uint64_t joined_seq;       /* The last at which one came or moved. */
@@ -217,6 +236,8 @@ bool machine_settled(const struct machine *machine);
 
 /* brokers.c */
 struct broker *broker_live(const struct machine *machine, int32_t id);
+struct broker *broker_staying(const struct machine *machine, int32_t id); /* Live, not leaving. */
+void broker_leave(struct machine *machine, struct broker *broker);
 void brokers_count_replicas(struct machine *machine, struct int32_list replicas, bool add);
 bool plan_broker_reads(struct machine *machine);
 void brokers_free(struct machine *machine);
@@ -264,6 +285,15 @@ bool plan_alter_partition(struct machine *machine);
 
 /* producer_ids.c */
 bool plan_producer_ids(struct machine *machine);
+
+/* errands.c */
+void errands_open(struct call *call);
+bool errands_begin_one(struct machine *machine);
+void errands_review(struct machine *machine);
+
+/* elect_leaders.c */
+void partition_wish(struct machine *machine, struct partition *partition, enum wish wish);
+void leaders_check_balance(struct machine *machine);
 
 /* drafts.c */
 void drafts_open(struct call *call);
