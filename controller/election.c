@@ -1,19 +1,27 @@
-/* Every step starts from a fresh look at both znodes. /controller_epoch is read first and every
- * write checks its version, so a write can only ever remove the /controller that was seen. */
+/* Every step starts from a fresh look at the znodes. /controller_epoch is read first and every
+ * write checks its version, so a write can only ever remove the /controller that was seen.
+ *
+ * Anyone may delete /controller_epoch or save an old value in it. So a claim also records its epoch
+ * in /rookery/tenure, and replaces that znode's child with one named for the epoch. A version can
+ * repeat, but that name cannot, and the controller's writes need both. */
 #include "controller/election.h"
 
 #include "common/base/clock.h"
 #include "common/base/logging.h"
 #include "common/zk/cluster_znodes.h"
 #include "common/zk/paths.h"
+#include "controller/state_census.h"
 
 enum {
-    REFUSAL_PAUSE_MS = 5000
+    REFUSAL_PAUSE_MS = 5000,
+    EPOCH_MAX = INT32_MAX / 2, /* Of one that is written by hand, so that there is room to rise. */
 };
 
 enum look {
     LOOK_EPOCH,
+    LOOK_TENURE,
     LOOK_CONTROLLER,
+    LOOK_HOLDERS,
     LOOK_COUNT,
 };
 
@@ -25,9 +33,11 @@ struct election {
     void *context;
 
     bool in_office;
-    int32_t epoch; /* The highest that was seen or won. */
+    int32_t epoch; /* Of the last claim. */
     int32_t epoch_version;
-    int32_t claimed_epoch; /* 0 if the write under way is no claim. */
+    int64_t claimed_at_ms;
+    struct state_census *census; /* NULL unless one is under way. */
+    bool census_taken;           /* For the next look only. */
     bool busy;
     bool look_again;
     struct timer pause;
@@ -35,10 +45,21 @@ struct election {
 
 static const struct zk_read looks[LOOK_COUNT] = {
     [LOOK_EPOCH] = {.path = PATH_CONTROLLER_EPOCH, .watch = true},
+    [LOOK_TENURE] = {.path = PATH_TENURE, .watch = true},
     [LOOK_CONTROLLER] = {.path = PATH_CONTROLLER, .watch = true},
+    [LOOK_HOLDERS] = {.path = PATH_TENURE, .children = true, .watch = true},
 };
 
+/* The highest that was seen or won. An election ends with its registration, but the broker goes on
+ * refusing orders of a lower epoch for as long as it runs. */
+static _Thread_local int32_t highest_epoch;
+
 static void look(struct election *election);
+
+static const char *path_tenure(struct arena *arena, int32_t epoch)
+{
+    return (const char *)arena_printf(arena, PATH_TENURE "/%d", epoch).data;
+}
 
 static bool held_by_session(const struct zk *zk, const struct znode *node)
 {
@@ -65,68 +86,120 @@ static void on_written(void *context, struct zk_outcome outcome)
     struct election *election = context;
 
     if (outcome.status == ZK_DENIED || outcome.status == ZK_REFUSED ||
-        outcome.status == ZK_NOT_EMPTY) {
+        outcome.status == ZK_NOT_EMPTY || outcome.status == ZK_TOO_LARGE) {
         pause_after(election, outcome.status);
         return;
     }
     election->busy = false;
-    if (outcome.status == ZK_OK && election->claimed_epoch > 0) {
+    look(election);
+}
+
+static void on_claimed(void *context, struct zk_outcome outcome)
+{
+    struct election *election = context;
+
+    if (outcome.status == ZK_OK) {
         election->in_office = true;
-        election->epoch = election->claimed_epoch;
         election->epoch_version = outcome.version;
+        highest_epoch = election->epoch;
         election->events->elected(election->context, election->epoch, election->epoch_version);
     }
-    look(election);
+    on_written(election, outcome);
 }
 
 static void claim(struct election *election, const struct znode *nodes)
 {
     struct arena arena = {0};
-    struct zk_op ops[3];
-    size_t count = 0;
+    VEC(struct zk_op) ops = {0};
 
-    election->claimed_epoch = nodes[LOOK_EPOCH].status == ZK_OK ? election->epoch + 1 : 0;
-    if (election->claimed_epoch == 0) {
-        ops[count++] = (struct zk_op){.kind = ZK_CREATE,
-                                      .path = PATH_CONTROLLER_EPOCH,
-                                      .data = arena_printf(&arena, "%d", election->epoch)};
-    } else {
-        ops[count++] = (struct zk_op){ZK_SET, PATH_CONTROLLER_EPOCH,
-                                      arena_printf(&arena, "%d", election->claimed_epoch),
-                                      nodes[LOOK_EPOCH].version};
-        if (nodes[LOOK_CONTROLLER].status == ZK_OK)
-            ops[count++] = (struct zk_op){
-                .kind = ZK_DELETE, .path = PATH_CONTROLLER, .version = ZK_ANY_VERSION};
-        ops[count++] = (struct zk_op){
-            .kind = ZK_CREATE_EPHEMERAL,
-            .path = PATH_CONTROLLER,
-            .data = controller_znode_encode(election->broker_id, clock_wall_ms(), &arena)};
+    election->epoch = highest_epoch + 1;
+    election->claimed_at_ms = clock_wall_ms();
+    struct slice epoch = arena_printf(&arena, "%d", election->epoch);
+    struct slice self =
+        controller_znode_encode(election->broker_id, election->claimed_at_ms, &arena);
+
+    VEC_PUSH(ops, (struct zk_op){ZK_SET, PATH_TENURE, epoch, nodes[LOOK_TENURE].version});
+    if (nodes[LOOK_EPOCH].status == ZK_NO_NODE)
+        VEC_PUSH(ops, (struct zk_op){.kind = ZK_CREATE, .path = PATH_CONTROLLER_EPOCH});
+    VEC_PUSH(ops, (struct zk_op){ZK_SET, PATH_CONTROLLER_EPOCH, epoch, nodes[LOOK_EPOCH].version});
+    if (nodes[LOOK_CONTROLLER].status == ZK_OK)
+        VEC_PUSH(ops, (struct zk_op){ZK_DELETE, PATH_CONTROLLER, {0}, ZK_ANY_VERSION});
+    EACH(name, nodes[LOOK_HOLDERS].children) {
+        int32_t held;
+        if (path_number(*name, &held))
+            VEC_PUSH(ops,
+                     (struct zk_op){ZK_DELETE, path_tenure(&arena, held), {0}, ZK_ANY_VERSION});
     }
-    zk_write(election->scope, ops, count, on_written);
+    VEC_PUSH(ops, (struct zk_op){ZK_CREATE_EPHEMERAL, PATH_CONTROLLER, self, 0});
+    VEC_PUSH(ops, (struct zk_op){.kind = ZK_CREATE_EPHEMERAL,
+                                 .path = path_tenure(&arena, election->epoch)});
+    zk_write(election->scope, ops.items, ops.count, on_claimed);
+    VEC_FREE(ops);
     arena_free(&arena);
 }
 
-/* Each election writes the znode once, so its version stands in for a value that was spoilt. */
-static void note_epoch(struct election *election, const struct znode *node)
+static void on_census(void *context, int32_t epoch)
 {
-    int64_t epoch = 0;
+    struct election *election = context;
 
-    if (node->status == ZK_OK &&
-        (!slice_to_int64(node->data, &epoch) || epoch < 0 || epoch > INT32_MAX / 2)) {
+    election->census = NULL;
+    election->census_taken = true;
+    if (epoch <= EPOCH_MAX)
+        highest_epoch = MAX(highest_epoch, epoch);
+    election->busy = false;
+    look(election);
+}
+
+/* -1 if the znode holds none. */
+static int64_t number_in(const struct znode *node)
+{
+    int64_t number;
+
+    return slice_to_int64(node->data, &number) && number >= 0 ? number : -1;
+}
+
+static void note_epochs(const struct znode *nodes)
+{
+    int64_t epoch = number_in(&nodes[LOOK_EPOCH]);
+    int64_t tenure = number_in(&nodes[LOOK_TENURE]);
+
+    /* Elections may carry an epoch past the limit, and then the two agree. */
+    if (tenure <= EPOCH_MAX || (tenure == epoch && tenure <= EPOCH_MAX + EPOCH_MAX / 2))
+        highest_epoch = MAX(highest_epoch, (int32_t)tenure);
+    if (epoch >= 0 && epoch <= MAX(EPOCH_MAX, highest_epoch)) {
+        highest_epoch = MAX(highest_epoch, (int32_t)epoch);
+    } else if (nodes[LOOK_EPOCH].status == ZK_OK) {
         LOG_WARN(PATH_CONTROLLER_EPOCH " does not hold an epoch; the next controller replaces it");
-        epoch = node->version;
+        /* Each election writes the znode once, so its version is a lower bound. */
+        highest_epoch = MAX(highest_epoch, nodes[LOOK_EPOCH].version);
     }
-    election->epoch = MAX(election->epoch, (int32_t)epoch);
+}
+
+static bool tenure_stands(const struct election *election, const struct znode *nodes)
+{
+    bool listed = false;
+
+    EACH(name, nodes[LOOK_HOLDERS].children) {
+        int32_t held;
+        listed |= path_number(*name, &held) && held == election->epoch;
+    }
+    return listed && held_by_session(election->zk, &nodes[LOOK_CONTROLLER]) &&
+           nodes[LOOK_EPOCH].version == election->epoch_version &&
+           number_in(&nodes[LOOK_EPOCH]) == election->epoch &&
+           number_in(&nodes[LOOK_TENURE]) == election->epoch;
 }
 
 /* Nobody acts on a /controller that was made by hand, or on one of our own while we are out of
- * office. We are registered, so one that bears our id is ours, if only from an earlier life. */
-static bool is_vacant(const struct election *election, const struct znode *node)
+ * office. We are registered, so one that bears our id is ours, if only from an earlier life. And
+ * the broker would not obey a controller whose epoch is lower than one that it has seen. */
+static bool is_vacant(const struct election *election, const struct znode *nodes)
 {
+    const struct znode *node = &nodes[LOOK_CONTROLLER];
     int32_t holder;
     struct error err;
 
-    if (node->owner == 0 || held_by_session(election->zk, node))
+    if (node->owner == 0 || held_by_session(election->zk, node) ||
+        number_in(&nodes[LOOK_EPOCH]) < highest_epoch)
         return true;
     if (controller_znode_decode(node->data, &holder, &err))
         return holder == election->broker_id;
@@ -134,28 +207,63 @@ static bool is_vacant(const struct election *election, const struct znode *node)
     return false;
 }
 
+/* Unless both records bear each other out, the states may know of a higher epoch than either. */
+static void stand(struct election *election, const struct znode *nodes, bool census_taken)
+{
+    bool agreed = number_in(&nodes[LOOK_EPOCH]) == highest_epoch &&
+                  number_in(&nodes[LOOK_TENURE]) == highest_epoch;
+
+    if (nodes[LOOK_TENURE].status == ZK_NO_NODE)
+        zk_make_paths(election->scope, (const char *[]){PATH_TENURE}, 1, on_written);
+    else if (agreed || census_taken)
+        claim(election, nodes);
+    else
+        election->census = state_census_start(election->zk, on_census, election);
+}
+
+/* Whether /controller has to be put right, in which case the write is on its way. */
+static bool repair(struct election *election, const struct znode *node)
+{
+    struct arena arena = {0};
+    const struct zk_op ops[] = {
+        {ZK_CHECK, path_tenure(&arena, election->epoch), {0}, ZK_ANY_VERSION},
+        {ZK_CHECK, PATH_CONTROLLER_EPOCH, {0}, election->epoch_version},
+        {ZK_SET, PATH_CONTROLLER,
+         controller_znode_encode(election->broker_id, election->claimed_at_ms, &arena),
+         node->version},
+    };
+    bool changed = !slice_equal(node->data, ops[ARRAY_LEN(ops) - 1].data);
+
+    if (changed) {
+        LOG_WARN(PATH_CONTROLLER " was changed by someone else; writing it again");
+        zk_write(election->scope, ops, ARRAY_LEN(ops), on_written);
+    }
+    arena_free(&arena);
+    return changed;
+}
+
 static void on_looked(void *context, const struct znode *nodes)
 {
     struct election *election = context;
-    const struct znode *epoch = &nodes[LOOK_EPOCH];
+    bool census_taken = election->census_taken;
 
+    election->census_taken = false;
     for (size_t i = 0; i < LOOK_COUNT; i++) {
         if (nodes[i].status != ZK_OK && nodes[i].status != ZK_NO_NODE) {
             pause_after(election, nodes[i].status);
             return;
         }
     }
-    note_epoch(election, epoch);
-    if (!held_by_session(election->zk, &nodes[LOOK_CONTROLLER]) || epoch->status != ZK_OK ||
-        epoch->version != election->epoch_version)
+    note_epochs(nodes);
+    if (!tenure_stands(election, nodes))
         depose(election);
-    if (!election->in_office && is_vacant(election, &nodes[LOOK_CONTROLLER])) {
-        claim(election, nodes);
-        return;
+    if (!election->in_office && is_vacant(election, nodes)) {
+        stand(election, nodes, census_taken);
+    } else if (!election->in_office || !repair(election, &nodes[LOOK_CONTROLLER])) {
+        election->busy = false;
+        if (election->look_again)
+            look(election);
     }
-    election->busy = false;
-    if (election->look_again)
-        look(election);
 }
 
 static void look(struct election *election)
@@ -170,7 +278,7 @@ static void look(struct election *election)
 static void on_changed(void *context, const char *path)
 {
     if (path == NULL || strcmp(path, PATH_CONTROLLER) == 0 ||
-        strcmp(path, PATH_CONTROLLER_EPOCH) == 0)
+        strcmp(path, PATH_CONTROLLER_EPOCH) == 0 || strcmp(path, PATH_TENURE) == 0)
         look(context);
 }
 
@@ -196,6 +304,14 @@ struct election *election_start(struct zk *zk, int32_t broker_id,
     timer_init(&election->pause, zk_loop(zk), on_pause_over);
     look(election);
     return election;
+}
+
+void election_fence(const struct election *election, struct zk_scope *scope)
+{
+    struct arena arena = {0};
+
+    zk_scope_guard(scope, path_tenure(&arena, election->epoch));
+    arena_free(&arena);
 }
 
 void election_stand_again(struct election *election)
@@ -260,6 +376,7 @@ void election_stop(struct election *election)
     withdrawal->scope = zk_scope_new(election->zk, &listener, withdrawal);
     zk_read(withdrawal->scope, looks, LOOK_COUNT, on_last_look);
 
+    state_census_cancel(election->census);
     zk_scope_free(election->scope);
     timer_stop(&election->pause);
     free(election);

@@ -18,6 +18,10 @@ struct election_events {
 struct election *election_start(struct zk *zk, int32_t broker_id,
                                 const struct election_events *events, void *context);
 
+/* While in office: makes the scope's writes fail once the tenure is over, even if a recreated
+ * /controller_epoch has come to have the version that they check. */
+void election_fence(const struct election *election, struct zk_scope *scope);
+
 /* The tenure has turned out to be over. `deposed` is not called for it. */
 void election_stand_again(struct election *election);
 

@@ -26,6 +26,7 @@ struct client {
 };
 
 static _Thread_local struct client *clients;
+static _Thread_local bool dismissing;
 
 static void run_step(struct task *task)
 {
@@ -168,6 +169,8 @@ static bool on_frame(void *context, uint8_t *data, size_t len)
     struct request *oldest = client->requests;
     bool produce = len >= sizeof(int16_t) && load_be16(data) == API_PRODUCE;
 
+    if (dismissing)
+        return false;
     if (oldest != NULL && (!produce || oldest->header.api_key != API_PRODUCE ||
                            client->request_count == PIPELINE_MAX)) {
         if (oldest->yields)
@@ -215,6 +218,22 @@ void service_accept(struct service *service, struct loop *worker, const char *li
                               .socket = socket,
                               .task.run = open_client};
     loop_post(worker, &client->task);
+}
+
+void clients_dismiss(void *busy)
+{
+    struct client *client, *next;
+    struct request *request;
+
+    dismissing = true;
+    DL_FOREACH_SAFE(clients, client, next) {
+        DL_FOREACH(client->requests, request)
+            expire_now(request);
+        if (client->requests == NULL)
+            hang_up(client, NULL);
+        else
+            *(bool *)busy = true;
+    }
 }
 
 void clients_close_all(void *unused)

@@ -4,6 +4,11 @@
 #include "broker/api/client.h"
 #include "broker/api/producer_ids.h"
 #include "broker/group/groups.h"
+#include "common/base/clock.h"
+
+enum {
+    LAST_ANSWERS_MS = 1000
+};
 
 static void start_errands(void *argument)
 {
@@ -42,8 +47,31 @@ void service_start(struct service *service)
     loop_call(service->node->home, start_errands, service);
 }
 
+static void step_down(void *service)
+{
+    service_unregistered(service);
+}
+
+/* Stepping down first makes the answer to what is parked one that sends the client elsewhere. */
+static void give_last_answers(struct service *service)
+{
+    int64_t deadline_ms = clock_monotonic_ms() + LAST_ANSWERS_MS;
+
+    loop_call(service->node->orders, step_down, service);
+    for (;;) {
+        bool busy = false;
+
+        EACH(worker, service->node->workers)
+            loop_call(*worker, clients_dismiss, &busy);
+        if (!busy || clock_monotonic_ms() >= deadline_ms)
+            return;
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    }
+}
+
 void service_stop(struct service *service)
 {
+    give_last_answers(service);
     EACH(worker, service->node->workers)
         loop_call(*worker, clients_close_all, NULL);
     loop_call(service->node->home, stop_errands, service);

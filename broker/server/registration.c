@@ -33,6 +33,7 @@ struct registration {
     int64_t epoch;
     int64_t own_session; /* The last one that tried to create the znode, or 0. */
     bool ever_registered;
+    bool stopping;
     bool busy;
     bool look_again;
 
@@ -72,6 +73,7 @@ static bool encode(const struct registration *registration, struct arena *arena,
         .rack = spec->config->rack,
         .directory_ids = {spec->directory_ids, spec->directory_count},
         .lossy = spec->lossy,
+        .stopping = registration->stopping,
     };
 
     for (size_t i = 0; i < spec->endpoint_count; i++)
@@ -171,7 +173,8 @@ static bool is_left_over(const struct registration *registration, const struct z
     struct broker_znode holder;
     struct error err;
 
-    if (node->owner != 0 && node->owner == registration->own_session)
+    /* One that no session owns was made by hand, and no broker stands behind it. */
+    if (node->owner == 0 || node->owner == registration->own_session)
         return true;
     if (registration->ever_registered || !broker_znode_decode(node->data, arena, &holder, &err))
         return false;
@@ -215,6 +218,8 @@ static bool check_cluster(struct registration *registration, const struct znode 
 {
     const char *id = cluster_id_decode(node->data, arena, err);
 
+    if (id == NULL && err->code == ERR_INCONSISTENT_CLUSTER_ID)
+        return false; /* It is being restored. */
     if (registration->cluster_id == NULL && id != NULL)
         registration->cluster_id = arena_memdup(&registration->arena, id, strlen(id) + 1);
     if (node->status == ZK_NO_NODE || (id != NULL && strcmp(id, registration->cluster_id) != 0))
@@ -350,6 +355,12 @@ void registration_clear_lossy(struct registration *registration)
     if (!registration->spec.lossy)
         return;
     registration->spec.lossy = false;
+    look(registration);
+}
+
+void registration_announce_stop(struct registration *registration)
+{
+    registration->stopping = true;
     look(registration);
 }
 

@@ -33,5 +33,8 @@ struct registration *registration_start(struct loop *loop, struct zk *zk,
 /* The controller has acted on the loss, so neither this znode nor a later one need mention it. */
 void registration_clear_lossy(struct registration *registration);
 
+/* Tells the other brokers not to count on this one to take their work over. */
+void registration_announce_stop(struct registration *registration);
+
 /* The znode goes when the session is closed. Takes NULL. */
 void registration_stop(struct registration *registration);

@@ -1,6 +1,7 @@
 /* server.c - Wires the layers together. The main thread only starts them, waits, and stops them. */
 #include "broker/server/server.h"
 
+#include "broker/server/handover.h"
 #include "broker/server/identity.h"
 #include "broker/server/listeners.h"
 #include "broker/server/registration.h"
@@ -24,12 +25,15 @@ struct server {
     VEC(struct uuid) directory_ids;
     struct registration_spec spec;
     struct registration *registration; /* The control thread's. */
+    struct handover *handover;         /* Likewise. */
+    bool resigned;                     /* Likewise: it stays out of elections for good. */
     struct task clear_lossy;
 
     pthread_t main_thread;
     sigset_t signals;
     _Atomic bool identified;
     _Atomic bool registered;
+    _Atomic bool handed_over;
     _Atomic bool halted;
     atomic_flag has_failure;
     struct error failure; /* The first; readable once `halted`. */
@@ -137,7 +141,9 @@ static void on_registered(void *context, int64_t broker_epoch)
     node->epoch = broker_epoch;
     tell_orders(server, broker_epoch);
     stop_controller(server);
-    server->service.controller = controller_start(node->control, node->zk, node->config, node->id);
+    if (!server->resigned)
+        server->service.controller =
+            controller_start(node->control, node->zk, node->config, node->id);
     announce(server, &server->registered);
 }
 
@@ -167,11 +173,36 @@ static void clear_lossy(struct task *task)
         registration_clear_lossy(server->registration);
 }
 
+static void resign(void *context)
+{
+    struct server *server = context;
+
+    server->resigned = true;
+    stop_controller(server);
+}
+
+static void on_handed_over(void *context)
+{
+    struct server *server = context;
+
+    announce(server, &server->handed_over);
+}
+
+static void start_handover(void *argument)
+{
+    static const struct handover_events events = {.resign = resign, .done = on_handed_over};
+    struct server *server = argument;
+
+    registration_announce_stop(server->registration);
+    server->handover = handover_start(&server->node, &events, server);
+}
+
 static void leave_zookeeper(void *argument)
 {
     struct server *server = argument;
     struct zk *zk = server->node.zk;
 
+    handover_free(server->handover);
     server->node.zk = NULL;
     stop_controller(server);
     registration_stop(server->registration);
@@ -302,6 +333,10 @@ static bool serve(struct server *server, struct error *err)
     listeners_start(server->listeners);
     LOG_INFO("broker %d of cluster %s is serving", server->node.id, server->node.cluster_id);
     await(server, &server->halted);
+    if (!server->halted && server->node.config->controlled_shutdown) {
+        loop_call(server->node.control, start_handover, server);
+        await(server, &server->handed_over); /* Or a second signal. */
+    }
     return true;
 }
 

@@ -43,6 +43,8 @@ bool broker_znode_encode(const struct broker_znode *broker, int64_t timestamp_ms
                               json_string(uuid_format(*id).text));
     if (broker->lossy)
         json_object_set_new(root, "lossy", json_true());
+    if (broker->stopping)
+        json_object_set_new(root, "stopping", json_true());
     *out = znode_json_finish(root, arena);
     return ok ||
            fail(err, ERR_INVALID_CONFIG, "broker.rack and advertised.listeners must be UTF-8");
@@ -96,6 +98,7 @@ static bool decode_broker(const json_t *root, struct arena *arena, struct broker
         .rack = (const char *)arena_copy(arena, rack).data,
         .directory_ids = {ids, 0},
         .lossy = json_is_true(json_object_get(root, "lossy")),
+        .stopping = json_is_true(json_object_get(root, "stopping")),
     };
     if (out->endpoints.count == 0)
         return malformed(err, "it lists no \"endpoints\"");
@@ -127,18 +130,39 @@ struct slice cluster_id_encode(const char *id, struct arena *arena)
     return znode_json_finish(json_pack("{ss ss}", "version", "1", "id", id), arena);
 }
 
-const char *cluster_id_decode(struct slice data, struct arena *arena, struct error *err)
+static const char *decode_id(struct slice data, const char *key, struct arena *arena,
+                             struct error *err)
 {
     json_t *root = znode_json_parse(data, err);
 
     if (root == NULL)
         return NULL;
-    struct slice id = arena_copy(arena, znode_json_text(json_object_get(root, "id")));
+    struct slice id = arena_copy(arena, znode_json_text(json_object_get(root, key)));
     json_decref(root);
     if (id.len > 0 && id.len <= NAME_MAX_BYTES)
         return (const char *)id.data;
-    error_set(err, ERR_INVALID_REQUEST, "it has no usable \"id\"");
+    error_set(err, ERR_INVALID_REQUEST, "it has no usable \"%s\"", key);
     return NULL;
+}
+
+const char *cluster_id_decode(struct slice data, struct arena *arena, struct error *err)
+{
+    const char *id = decode_id(data, "id", arena, err);
+
+    if (id == NULL && cluster_id_being_restored(data, arena) != NULL)
+        error_set(err, ERR_INCONSISTENT_CLUSTER_ID,
+                  "`rookery metadata restore` has not finished; wait for it, or run it again");
+    return id;
+}
+
+struct slice cluster_id_encode_restoring(const char *id, struct arena *arena)
+{
+    return znode_json_finish(json_pack("{ss ss}", "version", "1", "restoring", id), arena);
+}
+
+const char *cluster_id_being_restored(struct slice data, struct arena *arena)
+{
+    return decode_id(data, "restoring", arena, &(struct error){0});
 }
 
 struct slice controller_znode_encode(int32_t broker_id, int64_t timestamp_ms, struct arena *arena)

@@ -27,6 +27,7 @@ struct broker_znode {
         size_t count;
     } directory_ids;
     bool lossy;
+    bool stopping; /* It is handing its work over, and will take none. */
 };
 
 /* Fails if a name is not UTF-8. */
@@ -39,6 +40,15 @@ bool broker_znode_decode(struct slice data, struct arena *arena, struct broker_z
 
 struct slice cluster_id_encode(const char *id, struct arena *arena);
 const char *cluster_id_decode(struct slice data, struct arena *arena, struct error *err);
+
+/* What stands in for the id while the tree is being restored, and keeps every broker out. The
+ * second gives the id in such a value, and NULL for any other. */
+struct slice cluster_id_encode_restoring(const char *id, struct arena *arena);
+const char *cluster_id_being_restored(struct slice data, struct arena *arena);
+
+/* The second record of the controller epoch. Its child, named for the epoch, is the controller's.
+ */
+#define PATH_TENURE "/rookery/tenure"
 
 struct slice controller_znode_encode(int32_t broker_id, int64_t timestamp_ms, struct arena *arena);
 bool controller_znode_decode(struct slice data, int32_t *broker_id, struct error *err);

@@ -37,6 +37,7 @@ struct job {
     zoo_op_t *ops;
     zoo_op_result_t *results;
     size_t op_count;
+    size_t guards; /* How many of the ops, at the front, are the scope's and not the caller's. */
     struct Stat last_set;
     struct missing_path *paths;
     struct zk_outcome outcome;
@@ -50,6 +51,7 @@ struct zk_scope {
     struct zk *zk;
     const struct zk_listener *listener;
     void *context;
+    char *guard;
     struct zk_scope *prev, *next;
 };
 
@@ -151,6 +153,7 @@ static struct znode *record_node(struct job *job, int code, const struct Stat *s
         node->version = stat->version;
         node->created_zxid = stat->czxid;
         node->modified_zxid = stat->mzxid;
+        node->modified_at_ms = stat->mtime;
         node->owner = stat->ephemeralOwner;
     }
     return node;
@@ -193,6 +196,12 @@ static void on_watch_set(int code, const struct Stat *stat, const void *context)
     is_answer((struct zk *)context, code);
 }
 
+static void on_synced(int code, const char *path, const void *context)
+{
+    (void)path;
+    is_answer((struct zk *)context, code);
+}
+
 static void on_multi(int code, const void *context)
 {
     struct job *job = (struct job *)context;
@@ -202,7 +211,7 @@ static void on_multi(int code, const void *context)
     job->outcome = (struct zk_outcome){.status = status_of(code), .version = job->last_set.version};
     for (size_t i = job->op_count; code != ZOK && i-- > 0;)
         if (job->results[i].err == code)
-            job->outcome.failed_op = i;
+            job->outcome.failed_op = i - MIN(i, job->guards);
     count_answer(job);
 }
 
@@ -226,8 +235,11 @@ static int send_read(struct job *job, zhandle_t *handle)
 {
     const struct zk_read *read = &job->reads[job->sent];
 
+    int code = read->fresh ? zoo_async(handle, read->path, on_synced, job->zk) : ZOK;
+
     /* Only `exists` leaves a watch on a znode that is missing. */
-    int code = read->watch ? zoo_aexists(handle, read->path, 1, on_watch_set, job->zk) : ZOK;
+    if (code == ZOK && read->watch)
+        code = zoo_aexists(handle, read->path, 1, on_watch_set, job->zk);
     if (code != ZOK)
         return code;
     if (read->children)
@@ -439,7 +451,14 @@ void zk_scope_free(struct zk_scope *scope)
     if (zk->next_to_notify == scope)
         zk->next_to_notify = scope->next;
     DL_DELETE(zk->scopes, scope);
+    free(scope->guard);
     free(scope);
+}
+
+void zk_scope_guard(struct zk_scope *scope, const char *path)
+{
+    free(scope->guard);
+    scope->guard = xstrdup(path);
 }
 
 static struct job *job_new(struct zk_scope *scope, enum job_kind kind)
@@ -492,6 +511,10 @@ static void translate_op(struct job *job, const struct zk_op *op, zoo_op_t *out)
         zoo_create_op_init(out, path, data, len, &ZOO_OPEN_ACL_UNSAFE,
                            op->kind == ZK_CREATE ? ZOO_PERSISTENT : ZOO_EPHEMERAL, NULL, 0);
         break;
+    case ZK_CREATE_SEQUENTIAL:
+        zoo_create_op_init(out, path, data, len, &ZOO_OPEN_ACL_UNSAFE, ZOO_PERSISTENT_SEQUENTIAL,
+                           NULL, 0);
+        break;
     case ZK_SET:
         zoo_set_op_init(out, path, data, len, op->version, &job->last_set);
         break;
@@ -507,15 +530,18 @@ static void translate_op(struct job *job, const struct zk_op *op, zoo_op_t *out)
 void zk_write(struct zk_scope *scope, const struct zk_op *ops, size_t count, zk_write_done *done)
 {
     struct job *job = job_new(scope, JOB_WRITE);
+    const struct zk_op guard = {.kind = ZK_CHECK, .path = scope->guard, .version = ZK_ANY_VERSION};
     size_t bytes = 0;
 
     job->write_done = done;
-    job->op_count = count;
-    job->ops = arena_array(&job->arena, count, sizeof *job->ops);
-    job->results = arena_array(&job->arena, count, sizeof *job->results);
-    for (size_t i = 0; i < count; i++) {
-        translate_op(job, &ops[i], &job->ops[i]);
-        bytes += strlen(job->zk->chroot) + zk_op_bytes(&ops[i]);
+    job->guards = scope->guard != NULL;
+    job->op_count = job->guards + count;
+    job->ops = arena_array(&job->arena, job->op_count, sizeof *job->ops);
+    job->results = arena_array(&job->arena, job->op_count, sizeof *job->results);
+    for (size_t i = 0; i < job->op_count; i++) {
+        const struct zk_op *op = i < job->guards ? &guard : &ops[i - job->guards];
+        translate_op(job, op, &job->ops[i]);
+        bytes += strlen(job->zk->chroot) + zk_op_bytes(op);
     }
     if (bytes > ZK_WRITE_MAX_BYTES)
         job->outcome.status = ZK_TOO_LARGE;

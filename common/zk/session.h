@@ -57,6 +57,10 @@ struct zk_scope *zk_scope_new(struct zk *zk, const struct zk_listener *listener,
 /* A write that has been sent may still happen. Takes NULL. */
 void zk_scope_free(struct zk_scope *scope);
 
+/* From now on the scope's writes happen only while this znode exists. Without it, a write fails as
+ * if its first operation had. */
+void zk_scope_guard(struct zk_scope *scope, const char *path);
+
 /* Gets an answer for each read, which lasts for the call. */
 typedef void zk_read_done(void *context, const struct znode *nodes);
 typedef void zk_write_done(void *context, struct zk_outcome outcome);

@@ -25,6 +25,7 @@ struct zk_read {
     const char *path;
     bool children; /* List them instead of fetching the data. */
     bool watch;    /* Report the next change, which may be the znode's creation. */
+    bool fresh;    /* First let the server catch up with the ensemble, for later reads too. */
 };
 
 /* The answer to a read. */
@@ -39,12 +40,14 @@ struct znode {
     int32_t version;
     int64_t created_zxid;
     int64_t modified_zxid;
-    int64_t owner; /* The session that it will vanish with, or 0. */
+    int64_t modified_at_ms; /* By ZooKeeper's wall clock. */
+    int64_t owner;          /* The session that it will vanish with, or 0. */
 };
 
 enum zk_op_kind {
     ZK_CREATE,
     ZK_CREATE_EPHEMERAL,
+    ZK_CREATE_SEQUENTIAL, /* ZooKeeper appends a number to the path. */
     ZK_SET,
     ZK_DELETE,
     ZK_CHECK,

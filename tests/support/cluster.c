@@ -15,7 +15,7 @@
 #define STEADY_SETTINGS                                                                  \
     "num.network.threads=2 auto.create.topics.enable=false replica.fetch.backoff.ms=50 " \
     "zookeeper.session.timeout.ms=120000 zookeeper.connection.timeout.ms=30000 "         \
-    "replica.lag.time.max.ms=120000"
+    "replica.lag.time.max.ms=120000 controlled.shutdown.retry.backoff.ms=100"
 
 struct broker {
     struct process *process; /* NULL until the id is first used. */
