@@ -69,6 +69,7 @@ static bool apply_all(struct loader *l)
         if (!apply(l, setting, entry->value))
             return blame(l, setting->name);
         note_topic_default(l->config, setting);
+        overrides_set(&l->config->given, slice_of(setting->name), slice_of(entry->value));
     }
     return true;
 }
@@ -151,6 +152,8 @@ static bool finish(struct loader *l)
         return blame(l, blamed);
     if (config->zookeeper_connect == NULL)
         return REJECT(l, "zookeeper.connect", "is required; use host:port, such as localhost:2181");
+    if (!topic_config_check(&config->topic_defaults, l->err))
+        return blame(l, "log.cleaner.max.compaction.lag.ms");
     return check_broker_id(l) &&
            check_fetch_wait(l, "replica.lag.time.max.ms", config->replica_lag_time_max_ms) &&
            check_fetch_wait(l, "replica.socket.timeout.ms", config->replica_socket_timeout_ms);
@@ -180,6 +183,7 @@ void config_free(struct config *config)
     VEC_FREE(config->advertised_listeners);
     VEC_FREE(config->plaintext_listeners);
     VEC_FREE(config->log_dirs);
+    overrides_free(&config->given);
     arena_free(&config->arena);
     free(config);
 }

@@ -8,6 +8,7 @@
 #include "common/base/arena.h"
 #include "common/base/error.h"
 #include "common/base/slice.h"
+#include "common/config/overrides.h"
 
 enum cleanup_policy {
     CLEANUP_DELETE = 1,
@@ -133,6 +134,7 @@ struct config {
 
     struct topic_config topic_defaults;
     uint64_t topic_defaults_from_file; /* A bit for each topic-level setting. */
+    struct overrides given;            /* The text of each setting that the file has. */
 
     struct arena arena; /* Holds the strings. */
 };
@@ -151,6 +153,9 @@ bool config_split_address(struct slice address, struct slice *host, int32_t *por
  * implement. */
 bool topic_config_set(struct topic_config *config, struct slice topic, struct slice name,
                       struct slice value, struct error *err);
+
+/* Once all overrides are applied: the rules that join settings. Fails with ERR_INVALID_CONFIG. */
+bool topic_config_check(const struct topic_config *config, struct error *err);
 
 /* For listing every topic-level setting: the name of number `index`, or NULL after the last. */
 const char *topic_config_name(size_t index);

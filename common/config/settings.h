@@ -7,16 +7,17 @@
  */
 #pragma once
 
-#include "common/config/config.h"
+#include "common/config/dynamic.h"
 
 enum setting_type {
     SETTING_TEXT,
     SETTING_BOOL,
     SETTING_INT32,
     SETTING_INT64,
-    SETTING_RATIO,  /* A double from 0 to 1. */
-    SETTING_CHOICE, /* One of `words`, as its index in an int32_t. */
-    SETTING_FLAGS,  /* One or more of `words`, as bits in an int32_t. */
+    SETTING_RATIO,    /* A double from 0 to 1. */
+    SETTING_CHOICE,   /* One of `words`, as its index in an int32_t. */
+    SETTING_FLAGS,    /* One or more of `words`, as bits in an int32_t. */
+    SETTING_REPLICAS, /* A list of throttled replicas, which stays text. */
 };
 
 /* Where rows share a field, the first of them that the file sets wins. */
@@ -45,6 +46,12 @@ struct setting_list {
 
 extern const struct setting_list settings;
 
+/* Set only at run time, so they have no field, and only one of the two names. */
+extern const struct setting_list throttle_settings;
+
+const struct setting *throttle_setting_find(enum config_scope scope, struct slice name);
+bool throttled_replicas_check(struct slice list, struct error *err);
+
 const struct setting *setting_find(const char *name);
 int64_t setting_max(const struct setting *setting);
 
@@ -57,3 +64,4 @@ struct slice setting_format(const struct setting *setting, const void *field, st
 
 /* Topic-level setting number `index`, or NULL after the last. */
 const struct setting *topic_setting(size_t index);
+void *topic_config_field(struct topic_config *config, const struct setting *setting);

@@ -3,12 +3,27 @@
 #include "common/config/text.h"
 #include "common/config/unsupported.h"
 
+#include <inttypes.h>
+
 static size_t field_offset(const struct setting *setting)
 {
     size_t offset = setting->offset - offsetof(struct config, topic_defaults);
 
     INVARIANT(offset < sizeof(struct topic_config));
     return offset;
+}
+
+void *topic_config_field(struct topic_config *config, const struct setting *setting)
+{
+    return (char *)config + field_offset(setting);
+}
+
+static bool store(const struct setting *setting, struct slice value, void *field, struct error *err)
+{
+    if (setting_store(setting, value, field, err))
+        return true;
+    error_prefix(err, "%s", setting->topic_name);
+    return false;
 }
 
 static bool check_fixed(const struct fixed_setting *fixed, struct slice value, struct error *err)
@@ -31,6 +46,9 @@ static bool refuse_unknown(struct slice name, struct error *err)
                         setting->name, setting->topic_name);
         nearest_offer(&nearest, setting->topic_name);
     }
+    EACH(setting, throttle_settings)
+        if (setting->topic_name != NULL)
+            nearest_offer(&nearest, setting->topic_name);
     EACH(fixed, fixed_settings)
         if (fixed->topic_name != NULL)
             nearest_offer(&nearest, fixed->topic_name);
@@ -47,18 +65,27 @@ bool topic_config_set(struct topic_config *config, struct slice topic, struct sl
 
     value = text_trim(value);
     (void)topic;
-    EACH(setting, settings) {
-        if (setting->topic_name == NULL || !slice_is(name, setting->topic_name))
-            continue;
-        if (setting_store(setting, value, (char *)config + field_offset(setting), err))
-            return true;
-        error_prefix(err, "%s", setting->topic_name);
-        return false;
-    }
+    EACH(setting, settings)
+        if (setting->topic_name != NULL && slice_is(name, setting->topic_name))
+            return store(setting, value, topic_config_field(config, setting), err);
+
+    const struct setting *throttle = throttle_setting_find(SCOPE_TOPIC, name);
+    if (throttle != NULL)
+        return store(throttle, value, NULL, err);
     EACH(fixed, fixed_settings)
         if (fixed->topic_name != NULL && slice_is(name, fixed->topic_name))
             return check_fixed(fixed, value, err);
     return refuse_unknown(name, err);
+}
+
+bool topic_config_check(const struct topic_config *config, struct error *err)
+{
+    if (config->min_compaction_lag_ms > config->max_compaction_lag_ms)
+        return fail(err, ERR_INVALID_CONFIG,
+                    "min.compaction.lag.ms (%" PRId64
+                    ") must not exceed max.compaction.lag.ms (%" PRId64 ")",
+                    config->min_compaction_lag_ms, config->max_compaction_lag_ms);
+    return true;
 }
 
 const char *topic_config_name(size_t index)

@@ -44,6 +44,8 @@ static const struct unsupported groups[] = {
     IGNORED("batches are stored and served in format v2 only",
             "log.message.format.version", "log.message.downconversion.enable"),
     IGNORED("segments are not preallocated", "log.preallocate"),
+    IGNORED("throttles are set at run time, with `rookery configs set`",
+            "*.replication.throttled.*", "replica.alter.log.dirs.io.max.bytes.per.second"),
     IGNORED("consumers read from leaders only", "replica.selector.class"),
     IGNORED("the controller uses the inter-broker listener", "control.plane.listener.name"),
     IGNORED("listeners have no settings of their own", "listener.name.*"),
@@ -93,8 +95,6 @@ static const struct fixed_setting fixed[] = {
     {"log.preallocate", "preallocate", "false"},
     {"log.message.downconversion.enable", "message.downconversion.enable", "false"},
     {"log.message.format.version", "message.format.version", "3.0-IV1"},
-    {NULL, "leader.replication.throttled.replicas", ""},
-    {NULL, "follower.replication.throttled.replicas", ""},
     {NULL, "remote.log.copy.disable", "false"},
     {NULL, "remote.log.delete.on.disable", "false"},
 };

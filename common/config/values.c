@@ -113,6 +113,8 @@ bool setting_store(const struct setting *setting, struct slice value, void *fiel
 
     if (setting->type == SETTING_BOOL)
         return store_bool(value, field, err);
+    if (setting->type == SETTING_REPLICAS)
+        return throttled_replicas_check(value, err);
     if (setting->type == SETTING_RATIO)
         return store_ratio(value, field, err);
     if (setting->words != NULL)

@@ -33,6 +33,7 @@ struct job {
     struct zk_read *reads;
     struct znode *nodes;
     zk_read_done *read_done;
+    bool fresh;
 
     zoo_op_t *ops;
     zoo_op_result_t *results;
@@ -235,7 +236,8 @@ static int send_read(struct job *job, zhandle_t *handle)
 {
     const struct zk_read *read = &job->reads[job->sent];
 
-    int code = read->fresh ? zoo_async(handle, read->path, on_synced, job->zk) : ZOK;
+    int code =
+        job->fresh && job->sent == 0 ? zoo_async(handle, read->path, on_synced, job->zk) : ZOK;
 
     /* Only `exists` leaves a watch on a znode that is missing. */
     if (code == ZOK && read->watch)
@@ -487,16 +489,29 @@ static void enqueue(struct job *job, size_t calls)
     zk_link_wake(&job->zk->link);
 }
 
-void zk_read(struct zk_scope *scope, const struct zk_read *reads, size_t count, zk_read_done *done)
+static void submit_read(struct zk_scope *scope, const struct zk_read *reads, size_t count,
+                        bool fresh, zk_read_done *done)
 {
     struct job *job = job_new(scope, JOB_READ);
 
     job->read_done = done;
+    job->fresh = fresh;
     job->reads = arena_memdup(&job->arena, reads, count * sizeof *reads);
     job->nodes = arena_array(&job->arena, count, sizeof *job->nodes);
     for (size_t i = 0; i < count; i++)
         job->reads[i].path = full_path(job, reads[i].path);
     enqueue(job, count);
+}
+
+void zk_read(struct zk_scope *scope, const struct zk_read *reads, size_t count, zk_read_done *done)
+{
+    submit_read(scope, reads, count, false, done);
+}
+
+void zk_read_fresh(struct zk_scope *scope, const struct zk_read *reads, size_t count,
+                   zk_read_done *done)
+{
+    submit_read(scope, reads, count, true, done);
 }
 
 static void translate_op(struct job *job, const struct zk_op *op, zoo_op_t *out)

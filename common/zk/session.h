@@ -68,6 +68,10 @@ typedef void zk_write_done(void *context, struct zk_outcome outcome);
 /* Pipelined, and repeated until a connection lasts long enough, so never ZK_LOST. */
 void zk_read(struct zk_scope *scope, const struct zk_read *reads, size_t count, zk_read_done *done);
 
+/* The same, once the server has caught up with what was written through the ensemble's others. */
+void zk_read_fresh(struct zk_scope *scope, const struct zk_read *reads, size_t count,
+                   zk_read_done *done);
+
 /* One multi, sent at most once. After ZK_LOST, a read shows whether it happened. */
 void zk_write(struct zk_scope *scope, const struct zk_op *ops, size_t count, zk_write_done *done);
 

@@ -25,7 +25,6 @@ struct zk_read {
     const char *path;
     bool children; /* List them instead of fetching the data. */
     bool watch;    /* Report the next change, which may be the znode's creation. */
-    bool fresh;    /* First let the server catch up with the ensemble, for later reads too. */
 };
 
 /* The answer to a read. */

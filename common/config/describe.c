@@ -1,0 +1,185 @@
+/* describe.c - Walks the tables, and for each row the layers. */
+#include "common/config/describe.h"
+
+#include "common/config/settings.h"
+#include "common/config/text.h"
+#include "common/config/unsupported.h"
+
+enum {
+    TYPE_BOOLEAN = 1,
+    TYPE_STRING = 2,
+    TYPE_INT = 3,
+    TYPE_LONG = 5,
+    TYPE_DOUBLE = 6,
+    TYPE_LIST = 7,
+};
+
+static const int8_t types[] = {
+    [SETTING_TEXT] = TYPE_STRING, [SETTING_BOOL] = TYPE_BOOLEAN,  [SETTING_INT32] = TYPE_INT,
+    [SETTING_INT64] = TYPE_LONG,  [SETTING_RATIO] = TYPE_DOUBLE,  [SETTING_CHOICE] = TYPE_STRING,
+    [SETTING_FLAGS] = TYPE_LIST,  [SETTING_REPLICAS] = TYPE_LIST,
+};
+
+struct topic_config layers_resolve(const struct layers *layers)
+{
+    struct topic_config config = layers->file->topic_defaults;
+
+    dynamic_apply(SCOPE_BROKER, layers->cluster, &config);
+    dynamic_apply(SCOPE_BROKER, layers->broker, &config);
+    dynamic_apply(SCOPE_TOPIC, layers->topic, &config);
+    return config;
+}
+
+static void add(struct description *out, const char *name, struct slice value,
+                enum setting_source source)
+{
+    INVARIANT(out->synonym_count < SYNONYMS_MAX);
+    out->synonyms[out->synonym_count++] = (struct synonym){name, value, source};
+}
+
+static void add_layer(struct description *out, const struct overrides *layer, const char *name,
+                      enum setting_source source, struct arena *arena)
+{
+    const struct override *found = overrides_find(layer, slice_of(name));
+
+    if (found != NULL)
+        add(out, name, arena_copy(arena, text_trim(slice_of(found->value))), source);
+}
+
+static void add_broker_layers(struct description *out, const struct layers *layers,
+                              const struct setting *row, struct arena *arena)
+{
+    add_layer(out, layers->broker, row->name, SETTING_FROM_BROKER, arena);
+    add_layer(out, layers->cluster, row->name, SETTING_FROM_CLUSTER, arena);
+    add_layer(out, &layers->file->given, row->name, SETTING_FROM_FILE, arena);
+    if (row->initial != NULL)
+        add(out, row->name, slice_of(row->initial), SETTING_FROM_DEFAULT);
+}
+
+static bool share_field(const struct setting *a, const struct setting *b)
+{
+    return a == b || (a->type != SETTING_TEXT && a->type == b->type && a->offset == b->offset);
+}
+
+/* Returns how many rows share the field. */
+static size_t add_siblings(struct description *out, const struct layers *layers,
+                           const struct setting *row, struct arena *arena)
+{
+    size_t count = 0;
+
+    EACH(sibling, settings) {
+        if (share_field(row, sibling)) {
+            add_broker_layers(out, layers, sibling, arena);
+            count++;
+        }
+    }
+    return count;
+}
+
+static struct description begin(const char *name, const struct setting *row)
+{
+    return (struct description){
+        .name = name, .source = SETTING_FROM_DEFAULT, .type = types[row->type], .doc = row->doc};
+}
+
+/* Takes the value that was given under its own name, if any was. */
+static void settle(struct description *out)
+{
+    for (size_t i = out->synonym_count; i-- > 0;) {
+        if (strcmp(out->synonyms[i].name, out->name) == 0) {
+            out->value = out->synonyms[i].value;
+            out->source = out->synonyms[i].source;
+        }
+    }
+}
+
+static struct description describe_fixed(const char *name, const struct fixed_setting *fixed,
+                                         const struct overrides *topic, struct arena *arena)
+{
+    struct slice value = slice_of(fixed->value);
+    struct setting row = {.doc = "Not implemented: it can have only this value."};
+    int64_t number;
+
+    if (slice_is(value, "true") || slice_is(value, "false"))
+        row.type = SETTING_BOOL;
+    else if (slice_to_int64(value, &number))
+        row.type = SETTING_INT64;
+
+    struct description out = begin(name, &row);
+    add_layer(&out, topic, name, SETTING_FROM_TOPIC, arena);
+    add(&out, name, value, SETTING_FROM_DEFAULT);
+    settle(&out);
+    return out;
+}
+
+void describe_topic_settings(const struct layers *layers, struct arena *arena,
+                             description_visit *visit, void *context)
+{
+    struct topic_config config = layers_resolve(layers);
+    struct description out;
+
+    EACH(row, settings) {
+        if (row->topic_name == NULL)
+            continue;
+        out = begin(row->topic_name, row);
+        add_layer(&out, layers->topic, out.name, SETTING_FROM_TOPIC, arena);
+        add_siblings(&out, layers, row, arena);
+        out.source = out.synonyms[0].source;
+        /* Tools compare a topic's own value with the text that they set. */
+        out.value = out.source == SETTING_FROM_TOPIC
+                        ? out.synonyms[0].value
+                        : setting_format(row, topic_config_field(&config, row), arena);
+        visit(context, &out);
+    }
+    EACH(row, throttle_settings) {
+        if (row->topic_name == NULL)
+            continue;
+        out = begin(row->topic_name, row);
+        add_layer(&out, layers->topic, out.name, SETTING_FROM_TOPIC, arena);
+        add(&out, out.name, slice_of(row->initial), SETTING_FROM_DEFAULT);
+        settle(&out);
+        visit(context, &out);
+    }
+    EACH(fixed, fixed_settings) {
+        if (fixed->topic_name == NULL)
+            continue;
+        out = describe_fixed(fixed->topic_name, fixed, layers->topic, arena);
+        visit(context, &out);
+    }
+}
+
+void describe_broker_settings(const struct layers *layers, int32_t broker_id, struct arena *arena,
+                              description_visit *visit, void *context)
+{
+    struct description out;
+
+    EACH(row, settings) {
+        out = begin(row->name, row);
+        out.read_only = row->topic_name == NULL;
+
+        bool alone = add_siblings(&out, layers, row, arena) == 1;
+        settle(&out);
+        if (row->type != SETTING_TEXT && row->offset == offsetof(struct config, broker_id))
+            out.value = arena_printf(arena, "%d", broker_id);
+        else if (row->type != SETTING_TEXT && alone && out.value.data == NULL) /* Worked out. */
+            out.value = setting_format(row, (const char *)layers->file + row->offset, arena);
+        visit(context, &out);
+    }
+    /* As in Kafka, a rate shows only while it is set. */
+    EACH(row, throttle_settings) {
+        if (row->name == NULL)
+            continue;
+        out = begin(row->name, row);
+        add_broker_layers(&out, layers, row, arena);
+        settle(&out);
+        if (out.synonym_count > 0)
+            visit(context, &out);
+    }
+    EACH(fixed, fixed_settings) {
+        if (fixed->name == NULL)
+            continue;
+        out = describe_fixed(fixed->name, fixed, NULL, arena);
+        out.read_only = true;
+        visit(context, &out);
+    }
+}
