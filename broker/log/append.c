@@ -46,6 +46,29 @@ static void fill_add(struct fill *fill, const struct batch *batch, int32_t index
     fill->size += (int64_t)batch->size;
 }
 
+/* Drawn from the segment's name, so that replicas agree on it and a restart does not change it. */
+static int64_t jitter_ms(const struct log *log, const struct segment *segment, int64_t bound_ms)
+{
+    const struct log_identity *identity = &log->identity;
+    int64_t numbers[] = {identity->partition, segment->base_offset};
+    uint32_t draw =
+        crc32c(crc32c(0, identity->topic, strlen(identity->topic)), numbers, sizeof numbers);
+
+    return (int64_t)((double)bound_ms * draw / 0x1p32);
+}
+
+static int64_t max_age_ms(const struct log *log, const struct segment *segment)
+{
+    const struct topic_config *config = &log->config;
+    int64_t age_ms = config->cleanup_policy & CLEANUP_COMPACT
+                         ? MIN(config->segment_ms, config->max_compaction_lag_ms)
+                         : config->segment_ms;
+
+    if (config->segment_jitter_ms > 0)
+        age_ms -= jitter_ms(log, segment, MIN(config->segment_jitter_ms, age_ms));
+    return age_ms;
+}
+
 static bool must_roll(const struct log *log, const struct fill *fill, const struct batch *batch,
                       int64_t wall_ms)
 {
@@ -61,9 +84,13 @@ static bool must_roll(const struct log *log, const struct fill *fill, const stru
     int64_t age_ms = fill->first_timestamp >= 0
                          ? MAX(batch->max_timestamp, 0) - fill->first_timestamp
                          : wall_ms - log->active_since_ms;
+    /* A first record from the future must not hold the segment open until then. */
+    if (fill->first_timestamp > wall_ms)
+        age_ms = MAX(age_ms, wall_ms - log->active_since_ms);
     /* The time index keeps a slot for the entry that seals it. */
     return fill->size + (int64_t)batch->size > config->segment_bytes ||
-           age_ms > config->segment_ms || fill->offset_entries >= index_bytes / INDEX_OFFSETS ||
+           age_ms > max_age_ms(log, fill->segment) ||
+           fill->offset_entries >= index_bytes / INDEX_OFFSETS ||
            fill->time_entries + 1 >= index_bytes / INDEX_TIMES;
 }
 
@@ -90,6 +117,14 @@ static bool roll_and_write(struct log *log, int64_t base_offset, struct slice ba
     return true;
 }
 
+bool log_roll(struct log *log, struct error *err)
+{
+    INVARIANT(log_active(log)->size > 0);
+
+    /* Its age starts with its first batch. */
+    return roll_and_write(log, log_end_offset(log), SLICE_EMPTY, 0, err);
+}
+
 static void note_batch(struct log *log, const struct batch *batch, int64_t wall_ms, int64_t now_ms)
 {
     struct segment *segment = log_active(log);
@@ -100,6 +135,7 @@ static void note_batch(struct log *log, const struct batch *batch, int64_t wall_
                                   .position = (int32_t)segment->size,
                                   .size = (int32_t)batch->size});
     segment_note(segment, batch, log->config.index_interval_bytes);
+    segment->written_at_ms = wall_ms;
     epochs_assign(&log->epochs, batch->leader_epoch, batch->base_offset);
     producers_note(&log->producers, batch, wall_ms);
 }
@@ -164,9 +200,35 @@ static struct batch take_batch(struct slice *batches)
     return batch;
 }
 
+/* A leader's log may start within a batch. A follower that began again there gets all of it. */
+static bool starts_within_first(const struct log *log, struct slice batches)
+{
+    if (batches.len == 0 || log->segments.count > 1 || log_active(log)->size > 0)
+        return false;
+
+    struct batch first = take_batch(&batches);
+    return first.base_offset < log->start_offset && batch_end_offset(&first) > log->start_offset;
+}
+
+/* Replaces the empty segment with one that begins where that batch does. */
+static bool append_straddler(struct log *log, struct slice *batches, int64_t wall_ms,
+                             struct error *err)
+{
+    const uint8_t *data = batches->data;
+    struct batch batch = take_batch(batches);
+    struct segment *empty = log_active(log);
+
+    if (!roll_and_write(log, batch.base_offset, (struct slice){data, batch.size}, wall_ms, err))
+        return false;
+    log->segments.items[0] = log->segments.items[--log->segments.count];
+    note_batch(log, &batch, wall_ms, tail_now_ms());
+    log_mark_start(log);
+    return segment_delete(empty, err);
+}
+
 static bool check_order(const struct log *log, struct slice batches, struct error *err)
 {
-    int64_t end_offset = log_end_offset(log);
+    int64_t end_offset = starts_within_first(log, batches) ? 0 : log_end_offset(log);
     int32_t epoch = log_epoch_at(log, end_offset - 1);
 
     while (batches.len > 0) {
@@ -205,6 +267,8 @@ bool log_append_as_follower(struct log *log, struct slice batches, int64_t wall_
     if (!check_order(log, batches, err))
         return false;
     note_time(log, wall_ms);
+    if (starts_within_first(log, batches) && !append_straddler(log, &batches, wall_ms, err))
+        return false;
     while (batches.len > 0) {
         struct slice run = {batches.data, bytes_before_roll(log, batches, wall_ms)};
 

@@ -38,6 +38,11 @@ struct path path_join(const char *dir, const char *name)
     return path_printf("%s/%s", dir, name);
 }
 
+struct path path_suffixed(const char *path, const char *suffix)
+{
+    return path_printf("%s%s", path, suffix);
+}
+
 struct path path_at_offset(const char *dir, int64_t offset, const char *suffix)
 {
     return path_printf("%s/%0*" PRId64 "%s", dir, OFFSET_NAME_DIGITS, offset, suffix);

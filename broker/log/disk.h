@@ -22,6 +22,8 @@ enum {
 
 struct path path_join(const char *dir, const char *name);
 
+struct path path_suffixed(const char *path, const char *suffix);
+
 /* A file that is named for an offset, as segments and snapshots are. */
 struct path path_at_offset(const char *dir, int64_t offset, const char *suffix);
 

@@ -8,6 +8,7 @@
 #include "broker/log/disk.h"
 #include "common/base/containers.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -140,13 +141,8 @@ static bool pin_if_open(struct cached_file *file)
     return false;
 }
 
-static bool open_and_pin(struct cached_file *file, struct error *err)
+static void pin_opened(struct cached_file *file, int fd)
 {
-    int fd = disk_open(file->path, O_RDWR);
-
-    if (fd < 0)
-        return disk_fail(err, "open", file->path);
-
     pthread_mutex_lock(&cache.mutex);
     bool raced = pin_if_open(file);
     if (!raced) {
@@ -159,6 +155,29 @@ static bool open_and_pin(struct cached_file *file, struct error *err)
     if (raced)
         close(fd);
     evict_down_to(cache.limit);
+}
+
+static bool open_and_pin(struct cached_file *file, struct error *err)
+{
+    int fd = disk_open(file->path, O_RDWR);
+
+    /* A broker cannot lock such a directory, but a snapshot of one may be checked. */
+    if (fd < 0 && errno == EROFS)
+        fd = disk_open(file->path, O_RDONLY);
+    if (fd < 0)
+        return disk_fail(err, "open", file->path);
+    pin_opened(file, fd);
+    return true;
+}
+
+bool cached_file_create_as(struct cached_file *file, const char *path, struct error *err)
+{
+    int fd = disk_open(path, O_RDWR | O_CREAT | O_TRUNC);
+
+    if (fd < 0)
+        return disk_fail(err, "create", path);
+    pin_opened(file, fd);
+    file->references++;
     return true;
 }
 

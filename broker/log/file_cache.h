@@ -24,6 +24,10 @@ const char *cached_file_path(const struct cached_file *file);
 int cached_file_pin(struct cached_file *file, struct error *err);
 void cached_file_unpin(struct cached_file *file);
 
+/* Creates a new file under a provisional name, and pins it. It must have its own name, or be of no
+ * more use, by the time that it is unpinned. */
+bool cached_file_create_as(struct cached_file *file, const char *path, struct error *err);
+
 bool cached_file_span(struct cached_file *file, int64_t position, size_t len, struct file_span *out,
                       struct error *err);
 

@@ -1,5 +1,14 @@
 /* log.c - A log's life in memory, and what can be answered without its files. */
 #include "broker/log/log_state.h"
+#include "common/base/clock.h"
+
+int compare_offsets(const void *left, const void *right)
+{
+    int64_t a = *(const int64_t *)left;
+    int64_t b = *(const int64_t *)right;
+
+    return (a > b) - (a < b);
+}
 
 struct log *log_new(const char *path, const struct log_identity *identity,
                     const struct topic_config *config, struct marks *marks)
@@ -10,6 +19,7 @@ struct log *log_new(const char *path, const struct log_identity *identity,
                         .path = xstrdup(path),
                         .marks = marks,
                         .config = *config,
+                        .compact_at_ms = NEVER,
                         .epochs.unwritten_offset = EPOCHS_ALL_WRITTEN};
     log->identity.topic = xstrdup(identity->topic);
     return log;

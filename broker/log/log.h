@@ -63,7 +63,8 @@ int32_t log_epoch_at(const struct log *log, int64_t offset);
 struct log_appended {
     int64_t base_offset;
     int64_t end_offset;
-    bool duplicate; /* Nothing was written, and the offsets are the original's. */
+    bool duplicate;             /* Nothing was written, and the offsets are the original's. */
+    int64_t original_timestamp; /* A duplicate's max timestamp then, or -1 if it is forgotten. */
 };
 
 bool log_knows_producer(const struct log *log, int64_t producer_id);

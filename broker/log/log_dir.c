@@ -12,6 +12,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define DELETE_SUFFIX "-delete"
@@ -27,6 +28,7 @@ static const char *const checkpoint_names[] = {
 
 struct log_dir {
     char *path;
+    char *absolute_path;
     int lock_fd;
     struct log_dir_meta meta;
     bool had_meta;
@@ -58,6 +60,15 @@ static bool take_lock(struct log_dir *dir, struct error *err)
                 "%s is locked: another broker is using it, or log.dirs lists it twice", dir->path);
 }
 
+static char *make_absolute(const char *path)
+{
+    char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    char *absolute = here != NULL ? xasprintf("%s/%s", here, path) : xstrdup(path);
+
+    free(here);
+    return absolute;
+}
+
 struct log_dir *log_dir_open(const char *path, struct error *err)
 {
     if (path[0] == '\0' || strlen(path) > LOG_DIR_PATH_MAX) {
@@ -68,6 +79,7 @@ struct log_dir *log_dir_open(const char *path, struct error *err)
 
     struct log_dir *dir = xmalloc(sizeof *dir);
     *dir = (struct log_dir){.path = xstrdup(path), .lock_fd = -1, .meta.broker_id = -1};
+    dir->absolute_path = make_absolute(path);
     dir->loss.dir = dir->path;
     marks_init(&dir->marks, dir->path);
     pthread_mutex_init(&dir->checkpoint_mutex, NULL);
@@ -91,6 +103,7 @@ void log_dir_close(struct log_dir *dir)
     marks_free(&dir->marks);
     free(dir->loss.reason);
     free(dir->meta.cluster_id);
+    free(dir->absolute_path);
     free(dir->path);
     free(dir);
 }
@@ -98,6 +111,22 @@ void log_dir_close(struct log_dir *dir)
 const char *log_dir_path(const struct log_dir *dir)
 {
     return dir->path;
+}
+
+const char *log_dir_absolute_path(const struct log_dir *dir)
+{
+    return dir->absolute_path;
+}
+
+bool log_dir_space(const struct log_dir *dir, int64_t *total_bytes, int64_t *usable_bytes)
+{
+    struct statvfs info;
+
+    if (fstatvfs(dir->lock_fd, &info) != 0)
+        return false;
+    *total_bytes = (int64_t)(info.f_blocks * info.f_frsize);
+    *usable_bytes = (int64_t)(info.f_bavail * info.f_frsize);
+    return true;
 }
 
 const struct log_dir_meta *log_dir_meta(const struct log_dir *dir)
@@ -146,8 +175,7 @@ struct loading {
     VEC(char *) doomed; /* Directories whose deletion was cut short. */
 };
 
-/* Splits "topic-partition", putting the topic in `topic`. */
-static bool parse_log_name(const char *name, char topic[NAME_MAX + 1], int32_t *partition)
+bool log_name_parse(const char *name, char topic[NAME_MAX + 1], int32_t *partition)
 {
     const char *dash = strrchr(name, '-');
     struct error ignored;
@@ -176,7 +204,7 @@ static bool survey_entry(void *context, const char *name, struct error *err)
     struct path path = path_join(loading->dir->path, name);
     char topic[NAME_MAX + 1];
     struct log_identity identity = {.topic = topic};
-    bool is_log = parse_log_name(name, topic, &identity.partition);
+    bool is_log = log_name_parse(name, topic, &identity.partition);
     struct stat info;
 
     if (stat(path.text, &info) != 0)

@@ -8,6 +8,8 @@
 
 #include "broker/log/log.h"
 
+#include <limits.h>
+
 struct log_dir;
 
 struct log_dir_meta {
@@ -19,11 +21,18 @@ struct log_dir_meta {
 /* Bounds the descriptors that all logs together keep open while nothing pins them. Call it once. */
 void log_files_set_limit(size_t count);
 
+/* Splits a log's directory name, "topic-partition". False if it is not one. */
+bool log_name_parse(const char *name, char topic[NAME_MAX + 1], int32_t *partition);
+
 /* Creates the directory if need be, locks it and reads meta.properties. */
 struct log_dir *log_dir_open(const char *path, struct error *err);
 
 const char *log_dir_path(const struct log_dir *dir);
+const char *log_dir_absolute_path(const struct log_dir *dir);
 const struct log_dir_meta *log_dir_meta(const struct log_dir *dir);
+
+/* The size of its file system, and what is left of that. It may overlap any other call. */
+bool log_dir_space(const struct log_dir *dir, int64_t *total_bytes, int64_t *usable_bytes);
 
 /* Fills in what meta.properties lacks, and fails if it names another broker or cluster. */
 bool log_dir_stamp(struct log_dir *dir, int32_t broker_id, const char *cluster_id,

@@ -10,6 +10,8 @@
 #include "broker/log/snapshot.h"
 #include "broker/log/tail.h"
 
+typedef VEC(int64_t) offset_list;
+
 struct log {
     struct log_identity identity;
     char *path;
@@ -19,11 +21,13 @@ struct log {
     VEC(struct segment *) segments; /* Never empty. The last is the active one. */
     int64_t start_offset;
     int64_t active_since_ms; /* Wall clock of the first append to it in this run, or 0. */
+    uint64_t cuts;           /* How often it has been truncated. */
+    int64_t compact_at_ms;   /* Wall clock. A round is due then, however clean the log is. */
     struct tail tail;
     struct epochs epochs;
     struct producers producers;
 
-    VEC(int64_t) snapshot_offsets; /* Of those on disk, rising. */
+    offset_list snapshot_offsets; /* Of those on disk, rising. */
     VEC(struct snapshot) unwritten_snapshots;
     int64_t flushed_offset;
     size_t flushed_segments; /* So many rolled segments are synced, indexes and all. */
@@ -36,7 +40,17 @@ static inline struct segment *log_active(const struct log *log)
     return log->segments.items[log->segments.count - 1];
 }
 
+static inline int64_t log_newest_snapshot(const struct log *log)
+{
+    size_t count = log->snapshot_offsets.count;
+
+    return count > 0 ? log->snapshot_offsets.items[count - 1] : 0;
+}
+
 /* log.c */
+
+/* For qsort and bsearch. */
+int compare_offsets(const void *left, const void *right);
 
 /* It has no segment yet. */
 struct log *log_new(const char *path, const struct log_identity *identity,
@@ -50,6 +64,11 @@ size_t log_segment_at(const struct log *log, int64_t offset);
 
 /* The first segment with a batch that ends after `offset`, or NULL. */
 struct segment *log_segment_after(const struct log *log, int64_t offset);
+
+/* append.c */
+
+/* Begins an empty segment at the log's end. The active one must not be empty. */
+bool log_roll(struct log *log, struct error *err);
 
 /* flush.c */
 
@@ -83,3 +102,6 @@ bool log_drop_snapshots_after(struct log *log, int64_t offset, struct error *err
 
 /* Keeps only the newest snapshot and those at which a segment starts. */
 bool log_prune_snapshots(struct log *log, struct error *err);
+
+/* The same, but it does not block: the caller removes the files of those that it gives. */
+offset_list log_take_stale_snapshots(struct log *log);

@@ -36,9 +36,11 @@ static bool find_original(const struct producer *producer, const struct batch *b
         const struct producer_batch *known = &producer->batches[i];
         if (known->last_sequence == last_sequence &&
             known->offset_delta == batch->last_offset_delta) {
-            *out = (struct log_appended){.base_offset = known->last_offset - known->offset_delta,
-                                         .end_offset = known->last_offset + 1,
-                                         .duplicate = true};
+            *out = (struct log_appended){
+                .base_offset = known->last_offset - known->offset_delta,
+                .end_offset = known->last_offset + 1,
+                .duplicate = true,
+                .original_timestamp = i + 1 == producer->batch_count ? producer->timestamp : -1};
             return true;
         }
     }

@@ -10,6 +10,27 @@
 
 #define SET_ASIDE_SUFFIX ".log.orphaned"
 
+static bool finish_swap(const struct log *log, const struct swap *swap, struct error *err)
+{
+    LOG_INFO("finishing the compaction of %s from offset %" PRId64, log->path, swap->base_offset);
+    EACH(segment, log->segments) {
+        if (swap_replaces(swap, (*segment)->base_offset) &&
+            !disk_remove(cached_file_path((*segment)->file), err))
+            return false;
+    }
+    return swap_finish(swap, log->path, err);
+}
+
+static bool settle_swaps(struct survey *survey, enum last_stop stop, struct error *err)
+{
+    EACH(swap, survey->swaps) {
+        if (!(swap->committed ? finish_swap(survey->log, swap, err)
+                              : swap_discard(swap, survey->log->path, err)))
+            return false;
+    }
+    return survey->swaps.count == 0 || survey_again(survey, stop, err);
+}
+
 static bool remove_litter(const struct survey *survey, struct error *err)
 {
     EACH(name, survey->litter) {
@@ -17,7 +38,8 @@ static bool remove_litter(const struct survey *survey, struct error *err)
 
         if (!disk_remove(path.text, err))
             return false;
-        LOG_INFO("removed the leftover %s", path.text);
+        if (!name_ends_with(*name, DELETED_SUFFIX))
+            LOG_INFO("removed the leftover %s", path.text);
     }
     return true;
 }
@@ -34,13 +56,6 @@ static bool ensure_segment(struct log *log, struct error *err)
     VEC_PUSH(log->segments, segment);
     log->names_unsynced = true;
     return true;
-}
-
-static int64_t newest_snapshot(const struct log *log)
-{
-    size_t count = log->snapshot_offsets.count;
-
-    return count > 0 ? log->snapshot_offsets.items[count - 1] : 0;
 }
 
 /* Drops the segments after number `last`. Records that had been flushed are probably sound, and may
@@ -94,7 +109,7 @@ static bool rebuild_segment(struct log *log, size_t number, bool flushed,
     /* A power cut can take whole batches from one file and spare the next. Compaction leaves gaps
      * too, but had this segment been synced with one, there would be a snapshot after it. */
     if (damage.code == ERR_NONE && !active && !flushed && recovery->stop == STOP_UNKNOWN &&
-        segment->end_offset < next_offset && newest_snapshot(log) < next_offset)
+        segment->end_offset < next_offset && log_newest_snapshot(log) < next_offset)
         error_set(&damage, ERR_CORRUPT_MESSAGE, "the records up to offset %" PRId64 " are missing",
                   next_offset);
 
@@ -115,7 +130,7 @@ static bool recover_segments(struct log *log, const struct recovery *recovery, s
     if (recovery->stop != STOP_CLEAN) {
         /* The checkpoint may be from before a truncation, or from a deleted topic of this name.
          * Snapshots cannot be, so it counts only as far as they go. */
-        log->flushed_offset = MIN(recovery->recovery_point, newest_snapshot(log));
+        log->flushed_offset = MIN(recovery->recovery_point, log_newest_snapshot(log));
         log->creation_unsynced = true;
         *trusted = log_segment_at(log, log->flushed_offset);
     }
@@ -185,7 +200,7 @@ static bool recover_producers(struct log *log, struct error *err)
 
     if (!log_drop_snapshots_after(log, log_end_offset(log), err))
         return false;
-    if (log->segments.count == 1 || newest_snapshot(log) >= active_offset)
+    if (log->segments.count == 1 || log_newest_snapshot(log) >= active_offset)
         return log_replay_producers(log, log_end_offset(log), &log->producers, err) &&
                log_prune_snapshots(log, err);
 
@@ -202,8 +217,8 @@ bool recover_log(struct survey *survey, const struct recovery *recovery, struct 
     struct log *log = survey->log;
     size_t trusted;
 
-    if (!remove_litter(survey, err) || !ensure_segment(log, err) ||
-        !recover_segments(log, recovery, &trusted, err))
+    if (!settle_swaps(survey, recovery->stop, err) || !remove_litter(survey, err) ||
+        !ensure_segment(log, err) || !recover_segments(log, recovery, &trusted, err))
         return false;
     if (log_end_offset(log) < recovery->high_watermark) {
         LOG_WARN("%s ends at offset %" PRId64 ", short of its high watermark %" PRId64, log->path,
@@ -219,7 +234,7 @@ bool recover_log(struct survey *survey, const struct recovery *recovery, struct 
     if (!recover_epochs(log, trusted, err) || !recover_producers(log, err))
         return false;
     if (start_offset <= log_end_offset(log))
-        return true;
+        return marks_lower(log->marks, &log->identity, log_end_offset(log), err);
     LOG_WARN("%s ends before its checkpointed start; it starts empty at offset %" PRId64, log->path,
              start_offset);
     return log_restart_at(log, start_offset, err);

@@ -2,6 +2,7 @@
 #include "broker/log/disk.h"
 #include "broker/log/log_state.h"
 #include "common/base/clock.h"
+#include "common/base/logging.h"
 
 bool log_replay(struct log *log, int64_t from_offset, int64_t to_offset,
                 void (*visit)(void *context, const struct batch *batch), void *context,
@@ -66,16 +67,21 @@ bool log_replay_producers(struct log *log, int64_t offset, struct producers *out
     int64_t from_offset = 0;
     bool sound = false;
 
-    for (size_t i = log->snapshot_offsets.count; !sound && i-- > 0;) {
+    for (size_t i = log->snapshot_offsets.count; i-- > 0;) {
         int64_t candidate = log->snapshot_offsets.items[i];
 
         if (candidate > offset)
             continue;
         if (!snapshot_load(log->path, candidate, out, &sound, err))
             return false;
-        if (sound)
+        if (sound) {
             from_offset = candidate;
-        else if (!remove_snapshot(log, i, err))
+            break;
+        }
+        LOG_WARN("%s or its " SNAPSHOT_RECENT_SUFFIX
+                 " is damaged; rebuilding the producer state from the log",
+                 path_at_offset(log->path, candidate, SNAPSHOT_SUFFIX).text);
+        if (!remove_snapshot(log, i, err))
             return false;
     }
     return log_replay_producers_from(log, from_offset, offset, out, err);
@@ -100,14 +106,30 @@ bool log_drop_snapshots_after(struct log *log, int64_t offset, struct error *err
     return log->snapshot_offsets.count == before || disk_sync(log->path, err);
 }
 
+offset_list log_take_stale_snapshots(struct log *log)
+{
+    int64_t newest = log_newest_snapshot(log);
+    offset_list stale = {0};
+    size_t kept = 0;
+
+    EACH(offset, log->snapshot_offsets) {
+        if (*offset == newest ||
+            log->segments.items[log_segment_at(log, *offset)]->base_offset == *offset)
+            log->snapshot_offsets.items[kept++] = *offset;
+        else
+            VEC_PUSH(stale, *offset);
+    }
+    log->snapshot_offsets.count = kept;
+    return stale;
+}
+
 bool log_prune_snapshots(struct log *log, struct error *err)
 {
-    for (size_t i = log->snapshot_offsets.count; i-- > 1;) {
-        int64_t offset = log->snapshot_offsets.items[i - 1];
+    offset_list stale = log_take_stale_snapshots(log);
+    bool ok = true;
 
-        if (log->segments.items[log_segment_at(log, offset)]->base_offset != offset &&
-            !remove_snapshot(log, i - 1, err))
-            return false;
-    }
-    return true;
+    EACH(offset, stale)
+        ok = ok && snapshot_remove(log->path, *offset, err);
+    VEC_FREE(stale);
+    return ok;
 }

@@ -7,9 +7,8 @@
 
 enum {
     /* The first segment that reaches the timestamp has the answer, unless that lies before the
-     * log's start. Then the next such segment has. */
-    CANDIDATES_MAX = 2,
-    SEGMENT_FILES = 3,
+     * log's start, or in a batch that compaction has emptied. Then a later one has. */
+    CANDIDATES_MAX = 8
 };
 
 struct candidate {
@@ -20,6 +19,8 @@ struct candidate {
 struct log_search {
     int64_t timestamp;
     int64_t start_offset;
+    bool greatest;
+    bool climbing; /* Each match raises the timestamp, instead of ending the search. */
     struct log_match match;
     size_t count;
     struct candidate candidates[CANDIDATES_MAX];
@@ -60,11 +61,13 @@ static bool has_live_records(const struct log *log, const struct segment *segmen
 struct log_search *log_search_begin(struct log *log, int64_t timestamp, struct error *err)
 {
     struct log_search *search = xcalloc(1, sizeof *search);
+    int64_t cleaned_offset = marks_get(log->marks, MARK_CLEANED, &log->identity);
 
-    if (timestamp == LOG_SEARCH_MAX_TIMESTAMP) {
+    search->greatest = timestamp == LOG_SEARCH_MAX_TIMESTAMP;
+    if (search->greatest) {
         timestamp = 0;
         EACH(segment, log->segments) {
-            if (has_live_records(log, *segment))
+            if ((*segment)->base_offset >= log->start_offset)
                 timestamp = MAX(timestamp, (*segment)->max_timestamp);
         }
     }
@@ -79,7 +82,8 @@ struct log_search *log_search_begin(struct log *log, int64_t timestamp, struct e
             search_free(search);
             return NULL;
         }
-        if ((*segment)->base_offset >= log->start_offset)
+        if ((*segment)->base_offset >= MAX(log->start_offset, cleaned_offset) ||
+            search->count == CANDIDATES_MAX)
             break;
     }
     return search;
@@ -93,7 +97,9 @@ static bool match_record(void *context, const struct record *record)
         return true;
     search->match.offset = record->offset;
     search->match.timestamp = record->timestamp;
-    return false;
+    if (search->climbing)
+        search->timestamp = record->timestamp + (record->timestamp < INT64_MAX);
+    return search->climbing;
 }
 
 static bool search_batch(struct log_search *search, const struct scan *scan, struct error *err)
@@ -106,7 +112,7 @@ static bool search_batch(struct log_search *search, const struct scan *scan, str
     if (ok &&
         !(batch_check_crc(&batch, err) && batch_each_record(&batch, match_record, search, err)))
         ok = segment_scan_result(scan, SCAN_DAMAGED) == READ_DONE;
-    if (search->match.offset >= 0)
+    if (search->match.offset >= batch.base_offset)
         search->match.leader_epoch = batch.leader_epoch;
     free(data);
     return ok;
@@ -147,10 +153,27 @@ static bool search_segment(struct log_search *search, struct segment *segment, s
             continue;
         if (!search_batch(search, &scan, err))
             return false;
-        if (search->match.offset >= 0)
+        if (search->match.offset >= 0 && !search->climbing)
             return true;
     }
     return step == SCAN_END || segment_scan_result(&scan, step) == READ_DONE;
+}
+
+/* For a segment that holds the log's start, and so may have its greatest timestamp hidden. */
+static bool search_greatest(struct log_search *search, struct segment *segment, struct error *err)
+{
+    int64_t elsewhere = search->timestamp;
+
+    search->timestamp = segment->max_timestamp;
+    bool ok = search_segment(search, segment, err);
+    search->timestamp = elsewhere;
+    if (!ok || search->match.offset >= 0)
+        return ok;
+
+    search->climbing = true;
+    ok = search_segment(search, segment, err);
+    search->climbing = false;
+    return ok;
 }
 
 bool log_search_run(struct log_search *search, struct log_match *out, struct error *err)
@@ -160,7 +183,9 @@ bool log_search_run(struct log_search *search, struct log_match *out, struct err
     for (size_t i = 0; ok && i < search->count && search->match.offset < 0; i++) {
         struct candidate *candidate = &search->candidates[i];
 
-        ok = search_segment(search, &candidate->segment, err);
+        ok = search->greatest && candidate->segment.base_offset < search->start_offset
+                 ? search_greatest(search, &candidate->segment, err)
+                 : search_segment(search, &candidate->segment, err);
         if (!file_span_intact(&candidate->pins[0]))
             ok = fail(err, ERR_NOT_LEADER_OR_FOLLOWER,
                       "the log was truncated while it was being searched");

@@ -11,9 +11,11 @@
 #define SEGMENT_LOG_SUFFIX ".log"
 #define SEGMENT_INDEX_SUFFIX ".index"
 #define SEGMENT_TIME_INDEX_SUFFIX ".timeindex"
+#define DELETED_SUFFIX ".deleted"
 
 enum {
-    NO_TIMESTAMP = -1
+    NO_TIMESTAMP = -1,
+    SEGMENT_FILES = 3,
 };
 
 struct segment {
@@ -29,10 +31,27 @@ struct segment {
     int64_t max_timestamp_offset; /* The last offset of the first batch that has it. */
     int64_t indexed_position;     /* In the last entry of `offsets`, or 0. */
     int64_t indexed_timestamp;    /* In the last entry of `times`. */
+    int64_t written_at_ms;        /* Wall clock of the last append, or the file's time. */
     int32_t last_epoch;           /* Of the last batch. */
     bool modified;                /* One of its files may be unsynced. */
     bool index_damaged;           /* A look-up met an entry that the log does not bear out. */
 };
+
+/* A record is as old as its timestamp says, but no younger than its arrival. */
+static inline int64_t segment_time_ms(const struct segment *segment, int64_t timestamp)
+{
+    return timestamp >= 0 ? MIN(timestamp, segment->written_at_ms) : segment->written_at_ms;
+}
+
+static inline int64_t segment_oldest_at_ms(const struct segment *segment)
+{
+    return segment_time_ms(segment, segment->first_timestamp);
+}
+
+static inline int64_t segment_newest_at_ms(const struct segment *segment)
+{
+    return segment_time_ms(segment, segment->max_timestamp);
+}
 
 /* An empty segment, in memory only. */
 struct segment *segment_new(const char *dir, int64_t base_offset);

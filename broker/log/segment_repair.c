@@ -34,6 +34,7 @@ bool segment_open(struct segment *segment, struct error *err)
         return fail(err, ERR_KAFKA_STORAGE_ERROR, "%s is over 2 GiB, which no segment can be",
                     path);
     segment->size = info.st_size;
+    segment->written_at_ms = MAX(info.st_mtim.tv_sec, 0) * 1000 + info.st_mtim.tv_nsec / 1000000;
     if (!open_index(segment, &segment->offsets, err) || !open_index(segment, &segment->times, err))
         return false;
 

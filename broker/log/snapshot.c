@@ -3,7 +3,6 @@
 
 #include "broker/log/disk.h"
 #include "common/base/endian.h"
-#include "common/base/logging.h"
 
 enum {
     VERSION = 1,
@@ -159,8 +158,6 @@ bool snapshot_load(const char *dir, int64_t offset, struct producers *out, bool 
         if (*sound)
             restore(buffer_slice(&files.last), buffer_slice(&files.recent), out);
     }
-    if (ok && !*sound)
-        LOG_WARN("%s is damaged; rebuilding the producer state from the log", path.text);
     snapshot_free(&files);
     return ok;
 }

@@ -17,6 +17,8 @@ struct companion {
 struct listing {
     struct survey *survey;
     VEC(struct companion) companions;
+    offset_list swap_offsets;
+    int64_t unfinished_offset; /* The lowest of any *.cleaned. */
 };
 
 /* The suffix of a name that starts with an offset, or NULL. */
@@ -48,13 +50,12 @@ static bool take_name(void *context, const char *name, struct error *err)
     int64_t offset;
     const char *suffix = split_name(name, &offset);
 
-    if (name_ends_with(name, ".swap"))
-        return fail(err, ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT,
-                    "%s/%s is from a compaction that Kafka did not finish; start Kafka on this "
-                    "directory once, and stop it cleanly",
-                    log->path, name);
-    if (name_ends_with(name, ".deleted") || name_ends_with(name, ".cleaned") ||
-        strcmp(name, EPOCHS_FILE ".tmp") == 0)
+    if (suffix != NULL && name_ends_with(name, CLEANED_SUFFIX))
+        listing->unfinished_offset = MIN(listing->unfinished_offset, offset);
+    if (suffix != NULL && strcmp(suffix, SEGMENT_LOG_SUFFIX SWAP_SUFFIX) == 0)
+        VEC_PUSH(listing->swap_offsets, offset);
+    else if (name_ends_with(name, DELETED_SUFFIX) || name_ends_with(name, CLEANED_SUFFIX) ||
+             name_ends_with(name, SWAP_SUFFIX) || strcmp(name, EPOCHS_FILE ".tmp") == 0)
         VEC_PUSH(listing->survey->litter, xstrdup(name));
     if (suffix == NULL)
         return true;
@@ -67,17 +68,9 @@ static bool take_name(void *context, const char *name, struct error *err)
     else if (recent || strcmp(suffix, SEGMENT_INDEX_SUFFIX) == 0 ||
              strcmp(suffix, SEGMENT_TIME_INDEX_SUFFIX) == 0)
         VEC_PUSH(listing->companions, (struct companion){offset, xstrdup(name), recent});
-    else if (strcmp(suffix, ".txnindex") == 0)
+    else if (strcmp(suffix, ".txnindex") == 0 || strcmp(suffix, ".txnindex" SWAP_SUFFIX) == 0)
         return refuse_aborted_transactions(path_join(log->path, name).text, err);
     return true;
-}
-
-static int compare_offsets(const void *left, const void *right)
-{
-    int64_t a = *(const int64_t *)left;
-    int64_t b = *(const int64_t *)right;
-
-    return (a > b) - (a < b);
 }
 
 static int compare_segments(const void *left, const void *right)
@@ -97,9 +90,21 @@ static bool is_orphan(const struct log *log, const struct companion *companion)
                companion->offset;
 }
 
+/* A swap with a *.cleaned at or below it was never committed. */
+static bool take_swap(const struct listing *listing, int64_t offset, struct error *err)
+{
+    struct survey *survey = listing->survey;
+    struct swap swap = {.base_offset = offset, .committed = offset < listing->unfinished_offset};
+
+    if (swap.committed && !swap_measure(&swap, survey->log->path, err))
+        return false;
+    VEC_PUSH(survey->swaps, swap);
+    return true;
+}
+
 static bool list_files(struct survey *survey, struct error *err)
 {
-    struct listing listing = {.survey = survey};
+    struct listing listing = {.survey = survey, .unfinished_offset = INT64_MAX};
     struct log *log = survey->log;
     bool ok = disk_list(log->path, take_name, &listing, err);
 
@@ -114,6 +119,9 @@ static bool list_files(struct survey *survey, struct error *err)
         else
             free(companion->name);
     }
+    EACH(offset, listing.swap_offsets)
+        ok = ok && take_swap(&listing, *offset, err);
+    VEC_FREE(listing.swap_offsets);
     VEC_FREE(listing.companions);
     return ok;
 }
@@ -139,11 +147,27 @@ bool survey_log(struct survey *survey, enum last_stop stop, struct error *err)
     return true;
 }
 
+static void forget_leftovers(struct survey *survey)
+{
+    EACH(name, survey->litter)
+        free(*name);
+    VEC_FREE(survey->litter);
+    VEC_FREE(survey->swaps);
+}
+
+bool survey_again(struct survey *survey, enum last_stop stop, struct error *err)
+{
+    EACH(segment, survey->log->segments)
+        segment_free(*segment);
+    VEC_FREE(survey->log->segments);
+    VEC_FREE(survey->log->snapshot_offsets);
+    forget_leftovers(survey);
+    return survey_log(survey, stop, err);
+}
+
 void survey_free(struct survey *survey)
 {
     if (survey->log != NULL)
         log_abandon(survey->log);
-    EACH(name, survey->litter)
-        free(*name);
-    VEC_FREE(survey->litter);
+    forget_leftovers(survey);
 }

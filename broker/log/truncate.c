@@ -38,6 +38,7 @@ static bool cut_files(struct log *log, struct cut cut, struct error *err)
     struct segment *segment = log->segments.items[cut.segment];
     bool drops_segments = cut.segment + 1 < log->segments.count;
 
+    log->cuts++;
     tail_clear(&log->tail);
     log->flushed_segments = MIN(log->flushed_segments, cut.segment);
     if (!log_drop_snapshots_after(log, cut.offset, err))

@@ -9,6 +9,7 @@
 #include "common/base/buffer.h"
 #include "common/net/loop.h"
 
+struct log_dir;
 struct partition;
 
 void partition_retain(struct partition *partition);
@@ -50,7 +51,8 @@ struct append {
 struct appended {
     int64_t base_offset;
     int64_t log_start_offset;
-    bool waiting; /* The watch will tell whether it may be acknowledged. */
+    int64_t append_time_ms; /* -1 unless the topic has LogAppendTime. */
+    bool waiting;           /* The watch will tell whether it may be acknowledged. */
 };
 
 bool partition_append(struct partition *partition, const struct append *append, struct watch *watch,
@@ -71,6 +73,8 @@ struct read_query {
     bool at_least_one;
     bool always_watch;        /* Otherwise the watch is set only if there is nothing to read. */
     int64_t log_start_offset; /* A follower's own. */
+    bool refuses_zstd;
+    size_t throttled_bytes; /* A further limit, if this reader is throttled; with 0 it gets none. */
 };
 
 struct read_answer {
@@ -82,6 +86,7 @@ struct read_answer {
     bool cold;                  /* The span is what to warm before asking again, not records. */
     bool more;                  /* Something that this reader may see was left out. */
     bool quiet;                 /* The same query gets the same answer until the watch fires. */
+    bool throttled; /* There were records for this reader, and `throttled_bytes` applied. */
 };
 
 struct read_answer partition_read(struct partition *partition, const struct reader *reader,
@@ -103,6 +108,33 @@ enum error_code partition_find_offset(struct partition *partition, const struct 
 
 enum error_code partition_epoch_end(struct partition *partition, int32_t leader_epoch,
                                     int32_t wanted_epoch, struct epoch_end *out);
+
+/* Deleting records ---------------------------------------------------------------------------- */
+
+enum {
+    TRIM_TO_HIGH_WATERMARK = -1
+};
+
+/* Makes the log start no earlier than `*offset`, which it replaces if that is the constant. */
+enum error_code partition_trim(struct partition *partition, int64_t *offset);
+
+/* Blocks until that survives a restart. */
+enum error_code partition_save_trim(struct partition *partition);
+
+/* The earliest start among the replicas that are alive. If that is below `wanted_offset`, it sets
+ * the watch for a change. */
+enum error_code partition_low_watermark(struct partition *partition, int64_t wanted_offset,
+                                        struct watch *watch, int64_t *out);
+
+struct partition_size {
+    struct slice topic; /* The partition's. */
+    int32_t index;
+    const struct log_dir *dir;
+    int64_t bytes;
+};
+
+/* Blocks. False if the log has been removed. */
+bool partition_measure(struct partition *partition, struct partition_size *out);
 
 /* Internal topics ----------------------------------------------------------------------------- */
 

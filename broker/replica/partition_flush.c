@@ -22,12 +22,11 @@ bool partition_claim_disk(struct partition *p, struct task *job)
     return false;
 }
 
-static bool flush(struct partition *p, const struct flusher *flusher, struct error *err)
+bool partition_flush(struct partition *p, enum log_flush_scope scope, struct error *err)
 {
-    bool all = flusher == &p->prompt_flush || p->flush_at_ms <= clock_monotonic_ms();
-    struct log_flush *plan = log_flush_begin(p->log, all ? LOG_FLUSH_ALL : LOG_FLUSH_ROLLED);
+    struct log_flush *plan = log_flush_begin(p->log, scope);
 
-    if (all)
+    if (scope == LOG_FLUSH_ALL)
         p->flush_at_ms = NEVER;
     partition_unlock(p);
     bool ok = log_flush_run(plan, err);
@@ -53,7 +52,9 @@ static void run_flusher(struct task *task)
         return;
     partition_lock(p);
     flusher->queued = false;
-    bool ok = p->log == NULL || p->store->failed || flush(p, flusher, &err);
+    bool all = flusher == &p->prompt_flush || p->flush_at_ms <= clock_monotonic_ms();
+    bool ok = p->log == NULL || p->store->failed ||
+              partition_flush(p, all ? LOG_FLUSH_ALL : LOG_FLUSH_ROLLED, &err);
     partition_unlock(p);
     pthread_mutex_unlock(&p->disk_mutex);
     partition_release(p);

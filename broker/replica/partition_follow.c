@@ -51,7 +51,7 @@ static void adopt_start(struct partition *p, int64_t offset)
     if (offset <= log_start_offset(p->log))
         return;
     log_raise_start(p->log, offset);
-    partition_note_stored(p);
+    partition_note_trimmed(p);
     store_write_marks_soon(p->store);
 }
 

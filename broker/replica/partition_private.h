@@ -44,6 +44,7 @@ struct partition {
     int64_t wake_at_ms;
     bool cutting; /* A disk thread is changing the log without the mutex. Never on a leader. */
     pthread_cond_t cut_done;
+    bool compacting; /* Retention keeps away meanwhile. */
     struct flusher prompt_flush;
     struct flusher background_flush;
     struct watch *until_appended;  /* Followers' fetches. */
@@ -61,6 +62,9 @@ struct partition {
     bool condemned;          /* The controller has announced the deletion of this very topic id. */
     bool doomed;             /* The order in hand erases it. */
     struct fetcher *fetcher;
+
+    /* The cleaner's. */
+    bool uncleanable;
 
     /* The store's and the table's. */
     struct partition *store_prev, *store_next;
@@ -94,11 +98,20 @@ void partition_wake(struct watch **list, int64_t offset, enum error_code result)
 
 void partition_flush_soon(struct flusher *flusher);
 
+/* Whether retention and compaction may work on it: it is in use, under its topic's own settings. */
+bool partition_may_shrink(const struct partition *partition);
+
+/* After the log's start has risen. */
+void partition_note_trimmed(struct partition *partition);
+
 /* A disk thread ------------------------------------------------------------------------------- */
 
 /* Takes the disk_mutex. If the prompt thread would have to wait for it, behind what may be a long
  * flush, it gives false instead, having moved `job` to the background thread. */
 bool partition_claim_disk(struct partition *partition, struct task *job);
+
+/* Called with both mutexes, and lets go of the partition's while the disk works. */
+bool partition_flush(struct partition *partition, enum log_flush_scope scope, struct error *err);
 
 /* The orders thread, or start-up and shutdown ------------------------------------------------- */
 

@@ -1,3 +1,4 @@
+#include "broker/replica/cleaner.h"
 #include "broker/replica/fetcher.h"
 #include "broker/replica/proposer.h"
 #include "broker/replica/replicas_private.h"
@@ -40,6 +41,26 @@ struct partition *replicas_find_by_id(struct replicas *replicas, struct uuid top
         partition_retain(partition);
     pthread_rwlock_unlock(&replicas->lock);
     return partition;
+}
+
+partition_list replicas_list(struct replicas *replicas)
+{
+    partition_list list = {0};
+
+    pthread_rwlock_rdlock(&replicas->lock);
+    for (struct partition *p = replicas->by_name; p != NULL; p = p->by_name.next) {
+        partition_retain(p);
+        VEC_PUSH(list, p);
+    }
+    pthread_rwlock_unlock(&replicas->lock);
+    return list;
+}
+
+void partition_list_free(partition_list *list)
+{
+    EACH(partition, *list)
+        partition_release(*partition);
+    VEC_FREE(*list);
 }
 
 static void index_by_id(struct replicas *replicas, struct partition *partition)
@@ -218,6 +239,11 @@ struct log_dir *replicas_dir(const struct replicas *replicas, size_t index)
     return replicas->stores.items[index]->dir;
 }
 
+struct loop *replicas_disk(const struct replicas *replicas)
+{
+    return replicas->stores.items[0]->prompt;
+}
+
 struct loading {
     struct replicas *replicas;
     struct store *store;
@@ -256,6 +282,9 @@ bool replicas_load(struct replicas *replicas, struct error *err)
             return false;
         store_start(*store);
     }
+    replicas->janitor = janitor_start(replicas);
+    if (replicas->node->config->cleaner_enable)
+        replicas->cleaner = cleaner_start(replicas, replicas->janitor);
     replicas->loaded = true;
     return true;
 }
@@ -315,6 +344,10 @@ static void silence_all(void *argument)
 
 void replicas_stop(struct replicas *replicas)
 {
+    if (replicas->cleaner != NULL)
+        cleaner_stop(replicas->cleaner);
+    if (replicas->janitor != NULL)
+        janitor_stop(replicas->janitor);
     drain(replicas);
     for (struct partition *p = replicas->by_name; p != NULL; p = p->by_name.next) {
         partition_stop(p, NO_EPOCH);

@@ -1,6 +1,6 @@
 /* replicas.h - Every partition that this broker stores, across its log directories.
  *
- * Owns:   the directories, the partitions, the fetchers and the proposer.
+ * Owns:   the directories, the partitions, the fetchers, the proposer, the janitor and the cleaner.
  * Thread: look-ups are for any. The rest blocks, and is for the thread that starts and stops the
  *         broker or, in between, the orders thread.
  */
@@ -35,3 +35,12 @@ bool replicas_close(struct replicas *replicas, struct error *err);
 struct partition *replicas_find(struct replicas *replicas, struct slice topic, int32_t index);
 struct partition *replicas_find_by_id(struct replicas *replicas, struct uuid topic_id,
                                       int32_t index);
+
+typedef VEC(struct partition *) partition_list;
+
+/* A reference to each of them. */
+partition_list replicas_list(struct replicas *replicas);
+void partition_list_free(partition_list *list);
+
+/* Where work that is about no one partition may wait for a disk. */
+struct loop *replicas_disk(const struct replicas *replicas);

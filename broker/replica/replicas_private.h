@@ -9,6 +9,8 @@ struct replicas {
     VEC(struct store *) stores;
     VEC(struct fetcher *) fetchers;
     struct proposer *proposer;
+    struct janitor *janitor;
+    struct cleaner *cleaner; /* NULL if it is disabled. */
     bool loaded;
 
     /* Only one thread at a time changes the table, so it may read without the lock. */

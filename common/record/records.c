@@ -71,23 +71,26 @@ static void put_bytes(struct buffer *out, struct slice bytes)
         buffer_append(out, bytes.data, bytes.len);
 }
 
+void record_put(struct buffer *out, const struct record *record, int64_t offset_delta,
+                int64_t base_timestamp, struct buffer *scratch)
+{
+    scratch->len = 0;
+    *buffer_extend(scratch, 1) = 0; /* Attributes. */
+    put_varint(scratch, (int64_t)((uint64_t)record->timestamp - (uint64_t)base_timestamp));
+    put_varint(scratch, offset_delta);
+    put_bytes(scratch, record->key);
+    put_bytes(scratch, record->value);
+    put_varint(scratch, record->header_count);
+    buffer_append(scratch, record->headers.data, record->headers.len);
+    put_bytes(out, buffer_slice(scratch));
+}
+
 static void put_records(struct buffer *out, const struct record *records, size_t count)
 {
     struct buffer body = {0};
 
-    for (size_t i = 0; i < count; i++) {
-        const struct record *record = &records[i];
-
-        body.len = 0;
-        *buffer_extend(&body, 1) = 0; /* Attributes. */
-        put_varint(&body, (int64_t)((uint64_t)record->timestamp - (uint64_t)records->timestamp));
-        put_varint(&body, (int64_t)i);
-        put_bytes(&body, record->key);
-        put_bytes(&body, record->value);
-        put_varint(&body, record->header_count);
-        buffer_append(&body, record->headers.data, record->headers.len);
-        put_bytes(out, buffer_slice(&body));
-    }
+    for (size_t i = 0; i < count; i++)
+        record_put(out, &records[i], (int64_t)i, records->timestamp, &body);
     buffer_free(&body);
 }
 

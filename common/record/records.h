@@ -22,6 +22,10 @@ bool batch_each_record(const struct batch *batch,
                        bool (*visit)(void *context, const struct record *record), void *context,
                        struct error *err);
 
+/* Appends one record as it lies in a batch, before any compression. */
+void record_put(struct buffer *out, const struct record *record, int64_t offset_delta,
+                int64_t base_timestamp, struct buffer *scratch);
+
 struct batch_producer {
     int64_t id;
     int16_t epoch;

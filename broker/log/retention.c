@@ -1,0 +1,68 @@
+/* retention.c - Decides which of a log's oldest segments go. */
+#include "broker/log/removal.h"
+
+/* Where segment `number` ends, counting any gap after it. */
+static int64_t upper_bound(const struct log *log, size_t number)
+{
+    return number + 1 < log->segments.count ? log->segments.items[number + 1]->base_offset
+                                            : log_end_offset(log);
+}
+
+static bool is_old(const struct log *log, const struct segment *segment, int64_t wall_ms)
+{
+    return log->config.retention_ms >= 0 &&
+           wall_ms - segment_newest_at_ms(segment) > log->config.retention_ms;
+}
+
+static size_t count_expired(const struct log *log, int64_t high_watermark, int64_t wall_ms)
+{
+    bool deletes = log->config.cleanup_policy & CLEANUP_DELETE;
+    int64_t excess_bytes = deletes && log->config.retention_bytes >= 0
+                               ? log_size_bytes(log) - log->config.retention_bytes
+                               : -1;
+    size_t limit = log->segments.count - (log_active(log)->size == 0);
+    size_t count = 0;
+
+    for (; count < limit && upper_bound(log, count) <= high_watermark; count++) {
+        const struct segment *segment = log->segments.items[count];
+
+        excess_bytes -= segment->size;
+        if (upper_bound(log, count) > log->start_offset && excess_bytes < 0 &&
+            !(deletes && is_old(log, segment, wall_ms)))
+            break;
+    }
+    return count;
+}
+
+bool log_has_expired(const struct log *log, int64_t high_watermark, int64_t wall_ms)
+{
+    return count_expired(log, high_watermark, wall_ms) > 0;
+}
+
+bool log_roll_expired(struct log *log, int64_t high_watermark, int64_t wall_ms, struct error *err)
+{
+    return count_expired(log, high_watermark, wall_ms) < log->segments.count || log_roll(log, err);
+}
+
+struct log_removal *log_expire_begin(struct log *log, int64_t high_watermark, int64_t wall_ms)
+{
+    /* The flush put on disk the next segment's name, and the producers as of its start. */
+    size_t count = MIN(count_expired(log, high_watermark, wall_ms), log->flushed_segments);
+
+    log_raise_start(log, log->segments.items[count]->base_offset);
+    return removal_begin(log, 0, count, NULL);
+}
+
+bool log_expire_run(struct log_removal *removal, deleted_files *deleted, struct error *err)
+{
+    removal->durable = removal_run(removal, deleted, err) && disk_sync(removal->dir, err);
+    return removal->durable;
+}
+
+void log_expire_end(struct log *log, struct log_removal *removal)
+{
+    /* Until now the mark had to stay, lest a crash bring back what it hid. */
+    if (removal->durable)
+        log_mark_start(log);
+    removal_free(removal);
+}
