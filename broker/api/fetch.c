@@ -7,6 +7,7 @@
 enum {
     BATCH_V2_SINCE = 4,
     STORAGE_ERROR_SINCE = 6,
+    ZSTD_SINCE = 10,
     READ_COMMITTED = 1,
 
     COPY_MAX_BYTES = 16 << 10, /* Up to here, copying beats the extra system calls of sendfile. */
@@ -28,6 +29,8 @@ struct pass {
     size_t room_bytes;
     size_t found_bytes;
     size_t spans;
+    struct allowance allowance; /* What is left of it, for throttled partitions. */
+    bool throttled;
     bool cold;
     bool urgent; /* Waiting would not improve the answer. */
 };
@@ -116,6 +119,8 @@ static struct read_answer ask(struct fetch *fetch, const struct pass *pass,
         .max_bytes = pass->spans < SPANS_MAX ? max_bytes : 0,
         .at_least_one = pass->found_bytes == 0 && pass->spans == 0,
         .always_watch = fetch->in->min_bytes > 1,
+        .refuses_zstd = fetch->request->header.api_version < ZSTD_SINCE,
+        .throttled_bytes = pass->allowance.bytes,
         .log_start_offset = wanted->log_start_offset,
     };
     return partition_read(entry->partition, &fetch->reader, &query, &entry->watch);
@@ -178,6 +183,9 @@ static void read_entry(struct fetch *fetch, struct pass *pass, struct fetch_entr
     pass->room_bytes -= MIN(len, pass->room_bytes);
     pass->found_bytes += reading->records.bytes.len;
     pass->spans += answer->span.len > 0;
+    if (answer->throttled)
+        pass->allowance.bytes -= MIN(len, pass->allowance.bytes);
+    pass->throttled |= answer->throttled;
     pass->cold |= answer->cold;
     pass->urgent |= answer->more || answer->error != ERR_NONE || answer->diverging.end_offset >= 0;
     /* A DeleteRecords may be waiting for this follower to hear of it. */
@@ -196,6 +204,8 @@ static void read_dirty(struct fetch *fetch, struct pass *pass)
     pass->room_bytes = (size_t)MAX(MIN(fetch->in->max_bytes, limit_bytes), 0);
     pass->readings.items = arena_array(&pass->arena, session->dirty_count, sizeof(struct reading));
     pass->urgent = session->entries == NULL;
+    if (fetch->reader.replica_id >= 0)
+        pass->allowance = throttle_allowance(&fetch->request->service->node->leader_throttle);
     DL_FOREACH_SAFE(session->dirty, entry, next)
         read_entry(fetch, pass, entry);
 }
@@ -222,6 +232,9 @@ static void describe(struct fetch *fetch, const struct reading *reading,
         result->diverging_epoch =
             (struct fetch_diverging_epoch){answer->diverging.epoch, answer->diverging.end_offset};
         result->records = reading->records;
+        if (answer->throttled)
+            throttle_spend(&fetch->request->service->node->leader_throttle,
+                           result->records.bytes.len);
         if (fetch->in->isolation_level == READ_COMMITTED)
             result->aborted_transactions.items = none_aborted;
     }
@@ -281,6 +294,14 @@ static void expire(struct request *request)
     attempt(fetch);
 }
 
+/* No watch fires when a throttle lets go, so the wait ends then. */
+static int32_t wait_ms(const struct fetch *fetch, const struct pass *pass)
+{
+    if (pass->throttled && pass->allowance.wait_ms > 0)
+        return (int32_t)MIN(fetch->in->max_wait_ms, pass->allowance.wait_ms);
+    return fetch->in->max_wait_ms;
+}
+
 static void attempt(struct fetch *fetch)
 {
     struct request *request = fetch->request;
@@ -304,7 +325,7 @@ static void attempt(struct fetch *fetch)
             warm(fetch, &pass);
         fetch->session->on_dirty = &fetch->task;
         if (!request->parked)
-            request_park(request, fetch->in->max_wait_ms, expire);
+            request_park(request, wait_ms(fetch, &pass), expire);
     }
 
     EACH(reading, pass.readings)

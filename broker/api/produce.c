@@ -38,6 +38,7 @@ static void refuse(struct request *request, const struct produce_topic_result *t
         code = ERR_NOT_LEADER_OR_FOLLOWER;
     result->error_code = (int16_t)code;
     result->base_offset = -1;
+    result->log_append_time_ms = -1;
 }
 
 static void settle(struct pending_ack *ack, enum error_code code)
@@ -107,11 +108,12 @@ static bool append(struct request *request, const struct produce_topic_result *t
         .follows_refusal = refusals_precede(&request_memory(request)->refusals, offer),
         .allow_zstd = request->header.api_version >= ZSTD_SINCE,
     };
-    struct appended appended = {.base_offset = -1, .log_start_offset = -1};
+    struct appended appended = {.base_offset = -1, .log_start_offset = -1, .append_time_ms = -1};
     bool ok = partition_append(partition, &batch, &ack->watch, &appended, err);
 
     result->base_offset = appended.base_offset;
     result->log_start_offset = appended.log_start_offset;
+    result->log_append_time_ms = appended.append_time_ms;
     if (appended.waiting)
         DL_APPEND(produce->pending, ack);
     else

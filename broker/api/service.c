@@ -4,7 +4,9 @@
 #include "broker/api/client.h"
 #include "broker/api/producer_ids.h"
 #include "broker/group/groups.h"
+#include "broker/metadata/live_settings.h"
 #include "common/base/clock.h"
+#include "common/zk/settings_writer.h"
 
 enum {
     LAST_ANSWERS_MS = 1000
@@ -38,11 +40,26 @@ static void publish_groups(void *argument)
     start->service->groups = start->groups;
 }
 
+static void start_purging(void *node)
+{
+    settings_purge_notifications(((struct node *)node)->zk);
+}
+
+static void start_settings(void *argument)
+{
+    struct service *service = argument;
+
+    service->orders.reconfigure.run = orders_reconfigure;
+    service->node->settings = live_settings_new(service->node, &service->orders.reconfigure);
+}
+
 void service_start(struct service *service)
 {
     /* The orders thread may already be looking, so it is the one to write. */
     struct start start = {service, groups_new(service->node, service->replicas)};
 
+    loop_call(service->node->orders, start_settings, service);
+    loop_call(service->node->control, start_purging, service->node);
     loop_call(service->node->orders, publish_groups, &start);
     loop_call(service->node->home, start_errands, service);
 }
@@ -81,6 +98,7 @@ void service_stop(struct service *service)
 void service_free(struct service *service)
 {
     groups_free(service->groups);
+    live_settings_free(service->node->settings);
 }
 
 void service_unregistered(struct service *service)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "broker/metadata/cluster.h"
+#include "broker/metadata/throttle.h"
 #include "common/config/config.h"
 #include "common/net/loop.h"
 
@@ -26,6 +27,10 @@ struct node {
     /* Stops the broker, with this as the reason. */
     void (*halt)(struct node *node, const struct error *why);
 
+    struct live_settings *settings; /* The service's, from before the first request. */
+    struct throttle leader_throttle;
+    struct throttle follower_throttle;
+
     pthread_mutex_t cluster_mutex;
     struct cluster *cluster;
 };
@@ -35,7 +40,3 @@ struct cluster *node_cluster(struct node *node);
 
 /* Takes over the caller's reference. */
 void node_set_cluster(struct node *node, struct cluster *cluster);
-
-/* Blocks until ZooKeeper has given these topics' settings. False if the broker is stopping. */
-bool node_read_topic_configs(struct node *node, const struct slice *topics,
-                             struct topic_config *configs, size_t count);

@@ -14,10 +14,11 @@ enum {
 
 /* Each state but the last has a list. */
 enum state {
-    CURRENT, /* The leader's session has its position. */
-    MOVED,   /* The next fetch must give it. */
-    RESTING, /* After an error, until the back-off ends. */
-    LOST,    /* Its offset is out of range, so the leader must be asked for its own. */
+    CURRENT,   /* The leader's session has its position. */
+    MOVED,     /* The next fetch must give it. */
+    RESTING,   /* After an error, until the back-off ends. */
+    LOST,      /* Its offset is out of range, so the leader must be asked for its own. */
+    THROTTLED, /* Behind, and waiting for its turn at the throttle. */
     CUTTING,
 };
 
@@ -28,6 +29,8 @@ struct followed {
     int64_t offset; /* Both as last sent. */
     int64_t start_offset;
     bool in_session;
+    bool caught_up; /* Its last fetch began at the high watermark or above, as an ISR member's does.
+                     */
     enum state state;
     enum error_code complaint; /* The last error logged. */
     struct followed *prev, *next;
@@ -60,6 +63,8 @@ struct fetcher {
     int64_t backoff_ms;
     int64_t calm_at_ms;
     bool unreachable;
+
+    struct timer next_turn; /* Of the throttled. */
 };
 
 static void step(struct fetcher *fetcher);
@@ -150,6 +155,78 @@ static void note_unreachable(struct fetcher *fetcher, const char *why)
     fetcher->unreachable = true;
     reopen_session(fetcher);
     back_off(fetcher);
+}
+
+/* Throttling ---------------------------------------------------------------------------------- */
+
+static bool is_throttled(const struct fetcher *fetcher, const struct followed *f)
+{
+    return !f->caught_up && f->partition->throttled_as_follower &&
+           fetcher->node->follower_throttle.limited;
+}
+
+/* Lets in from the front of the line as many as the allowance covers. They wait outside the
+ * session, so the other partitions go on at full speed. */
+static void give_turns(struct fetcher *fetcher)
+{
+    struct followed *f, *next;
+
+    if (fetcher->lists[THROTTLED] == NULL)
+        return;
+
+    struct allowance allowance = throttle_allowance(&fetcher->node->follower_throttle);
+    size_t turn_bytes = (size_t)MAX(fetcher->node->config->replica_fetch_max_bytes, 1);
+
+    DL_FOREACH_SAFE(fetcher->lists[THROTTLED], f, next) {
+        if (is_throttled(fetcher, f)) {
+            if (allowance.bytes == 0)
+                continue;
+            allowance.bytes -= MIN(turn_bytes, allowance.bytes);
+        }
+        set_state(fetcher, f, MOVED);
+    }
+    if (fetcher->lists[THROTTLED] != NULL)
+        timer_start(&fetcher->next_turn,
+                    allowance.wait_ms > 0 ? allowance.wait_ms : THROTTLE_WAIT_MAX_MS);
+}
+
+static void on_next_turn(struct timer *timer)
+{
+    struct fetcher *fetcher = CONTAINER_OF(timer, struct fetcher, next_turn);
+
+    give_turns(fetcher);
+    step(fetcher);
+}
+
+static int32_t fetch_bytes(struct fetcher *fetcher, const struct followed *f)
+{
+    int32_t max_bytes = fetcher->node->config->replica_fetch_max_bytes;
+
+    if (!is_throttled(fetcher, f))
+        return max_bytes;
+
+    size_t allowed_bytes = throttle_allowance(&fetcher->node->follower_throttle).bytes;
+    return (int32_t)MIN((size_t)max_bytes, MAX(allowed_bytes, 1));
+}
+
+/* After its result has been stored. */
+static void pay(struct fetcher *fetcher, struct followed *f,
+                const struct fetch_partition_result *result)
+{
+    struct throttle *throttle = &fetcher->node->follower_throttle;
+    size_t bytes = result->records.bytes.len;
+    bool was_throttled = is_throttled(fetcher, f);
+
+    f->caught_up = f->offset >= result->high_watermark;
+    if (!is_throttled(fetcher, f)) {
+        if (was_throttled) /* The session still has its small limit. */
+            set_state(fetcher, f, MOVED);
+        return;
+    }
+    throttle_spend(throttle, bytes);
+    /* One that got nothing would otherwise be served next, out of turn. */
+    if (bytes > 0 || throttle_allowance(throttle).bytes == 0)
+        set_state(fetcher, f, THROTTLED);
 }
 
 /* Cutting ------------------------------------------------------------------------------------- */
@@ -275,9 +352,12 @@ static void take_result(struct fetcher *fetcher, struct followed *f,
                                    result->high_watermark, result->log_start_offset,
                                    &err) == FOLLOW_FAILED) {
         rest(fetcher, f, err.code, err.message);
-    } else if (result->records.bytes.len > 0 || result->log_start_offset > f->start_offset) {
-        f->complaint = ERR_NONE;
-        set_state(fetcher, f, MOVED);
+    } else {
+        if (result->records.bytes.len > 0 || result->log_start_offset > f->start_offset) {
+            f->complaint = ERR_NONE;
+            set_state(fetcher, f, MOVED);
+        }
+        pay(fetcher, f, result);
     }
 }
 
@@ -344,7 +424,7 @@ static bool list_moved(struct fetcher *fetcher, struct arena *arena, struct fetc
             out->items[out->count++] =
                 (struct fetch_topic){.topic_id = f->id.topic_id, .partitions.items = positions};
         out->items[out->count - 1].partitions.count++;
-        positions->max_bytes = fetcher->node->config->replica_fetch_max_bytes;
+        positions->max_bytes = fetch_bytes(fetcher, f);
         f->start_offset = positions->log_start_offset;
         f->offset = positions++->fetch_offset;
     }
@@ -386,6 +466,7 @@ static void fetch(struct fetcher *fetcher)
         .session_epoch = fetcher->session_epoch,
     };
 
+    give_turns(fetcher);
     if (list_moved(fetcher, &arena, &request.topics) && fetcher->lists[CURRENT] != NULL) {
         request.forgotten_topics = list_forgotten(fetcher, &arena);
         link_send(fetcher->link, API_FETCH, &request,
@@ -413,6 +494,7 @@ static void go_idle(struct fetcher *fetcher)
 {
     link_reset(fetcher->link);
     timer_stop(&fetcher->backoff);
+    timer_stop(&fetcher->next_turn);
     VEC_FREE(fetcher->forgotten);
     fetcher->session_epoch = SESSION_OPENING;
     fetcher->unreachable = false;
@@ -508,6 +590,7 @@ struct fetcher *fetcher_new(struct node *node, struct loop *loop, int32_t leader
                                 .link = link_new(node, loop, "fetcher", leader),
                                 .flush_watch = {.task.run = on_flushed, .loop = loop}};
     timer_init(&fetcher->backoff, loop, end_backoff);
+    timer_init(&fetcher->next_turn, loop, on_next_turn);
     return fetcher;
 }
 

@@ -1,6 +1,8 @@
 #include "broker/replica/orders.h"
 
+#include "broker/metadata/live_settings.h"
 #include "broker/replica/replicas_private.h"
+#include "common/base/clock.h"
 #include "common/base/logging.h"
 #include "common/base/topic_name.h"
 #include "common/protocol/codec.h"
@@ -50,41 +52,48 @@ static enum error_code admit(struct orders *orders, const char *what, struct sen
     ((struct sender){(request)->controller_id, (request)->controller_epoch, \
                      (request)->broker_epoch})
 
+/* Settings ------------------------------------------------------------------------------------ */
+
+static void configure(const struct orders *orders, struct partition *p, int64_t since)
+{
+    struct partition_settings settings;
+
+    if (!live_settings_get(orders->node->settings, p->topic, p->id.topic_id, p->index, since,
+                           &settings))
+        return;
+    partition_configure(p, &settings.config);
+    p->throttled_as_leader = settings.throttled_as_leader;
+    p->throttled_as_follower = settings.throttled_as_follower;
+    p->configured = true;
+
+    /* A lower min.insync.replicas may let the high watermark move. */
+    partition_lock(p);
+    partition_act(p, replica_tick(&p->replica, clock_monotonic_ms()));
+    partition_unlock(p);
+}
+
+void orders_reconfigure(struct task *task)
+{
+    struct orders *orders = CONTAINER_OF(task, struct orders, reconfigure);
+    int64_t since = orders->settings_version;
+
+    orders->settings_version = live_settings_version(orders->node->settings);
+    for (struct partition *p = orders->replicas->by_name; p != NULL; p = p->by_name.next)
+        if (p->configured)
+            configure(orders, p, since);
+    live_settings_sweep(orders->node->settings);
+}
+
+/* Only a topic that is new here waits for ZooKeeper, so a failover does not. */
+static bool await_settings(const struct orders *orders, struct leader_and_isr_topic_list topics)
+{
+    EACH(topic, topics)
+        if (topic_name_check(topic->name, &(struct error){0}))
+            live_settings_follow(orders->node->settings, topic->name, topic->topic_id);
+    return live_settings_await(orders->node->settings);
+}
+
 /* LeaderAndIsr -------------------------------------------------------------------------------- */
-
-static bool lacks_settings(const struct orders *orders, const struct leader_and_isr_topic *topic)
-{
-    if (!topic_name_check(topic->name, &(struct error){0}))
-        return false;
-    EACH(order, topic->partitions) {
-        const struct partition *partition =
-            replicas_peek(orders->replicas, topic->name, order->index);
-        if (partition == NULL || !partition->configured)
-            return true;
-    }
-    return false;
-}
-
-/* Gives each topic's settings, or NULL where they are in place already: a failover does not wait
- * for ZooKeeper. */
-static const struct topic_config **read_settings(const struct orders *orders,
-                                                 struct leader_and_isr_topic_list topics,
-                                                 struct arena *arena)
-{
-    const struct topic_config **by_topic = arena_array(arena, topics.count, sizeof(void *));
-    struct topic_config *configs = arena_array(arena, topics.count, sizeof *configs);
-    struct slice *names = arena_array(arena, topics.count, sizeof *names);
-    size_t count = 0;
-
-    for (size_t i = 0; i < topics.count; i++) {
-        if (lacks_settings(orders, &topics.items[i])) {
-            by_topic[i] = &configs[count];
-            names[count++] = topics.items[i].name;
-        }
-    }
-    return count == 0 || node_read_topic_configs(orders->node, names, configs, count) ? by_topic
-                                                                                      : NULL;
-}
 
 static struct partition *find_or_create(struct orders *orders,
                                         const struct leader_and_isr_topic *topic, int32_t index,
@@ -113,8 +122,7 @@ static struct partition *find_or_create(struct orders *orders,
 }
 
 static enum error_code obey(struct orders *orders, const struct leader_and_isr_topic *topic,
-                            const struct leader_and_isr_partition *order,
-                            const struct topic_config *config)
+                            const struct leader_and_isr_partition *order)
 {
     struct replica blank = replica_new(orders->node->id, 0, 0);
     enum error_code code = replica_check_order(&blank, order);
@@ -131,8 +139,7 @@ static enum error_code obey(struct orders *orders, const struct leader_and_isr_t
         return err.code;
     }
     if (!partition->configured)
-        partition_configure(partition, config);
-    partition->configured = true;
+        configure(orders, partition, 0);
 
     code = partition_obey(partition, order);
     if (code == ERR_NONE)
@@ -158,8 +165,7 @@ struct leader_and_isr_response *orders_leader_and_isr(struct orders *orders,
             topics->items[topics->count++] =
                 (struct leader_and_isr_topic){.name = order->topic_name, .partitions = {order, 1}};
     }
-    const struct topic_config **configs = read_settings(orders, *topics, arena);
-    if (configs == NULL) {
+    if (!await_settings(orders, *topics)) {
         response->error_code = ERR_BROKER_NOT_AVAILABLE;
         return response;
     }
@@ -177,7 +183,7 @@ struct leader_and_isr_response *orders_leader_and_isr(struct orders *orders,
         response->topics.items[i] = (struct leader_and_isr_topic_result){
             topic->topic_id, {result, topic->partitions.count}};
         EACH(order, topic->partitions) {
-            enum error_code code = obey(orders, topic, order, configs[i]);
+            enum error_code code = obey(orders, topic, order);
 
             *result++ =
                 (struct leader_and_isr_partition_result){topic->name, order->index, (int16_t)code};
@@ -325,6 +331,8 @@ struct stop_replica_response *orders_stop_replica(struct orders *orders,
         LOG_ERROR("cannot erase a log: %s", err.message);
         response->error_code = (int16_t)err.code;
     }
+    if (stopping.doomed.count > 0) /* To stop watching the settings of topics that have left. */
+        loop_post(orders->node->orders, &orders->reconfigure);
     response->partitions.count = stopping.results.count;
     response->partitions.items = arena_memdup(
         arena, stopping.results.items, stopping.results.count * sizeof *stopping.results.items);

@@ -11,6 +11,8 @@ struct orders {
     struct replicas *replicas;
     int32_t controller_epoch; /* The highest seen. */
     int64_t broker_epoch;     /* The lowest that an order may be addressed to. */
+    struct task reconfigure;  /* Runs orders_reconfigure. */
+    int64_t settings_version; /* The one that every configured partition has. */
 
     /* The controller has taken this broker out of the ISRs that its loss concerned. */
     void (*loss_recorded)(struct orders *orders);
@@ -20,6 +22,9 @@ void orders_registered(struct orders *orders, int64_t broker_epoch);
 
 /* Others may have been elected in this broker's place, so it stops leading. */
 void orders_unregistered(struct orders *orders);
+
+/* Gives partitions the settings that have changed. `task` is the one in a struct orders. */
+void orders_reconfigure(struct task *task);
 
 /* Each allocates its response from `arena`. Requests of old versions are regrouped in place. */
 struct leader_and_isr_response *orders_leader_and_isr(struct orders *orders,

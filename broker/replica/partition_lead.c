@@ -44,17 +44,60 @@ static bool await_append(struct partition *p, int16_t acks, int64_t end_offset, 
     return watch->list != NULL;
 }
 
+_Static_assert((int)TOPIC_COMPRESSION_ZSTD == COMPRESSION_ZSTD &&
+                   (int)TOPIC_COMPRESSION_NONE == COMPRESSION_NONE,
+               "a topic's codec is numbered as a batch's is");
+
+static int64_t timestamp_limit_ms(const struct topic_config *config, int64_t own_ms)
+{
+    return own_ms != INT64_MAX ? own_ms : config->timestamp_difference_max_ms;
+}
+
+static struct batch_rules rules_of(const struct topic_config *config, int64_t now_ms,
+                                   struct buffer *recoded)
+{
+    int64_t before_ms = timestamp_limit_ms(config, config->timestamp_before_max_ms);
+    int64_t after_ms = timestamp_limit_ms(config, config->timestamp_after_max_ms);
+    struct batch_rules rules = {.max_bytes = (size_t)config->max_message_bytes,
+                                .needs_keys = config->cleanup_policy & CLEANUP_COMPACT};
+
+    if (config->timestamp_type == TOPIC_LOG_APPEND_TIME) {
+        rules.append_time_ms = now_ms;
+    } else if (before_ms != INT64_MAX || after_ms != INT64_MAX) {
+        rules.limits_timestamps = true;
+        rules.earliest_timestamp = now_ms - before_ms;
+        rules.latest_timestamp = now_ms + MIN(after_ms, INT64_MAX - now_ms);
+    }
+    if (config->compression != TOPIC_COMPRESSION_PRODUCER) {
+        rules.recoded = recoded;
+        rules.codec = (enum compression)config->compression;
+        rules.level = rules.codec == COMPRESSION_GZIP  ? config->gzip_level
+                      : rules.codec == COMPRESSION_LZ4 ? config->lz4_level
+                                                       : config->zstd_level;
+    }
+    return rules;
+}
+
+static int64_t append_time_of(const struct batch_rules *rules, const struct log_appended *written)
+{
+    if (rules->append_time_ms == 0)
+        return -1;
+    return written->duplicate ? written->original_timestamp : rules->append_time_ms;
+}
+
 bool partition_append(struct partition *p, const struct append *append, struct watch *watch,
                       struct appended *out, struct error *err)
 {
     struct batch batch;
     struct log_appended written;
+    struct buffer recoded = {0};
+    int64_t now_ms = clock_wall_ms();
 
     partition_lock(p);
-    struct batch_rules rules = {.max_bytes = (size_t)p->config.max_message_bytes,
-                                .allow_zstd = append->allow_zstd};
+    struct batch_rules rules = rules_of(&p->config, now_ms, &recoded);
     partition_unlock(p);
 
+    rules.allow_zstd = append->allow_zstd;
     bool valid = batch_validate(append->data, append->len, &rules, &batch, err);
     if (valid && (batch.attributes & BATCH_TRANSACTIONAL))
         valid = fail(err, ERR_INVALID_RECORD, "this broker does not support transactions");
@@ -63,14 +106,16 @@ bool partition_append(struct partition *p, const struct append *append, struct w
     /* A broker that does not lead may not know the topic's limits, so that error goes first. */
     bool ok = check_writable(p, append, err) && valid &&
               check_not_overtaking(p, append, &batch, err) &&
-              log_append_as_leader(p->log, append->data, &batch, p->replica.leader_epoch,
-                                   clock_wall_ms(), &written, err);
+              log_append_as_leader(p->log, recoded.data ? recoded.data : append->data, &batch,
+                                   p->replica.leader_epoch, now_ms, &written, err);
     if (ok) {
         partition_note_stored(p);
         *out = (struct appended){written.base_offset, log_start_offset(p->log),
+                                 append_time_of(&rules, &written),
                                  await_append(p, append->acks, written.end_offset, watch)};
     }
     partition_unlock(p);
+    buffer_free(&recoded);
     if (!ok)
         store_check_error(p->store, err);
     return ok;
@@ -85,6 +130,8 @@ static enum error_code check_position(const struct partition *p, const struct re
         code = replica_check_follower(&p->replica, reader->replica_id, reader->broker_epoch);
     if (code != ERR_NONE)
         return code;
+    if (query->refuses_zstd && p->config.compression == TOPIC_COMPRESSION_ZSTD)
+        return ERR_UNSUPPORTED_COMPRESSION_TYPE;
     if (query->offset < log_start_offset(p->log))
         return ERR_OFFSET_OUT_OF_RANGE;
 
@@ -107,6 +154,11 @@ static void read_records(struct partition *p, const struct read_query *query, in
     struct log_range range = {query->offset, limit_offset, query->max_bytes, query->at_least_one};
     struct error err;
 
+    if (answer->throttled) {
+        if (query->throttled_bytes == 0)
+            return;
+        range.max_bytes = MIN(range.max_bytes, query->throttled_bytes);
+    }
     answer->more = true;
     if (range.max_bytes == 0 && !range.at_least_one)
         return;
@@ -132,10 +184,15 @@ static void serve(struct partition *p, const struct reader *reader, const struct
         partition_wake(&p->until_trimmed, INT64_MAX, ERR_NONE);
 
     int64_t limit_offset = follower ? replica->end_offset : replica->high_watermark;
+    /* A follower that is in the ISR, or that the high watermark waits for, is never below it. */
+    answer->throttled = follower && p->throttled_as_leader &&
+                        query->offset < replica->high_watermark &&
+                        !replica_in_isr(replica, reader->replica_id);
     if (query->offset < limit_offset)
         read_records(p, query, limit_offset, answer);
 
-    bool empty = answer->span.len == 0 && !answer->more && answer->error == ERR_NONE;
+    bool empty =
+        answer->span.len == 0 && !answer->more && !answer->throttled && answer->error == ERR_NONE;
     if (watch != NULL && (empty || query->always_watch))
         partition_watch(follower ? &p->until_appended : &p->until_readable, watch, 0);
     /* A rising high watermark is not worth waking a follower for; it learns on its next answer. */

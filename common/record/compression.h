@@ -19,6 +19,10 @@ enum {
 /* Appends `plain` to `out` in the codec's form. */
 void compress_append(enum compression codec, struct slice plain, struct buffer *out);
 
+/* The same at a level in the range that Kafka allows for that codec, if it has levels. */
+void compress_append_level(enum compression codec, int level, struct slice plain,
+                           struct buffer *out);
+
 /* On success, `out` is lent until decompress_release. Fails with ERR_MESSAGE_TOO_LARGE beyond
  * `max_bytes`, with ERR_UNSUPPORTED_COMPRESSION_TYPE for an unknown codec, and with
  * ERR_INVALID_RECORD for a stream that is damaged or in a form that Java clients cannot read. */

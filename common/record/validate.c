@@ -1,6 +1,7 @@
 /* validate.c - Kafka's checks on a produced batch, in Kafka's order, so that the codes agree. */
 #include "common/record/validate.h"
 
+#include "common/record/compression.h"
 #include "common/record/cursor.h"
 
 #include <inttypes.h>
@@ -66,9 +67,27 @@ static bool check_header(const struct batch *batch, struct error *err)
     return true;
 }
 
-static bool check_records(struct cursor *cursor, const struct batch *batch, int64_t *max_timestamp,
+static bool check_topic_rules(const struct batch_rules *rules, int32_t index, bool has_key,
+                              int64_t timestamp, struct error *err)
+{
+    if (rules->needs_keys && !has_key)
+        return fail(err, ERR_INVALID_RECORD,
+                    "record %d has no key, and a compacted topic needs one in every record", index);
+    if (rules->limits_timestamps && timestamp != -1 &&
+        (timestamp < rules->earliest_timestamp || timestamp > rules->latest_timestamp))
+        return fail(err, ERR_INVALID_TIMESTAMP,
+                    "record %d has timestamp %" PRId64 ", outside %" PRId64 " to %" PRId64
+                    "; check the producer's clock, or raise message.timestamp.%s.max.ms",
+                    index, timestamp, rules->earliest_timestamp, rules->latest_timestamp,
+                    timestamp < rules->earliest_timestamp ? "before" : "after");
+    return true;
+}
+
+static bool check_records(struct cursor *cursor, const struct batch *batch,
+                          const struct batch_rules *rules, int64_t *max_timestamp,
                           struct error *err)
 {
+    bool has_topic_rules = rules->needs_keys || rules->limits_timestamps;
     struct reader rest = cursor->rest; /* A copy can stay in registers. */
     int64_t latest = -1;
 
@@ -83,11 +102,31 @@ static bool check_records(struct cursor *cursor, const struct batch *batch, int6
                         raw.offset_delta);
 
         int64_t timestamp = raw_record_timestamp(&raw, batch);
+        if (__builtin_expect(has_topic_rules, false) &&
+            !check_topic_rules(rules, i, raw.key.data != NULL, timestamp, err))
+            return false;
         latest = MAX(latest, timestamp);
     }
     cursor->rest = rest;
     *max_timestamp = latest;
     return cursor_check_end(cursor, batch, err);
+}
+
+static bool recode(struct slice records, const struct batch_rules *rules, struct batch *batch,
+                   struct error *err)
+{
+    buffer_extend(rules->recoded, BATCH_HEADER_BYTES);
+    compress_append_level(rules->codec, rules->level, records, rules->recoded);
+    batch->data = rules->recoded->data;
+    batch->size = rules->recoded->len;
+    batch->attributes =
+        (int16_t)((batch->attributes & ~BATCH_COMPRESSION_MASK) | (int)rules->codec);
+    if (batch->size > rules->max_bytes)
+        return fail(err, ERR_MESSAGE_TOO_LARGE,
+                    "in the topic's compression.type the batch has %zu bytes, and the limit is "
+                    "%zu; send smaller batches or raise max.message.bytes",
+                    batch->size, rules->max_bytes);
+    return true;
 }
 
 bool batch_validate(uint8_t *data, size_t len, const struct batch_rules *rules, struct batch *out,
@@ -100,12 +139,22 @@ bool batch_validate(uint8_t *data, size_t len, const struct batch_rules *rules, 
         !cursor_open(&cursor, out, decompressed_max_bytes(rules), err))
         return false;
 
-    bool ok = check_records(&cursor, out, &max_timestamp, err);
+    struct slice records = {cursor.rest.at, (size_t)(cursor.rest.end - cursor.rest.at)};
+    bool recodes =
+        rules->recoded != NULL && (out->attributes & BATCH_COMPRESSION_MASK) != (int)rules->codec;
+    bool ok = check_records(&cursor, out, rules, &max_timestamp, err) &&
+              (!recodes || recode(records, rules, out, err));
     cursor_close(&cursor);
-    if (ok && (out->max_timestamp != max_timestamp || (out->attributes & BATCH_LOG_APPEND_TIME))) {
-        out->attributes &= ~BATCH_LOG_APPEND_TIME;
+
+    int16_t attributes = out->attributes & ~BATCH_LOG_APPEND_TIME;
+    if (rules->append_time_ms != 0) {
+        attributes |= BATCH_LOG_APPEND_TIME;
+        max_timestamp = rules->append_time_ms;
+    }
+    if (ok && (recodes || out->max_timestamp != max_timestamp || out->attributes != attributes)) {
+        out->attributes = attributes;
         out->max_timestamp = max_timestamp;
-        batch_seal(data, out);
+        batch_seal(recodes ? rules->recoded->data : data, out);
     }
     return ok;
 }

@@ -4,15 +4,29 @@
  */
 #pragma once
 
+#include "common/base/buffer.h"
 #include "common/record/batch.h"
 
+/* Beyond the first two members, zeroes ask for nothing. */
 struct batch_rules {
     size_t max_bytes; /* max.message.bytes */
     bool allow_zstd;  /* From Produce v7. */
+    bool needs_keys;
+
+    bool limits_timestamps;
+    int64_t earliest_timestamp;
+    int64_t latest_timestamp;
+    int64_t append_time_ms; /* Unless 0, the batch gets this as its LogAppendTime. */
+
+    /* If set, a batch in any other codec is written again into this empty buffer. */
+    struct buffer *recoded;
+    enum compression codec;
+    int level;
 };
 
 /* Accepts exactly one batch whose checksum and records are sound, and otherwise fails with the code
  * that Kafka gives. A wrong max timestamp is corrected in place, along with the checksum.
+ * A recoded batch is then in that buffer, where `out` points.
  * Records may decompress to 128 MiB, or to 16 times `max_bytes` if that is more, but never to over
  * 1 GiB; beyond that the batch is ERR_MESSAGE_TOO_LARGE. */
 bool batch_validate(uint8_t *data, size_t len, const struct batch_rules *rules, struct batch *out,

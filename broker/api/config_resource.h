@@ -1,0 +1,23 @@
+/* config_resource.h - What a request about settings names: a topic, this broker or the cluster.
+ *
+ * Thread: any.
+ */
+#pragma once
+
+#include "broker/api/request.h"
+#include "broker/metadata/live_settings.h"
+
+enum resource_kind {
+    RESOURCE_OF_TOPIC,
+    RESOURCE_OF_BROKER,
+    RESOURCE_OF_CLUSTER,
+};
+
+struct config_resource {
+    enum resource_kind kind;
+    enum config_scope scope;
+    const char *path; /* Of its settings' znode, in the request's arena. */
+};
+
+bool config_resource_find(struct request *request, int8_t type, struct slice name,
+                          struct config_resource *out, struct error *err);
