@@ -53,6 +53,7 @@ static const struct route {
     {API_DESCRIBE_CLUSTER, ON_WORKER, handle_describe_cluster},
     {API_ALLOCATE_PRODUCER_IDS, ON_CONTROL, handle_controller_call},
     {API_REBALANCE_GROUP, ON_WORKER, handle_rebalance_group},
+    {API_INSPECT_BROKER, ON_CONTROL, handle_inspect_broker},
 };
 
 static const struct route *route_of(int key)

@@ -30,6 +30,7 @@ request_step handle_describe_configs;
 request_step handle_alter_configs;
 request_step handle_describe_log_dirs;
 request_step handle_incremental_alter_configs;
+request_step handle_inspect_broker;
 request_step handle_leader_and_isr;
 request_step handle_update_metadata;
 request_step handle_stop_replica;

@@ -17,6 +17,8 @@ enum {
 
 struct client {
     struct arena *arena;
+    struct arena *responses; /* That one, or `round`. */
+    struct arena round;
     int64_t timeout_ms;
     int64_t deadline_ms;
     int pause_ms;
@@ -34,7 +36,7 @@ static struct connection *connection_to(struct client *client, struct slice host
     struct connection *connection = arena_alloc(client->arena, sizeof *connection);
     *connection = (struct connection){.host = (const char *)arena_copy(client->arena, host).data,
                                       .port = port,
-                                      .arena = client->arena,
+                                      .arena = client->responses,
                                       .fd = -1};
     VEC_PUSH(client->connections, connection);
     return connection;
@@ -49,7 +51,8 @@ static const void *ask_at(struct client *client, struct connection *connection,
                           struct question *question, struct error *err)
 {
     /* These two may have to wait for replicas or for ZooKeeper. */
-    bool slow = question->route == TO_COORDINATOR || question->route == TO_CONTROLLER;
+    bool slow =
+        (question->route == TO_COORDINATOR || question->route == TO_CONTROLLER) && !question->quick;
 
     if (!connection_open(connection, patience_ends_at_ms(client), err))
         return NULL;
@@ -104,15 +107,12 @@ static struct verdict metadata_verdict(const void *response)
     return (struct verdict){ERR_BROKER_NOT_AVAILABLE, slice_of("the cluster lists no brokers yet")};
 }
 
-static bool refresh(struct client *client, struct string_list topics, struct error *err)
+static bool refresh(struct client *client, struct metadata_request_topic_list topics,
+                    struct error *err)
 {
-    struct metadata_request request = {
-        .topics = MESSAGE_LIST(client->arena, metadata_request_topic, topics.count)};
+    struct metadata_request request = {.topics = topics};
     struct question question = {
         .api = API_METADATA, .request = &request, .verdict = metadata_verdict};
-
-    for (size_t i = 0; i < topics.count; i++)
-        request.topics.items[i].name = topics.items[i];
     const struct metadata_response *cluster = ask_any(client, &question, err);
     if (cluster == NULL)
         return false;
@@ -133,7 +133,7 @@ static struct connection *find_broker(struct client *client, int32_t id, struct 
 
 static struct connection *find_controller(struct client *client, int32_t *id, struct error *err)
 {
-    if (!refresh(client, (struct string_list){0}, err))
+    if (!refresh(client, MESSAGE_LIST(client->responses, metadata_request_topic, 0), err))
         return NULL;
     *id = client->cluster->controller_id;
     if (*id != NO_BROKER)
@@ -232,13 +232,59 @@ const void *client_ask(struct client *client, struct question *question, struct 
     return response;
 }
 
-const struct metadata_response *client_metadata(struct client *client, struct string_list topics,
-                                                struct error *err)
+static const struct metadata_response *
+await_metadata(struct client *client, struct metadata_request_topic_list topics, struct error *err)
 {
     while (!refresh(client, topics, err))
         if (!client_retry(client, err))
             return NULL;
     return client->cluster;
+}
+
+const struct metadata_response *client_metadata(struct client *client, struct string_list topics,
+                                                struct error *err)
+{
+    struct metadata_request_topic_list named =
+        MESSAGE_LIST(client->responses, metadata_request_topic, topics.count);
+
+    for (size_t i = 0; i < topics.count; i++)
+        named.items[i].name = topics.items[i];
+    return await_metadata(client, named, err);
+}
+
+const struct metadata_response *client_metadata_of_all(struct client *client, struct error *err)
+{
+    return await_metadata(client, (struct metadata_request_topic_list){0}, err);
+}
+
+struct slice partition_verdict_text(const struct partition_verdict *verdict)
+{
+    return verdict->error_message.len > 0 ? verdict->error_message
+                                          : slice_of(error_name(verdict->error_code));
+}
+
+int32_t client_timeout_ms(const struct client *client)
+{
+    return (int32_t)client->timeout_ms;
+}
+
+void client_renew_timeout(struct client *client)
+{
+    client->deadline_ms = clock_monotonic_ms() + client->timeout_ms;
+}
+
+void client_begin_round(struct client *client)
+{
+    static const struct metadata_response forgotten = {.controller_id = NO_BROKER};
+
+    /* An open connection holds on to a response: the versions that its broker speaks. */
+    EACH(connection, client->connections) {
+        connection_close(*connection);
+        (*connection)->arena = &client->round;
+    }
+    client->cluster = &forgotten;
+    client->responses = &client->round;
+    arena_free(&client->round);
 }
 
 struct client *client_open(const char *servers, int64_t timeout_ms, struct arena *arena,
@@ -249,6 +295,7 @@ struct client *client_open(const char *servers, int64_t timeout_ms, struct arena
     int32_t port;
 
     *client = (struct client){.arena = arena,
+                              .responses = arena,
                               .timeout_ms = timeout_ms,
                               .deadline_ms = clock_monotonic_ms() + timeout_ms,
                               .pause_ms = PAUSE_FIRST_MS};
@@ -268,4 +315,5 @@ void client_close(struct client *client)
     EACH(connection, client->connections)
         connection_close(*connection);
     VEC_FREE(client->connections);
+    arena_free(&client->round);
 }

@@ -19,6 +19,23 @@ enum option_id {
     OPTION_TO_OFFSET,
     OPTION_SHIFT_BY,
     OPTION_TO_DATETIME,
+    OPTION_ZOOKEEPER,
+    OPTION_DISK,
+    OPTION_RECORDS,
+    OPTION_OVERRIDE,
+    OPTION_TOPIC_NAME,
+    OPTION_BROKER,
+    OPTION_CLUSTER,
+    OPTION_ALL,
+    OPTION_UNHEALTHY,
+    OPTION_PARTITIONS,
+    OPTION_REPLICATION_FACTOR,
+    OPTION_CONFIG,
+    OPTION_REASSIGN,
+    OPTION_CANCEL,
+    OPTION_UNCLEAN,
+    OPTION_THROTTLE,
+    OPTION_VALIDATE,
     OPTION_EXECUTE,
     OPTION_DRY_RUN,
     OPTION_JSON,
@@ -56,6 +73,7 @@ struct command {
     const char *operand; /* What help calls it; NULL if there is none. */
     bool operand_repeats;
     bool operand_optional;
+    bool (*parse_operand)(const char *text, int64_t *number, struct error *err); /* May be NULL. */
     option_set options; /* Besides those in `choices`. */
     struct choice choices[4];
     const char *summary;
@@ -78,6 +96,13 @@ struct family_list {
 
 extern const struct command_list serve_commands;
 extern const struct command_list groups_commands;
+extern const struct command_list topics_commands;
+extern const struct command_list configs_commands;
+extern const struct command_list brokers_commands;
+extern const struct command_list elect_commands;
+extern const struct command_list doctor_commands;
+extern const struct command_list inspect_commands;
+extern const struct command_list metadata_commands;
 
 extern const struct option_spec option_specs[OPTION_COUNT];
 extern const struct family_list families;

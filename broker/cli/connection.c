@@ -21,6 +21,9 @@ static const struct api_version_range narrowed[] = {
     {API_OFFSET_COMMIT, 1, INT16_MAX}, /* Before, Kafka commits to ZooKeeper. */
     {API_OFFSET_FETCH, 2, 7},          /* Before, topics must be named; after, groups are listed. */
     {API_FIND_COORDINATOR, 0, 3},      /* After, groups are listed. */
+    {API_CREATE_TOPICS, 4, INT16_MAX}, /* Before, the counts have no defaults. */
+    {API_DESCRIBE_CONFIGS, 1, INT16_MAX}, /* Before, settings have no sources. */
+    {API_ELECT_LEADERS, 1, INT16_MAX},    /* Before, there is one kind of election. */
 };
 
 static bool await(int fd, short events, int64_t deadline_ms, struct error *err)

@@ -10,33 +10,10 @@ static void name_group(struct error *err, const char *group)
         error_prefix(err, "group '%.100s'", group);
 }
 
-static bool named_earlier(struct word_list names, size_t place)
-{
-    for (size_t i = 0; i < place; i++)
-        if (strcmp(names.items[i], names.items[place]) == 0)
-            return true;
-    return false;
-}
-
-bool groups_each(struct invocation *invocation, group_action *action, json_t *rows,
+bool groups_each(struct invocation *invocation, operand_action *action, json_t *rows,
                  struct error *err)
 {
-    struct word_list names = invocation->operands;
-    bool ok = true;
-
-    for (size_t i = 0; i < names.count; i++) {
-        struct error problem;
-
-        /* Twice would shift its offsets twice. */
-        if (named_earlier(names, i) || action(invocation, slice_of(names.items[i]), rows, &problem))
-            continue;
-        if (!ok)
-            output_complain("%s", err->message);
-        name_group(&problem, names.items[i]);
-        *err = problem;
-        ok = false;
-    }
-    return ok;
+    return operands_each(invocation, action, name_group, rows, err);
 }
 
 static struct verdict state_verdict(const void *response)
@@ -140,7 +117,7 @@ static const struct command table[] = {
      .choices = {CLUSTER_ADDRESS},
      .summary = "Have a group's members share out their partitions again.",
      .details = "It prints the generation that will end, and does not wait for the next one.\n"
-                "This is the one command that Kafka's brokers do not answer.",
+                "Kafka's brokers do not answer this command.",
      .examples = {"billing " EXAMPLE_SERVER},
      .run = run_groups_rebalance},
 

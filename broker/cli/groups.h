@@ -1,17 +1,12 @@
 /* groups.h - What the `rookery groups` commands share. */
 #pragma once
 
-#include "broker/cli/invocation.h"
+#include "broker/cli/operands.h"
 #include "broker/cli/output.h"
 #include "broker/cli/partitions.h"
 
-/* Does something to a group, and adds what it has to say to `rows`. */
-typedef bool group_action(struct invocation *invocation, struct slice group, json_t *rows,
-                          struct error *err);
-
-/* Acts on each group that was named. One that fails does not stop the rest; all failures but the
- * last are reported here. */
-bool groups_each(struct invocation *invocation, group_action *action, json_t *rows,
+/* As operands_each. */
+bool groups_each(struct invocation *invocation, operand_action *action, json_t *rows,
                  struct error *err);
 
 #define GROUP_STATE_ABSENT "Dead"

@@ -37,6 +37,10 @@ static bool add_operand(struct invocation *invocation, const char *word, struct 
     /* Operands are names, and these are the longest that the protocol can carry. */
     if (strlen(word) > INT16_MAX)
         return refuse(err, "%s may have at most %d bytes", command->operand, INT16_MAX);
+    if (command->parse_operand != NULL && !command->parse_operand(word, &(int64_t){0}, err)) {
+        error_prefix(err, "%s cannot be " QUOTED, command->operand, word);
+        return false;
+    }
     invocation->operands.items[invocation->operands.count++] = word;
     return true;
 }

@@ -73,6 +73,15 @@ json_t *output_count(int64_t number)
     return number >= 0 ? json_integer(number) : json_null();
 }
 
+json_t *output_ids(struct int32_list ids)
+{
+    json_t *array = json_array();
+
+    EACH(id, ids)
+        json_array_append_new(array, json_integer(*id));
+    return array;
+}
+
 /* The columns that a character takes, or -1 if it must be escaped. */
 static int width_of(uint32_t code)
 {
@@ -134,8 +143,20 @@ static struct slice heading_of(const char *key, struct arena *arena)
     return (struct slice){heading, len};
 }
 
+static struct slice text_of_ids(const json_t *ids, struct arena *arena)
+{
+    struct slice text = SLICE_EMPTY;
+
+    for (size_t i = 0; i < json_array_size(ids); i++)
+        text = arena_printf(arena, "%.*s%s%" JSON_INTEGER_FORMAT, SLICE_ARGS(text),
+                            i > 0 ? "," : "", json_integer_value(json_array_get(ids, i)));
+    return text;
+}
+
 static struct slice text_of(const json_t *value, struct arena *arena)
 {
+    if (json_array_size(value) > 0)
+        return text_of_ids(value, arena);
     if (json_is_integer(value))
         return arena_printf(arena, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
     if (json_is_boolean(value))
@@ -212,6 +233,15 @@ void output_rows(bool as_json, json_t *rows, const char *const *keys)
     else
         output_table(stdout, rows, keys);
     json_decref(rows);
+}
+
+void output_line(FILE *out, struct slice text)
+{
+    struct buffer visible = {0};
+
+    append_visibly(&visible, text);
+    fprintf(out, "%.*s\n", SLICE_ARGS(buffer_slice(&visible)));
+    buffer_free(&visible);
 }
 
 void output_complain(const char *format, ...)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "common/base/slice.h"
+#include "common/protocol/schema.h"
 
 #include <jansson.h>
 #include <stdio.h>
@@ -21,12 +21,18 @@ json_t *output_name(struct slice name);
 /* Null for a negative number, which is how the protocol says "none". */
 json_t *output_count(int64_t number);
 
+/* An array, which a table shows as 1,2,3. */
+json_t *output_ids(struct int32_list ids);
+
 /* Each heading is its key in capitals. Prints nothing if there are no rows. */
 void output_table(FILE *out, const json_t *rows, const char *const *keys);
 void output_json(FILE *out, const json_t *value);
 
 /* One of those two, on stdout. Releases `rows`. */
 void output_rows(bool as_json, json_t *rows, const char *const *keys);
+
+/* The text, made visible, and a newline. */
+void output_line(FILE *out, struct slice text);
 
 /* One line on stderr. */
 void output_complain(const char *format, ...) PRINTF_LIKE(1);

@@ -1,11 +1,15 @@
 #include "broker/cli/partitions.h"
 
-static int compare_names(const void *left, const void *right)
+int partition_names_compare(const struct partition_name *a, const struct partition_name *b)
 {
-    const struct partition_name *a = left, *b = right;
     int order = slice_compare(a->topic, b->topic);
 
     return order != 0 ? order : (a->index > b->index) - (a->index < b->index);
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return partition_names_compare(left, right);
 }
 
 void partitions_sort(struct partition_set *set)
@@ -37,6 +41,22 @@ size_t partitions_run_length(const struct partition_set *set, size_t first)
     while (end < set->count && slice_equal(set->items[end].topic, set->items[first].topic))
         end++;
     return end - first;
+}
+
+struct topic_partitions_list partitions_by_topic(const struct partition_set *set,
+                                                 struct arena *arena)
+{
+    struct topic_partitions_list topics = {arena_array(arena, set->count, sizeof *topics.items), 0};
+    int32_t *indexes = arena_array(arena, set->count, sizeof *indexes);
+
+    for (size_t i = 0; i < set->count; i++)
+        indexes[i] = set->items[i].index;
+    for (size_t first = 0, run; first < set->count; first += run) {
+        run = partitions_run_length(set, first);
+        topics.items[topics.count++] =
+            (struct topic_partitions){set->items[first].topic, {&indexes[first], run}};
+    }
+    return topics;
 }
 
 struct progress {

@@ -22,6 +22,8 @@ struct partition_set {
     size_t capacity;
 };
 
+int partition_names_compare(const struct partition_name *a, const struct partition_name *b);
+
 /* Call it after the last VEC_PUSH, and before anything below. It drops repeats. */
 void partitions_sort(struct partition_set *set);
 
@@ -30,6 +32,10 @@ size_t partitions_find(const struct partition_set *set, struct slice topic, int3
 
 /* How many partitions, from the one at `first` on, are of its topic. */
 size_t partitions_run_length(const struct partition_set *set, size_t first);
+
+/* As requests name them. */
+struct topic_partitions_list partitions_by_topic(const struct partition_set *set,
+                                                 struct arena *arena);
 
 /* Asks each leader what ListOffsets says of `timestamp`, in at most `attempts` rounds. `*offsets`
  * gets one for each partition even on failure, when some are OFFSET_UNANSWERED. */

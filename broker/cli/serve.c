@@ -4,7 +4,9 @@
 
 static bool run_serve(struct invocation *invocation, struct error *err)
 {
-    struct config *config = config_load(invocation->operands.items[0], NULL, 0, err);
+    struct word_list overrides = invocation->values[OPTION_OVERRIDE];
+    struct config *config =
+        config_load(invocation->operands.items[0], overrides.items, overrides.count, err);
     bool ok = config != NULL && server_run(config, err);
 
     config_free(config);
@@ -14,10 +16,13 @@ static bool run_serve(struct invocation *invocation, struct error *err)
 static const struct command table[] = {
     {.name = "serve",
      .operand = "FILE",
+     .options = OPTION(OVERRIDE),
      .summary = "Run a broker with the settings in FILE.",
      .details = "FILE is a Kafka server.properties; docs/configuration.md lists the settings.\n"
                 "The broker logs to stderr, and stops cleanly on SIGTERM or SIGINT.",
-     .examples = {"deploy/server.properties"},
+     .examples =
+         {"deploy/server.properties",
+          "deploy/server.properties --override broker.id=2 --override log.dirs=/srv/rookery"},
      .logs = true,
      .run = run_serve},
 };

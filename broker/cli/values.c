@@ -1,9 +1,11 @@
 #include "broker/cli/values.h"
 
+#include "broker/cli/ids.h"
 #include "common/base/topic_name.h"
 #include "common/config/config.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <time.h>
 
 #define refuse(err, ...) fail(err, ERR_INVALID_REQUEST, __VA_ARGS__)
@@ -33,6 +35,34 @@ bool parse_milliseconds(const char *text, int64_t *number, struct error *err)
     if (!slice_to_int64(slice_of(text), number) || *number < 1 || *number > INT32_MAX)
         return refuse(err, "it takes 1 to %d milliseconds", INT32_MAX);
     return true;
+}
+
+static bool read_within(struct slice text, int64_t min, int64_t max, int64_t *number,
+                        struct error *err)
+{
+    if (!slice_to_int64(text, number) || *number < min || *number > max)
+        return refuse(err, "it takes a number from %" PRId64 " to %" PRId64, min, max);
+    return true;
+}
+
+bool parse_id(const char *text, int64_t *number, struct error *err)
+{
+    return read_within(slice_of(text), 0, INT32_MAX, number, err);
+}
+
+bool parse_partition_count(const char *text, int64_t *number, struct error *err)
+{
+    return read_within(slice_of(text), 1, INT32_MAX, number, err);
+}
+
+bool parse_replica_count(const char *text, int64_t *number, struct error *err)
+{
+    return read_within(slice_of(text), 1, INT16_MAX, number, err);
+}
+
+bool parse_rate(const char *text, int64_t *number, struct error *err)
+{
+    return read_within(slice_of(text), 1, INT64_MAX, number, err);
 }
 
 /* Moves past `shape` if the text begins with it. Each run of '9' in it stands for as many digits,
@@ -143,4 +173,84 @@ struct topic_choice topic_choice_of(const char *text, struct arena *arena)
 
     INVARIANT(checked);
     return choice;
+}
+
+bool parse_topic(const char *text, int64_t *number, struct error *err)
+{
+    (void)number;
+    return topic_name_check(slice_of(text), err);
+}
+
+struct create_topics_config pair_of(const char *text)
+{
+    struct slice value = slice_of(text);
+    struct slice key = take_until(&value, '=');
+
+    return (struct create_topics_config){key, value};
+}
+
+bool parse_key(const char *text, int64_t *number, struct error *err)
+{
+    (void)number;
+    return (text[0] != '\0' && strchr(text, '=') == NULL) ||
+           refuse(err, "it takes a setting's name, with no value");
+}
+
+bool parse_pair(const char *text, int64_t *number, struct error *err)
+{
+    struct create_topics_config pair = pair_of(text);
+
+    (void)number;
+    if (pair.name.len == 0 || pair.value.data == NULL)
+        return refuse(err, "it takes a setting and its value, as in retention.ms=60000");
+    return strlen(text) <= INT16_MAX || refuse(err, "it takes at most %d bytes", INT16_MAX);
+}
+
+static bool read_reassignment(const char *text, struct arena *arena,
+                              struct reassignment_partition *out, struct error *err)
+{
+    struct slice rest = slice_of(text);
+    int64_t number;
+
+    *out = (struct reassignment_partition){0};
+    if (!read_within(take_until(&rest, ':'), 0, INT32_MAX, &number, err))
+        return false;
+    out->index = (int32_t)number;
+    if (rest.data != NULL)
+        out->replicas = ids_new(rest.len, arena);
+    while (rest.data != NULL) {
+        if (!read_within(take_until(&rest, ','), 0, INT32_MAX, &number, err) ||
+            ids_have(out->replicas, (int32_t)number))
+            return false;
+        out->replicas.items[out->replicas.count++] = (int32_t)number;
+    }
+    return true;
+}
+
+bool parse_reassignment(const char *text, int64_t *number, struct error *err)
+{
+    struct arena scratch = {0};
+    struct reassignment_partition asked;
+    bool ok = read_reassignment(text, &scratch, &asked, err) && asked.replicas.count > 0;
+
+    (void)number;
+    arena_free(&scratch);
+    return ok || refuse(err, "it takes a partition and brokers that all differ, as in 0:4,2,3");
+}
+
+struct reassignment_partition reassignment_of(const char *text, struct arena *arena)
+{
+    struct reassignment_partition asked;
+    bool checked = read_reassignment(text, arena, &asked, &(struct error){0});
+
+    INVARIANT(checked);
+    return asked;
+}
+
+struct slice address_of(const struct metadata_broker *broker, struct arena *arena)
+{
+    bool is_ipv6 = broker->host.len > 0 && memchr(broker->host.data, ':', broker->host.len) != NULL;
+
+    return arena_printf(arena, is_ipv6 ? "[%.*s]:%d" : "%.*s:%d", SLICE_ARGS(broker->host),
+                        broker->port);
 }

@@ -78,6 +78,30 @@ Test(invocation, each_mistake_is_named)
     }
 }
 
+Test(invocation, a_bad_name_count_list_or_setting_is_named)
+{
+    const char *rows[][3] = {
+        {"topics create", "a/b", "topic name 'a/b'"},
+        {"topics create", "t --partitions 0", "from 1 to"},
+        {"topics create", "t --replication-factor 32768", "to 32767"},
+        {"topics create", "t --config retention.ms", "a setting and its value"},
+        {"topics alter", "t --reassign 0", "0:4,2,3"},
+        {"topics alter", "t --reassign 0:", "0:4,2,3"},
+        {"topics alter", "t --reassign 0:1,1", "all differ"},
+        {"topics alter", "t --cancel 0:1", "from 0 to"},
+        {"configs set", "=1", "a setting and its value"},
+        {"configs unset", "retention.ms=1", "no value"},
+        {"brokers drain", "first", "BROKER cannot be 'first'"},
+        {"balance", "--throttle 0", "from 1 to"},
+        {"serve", "file --override broker.id", "a setting and its value"},
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
+        cr_assert_not(parse(rows[i][0], rows[i][1]), "%s", rows[i][1]);
+        cr_assert_not_null(strstr(err.message, rows[i][2]), "%s: %s", rows[i][1], err.message);
+    }
+}
+
 Test(values, a_time_is_in_utc_unless_it_names_a_zone)
 {
     const struct {
