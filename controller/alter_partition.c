@@ -90,7 +90,8 @@ static void report(const struct partition *partition, struct arena *arena,
     result->leader_epoch = state->leader_epoch;
     result->isr = replica_set_ids(partition->replicas, state->isr, arena);
     result->leader_recovery_state = (int8_t)state->recovering;
-    result->partition_epoch = partition->partition_epoch + proposed;
+    result->partition_epoch =
+        proposed ? partition_next_epoch(partition) : partition->partition_epoch;
 }
 
 /* False if the rest must wait for another write. */

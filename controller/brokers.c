@@ -67,6 +67,8 @@ static void set_liveness(struct machine *machine, struct broker *broker, bool li
         EACH(at, topic->partitions) {
             struct partition *partition = *at;
             replica_set bit = replica_bit(replica_place(partition->replicas, broker->id));
+            if (live && partition_narrow(machine, partition))
+                partition_mark_dirty(machine, partition);
             if (bit == 0 || !partition->known)
                 continue;
             partition->failed &= ~bit;

@@ -7,62 +7,11 @@
 enum {
     LEADER_AND_ISR_VERSION = 7,
     UPDATE_METADATA_VERSION = 8,
+    STOP_REPLICA_VERSION = 4,
     LIST_OFFSETS_VERSION = 9,
     RETRY_MS = 100,
     ASK_AGAIN_MS = 1000,
 };
-
-/* Partitions sorted by topic and index. */
-struct selection {
-    struct partition **items;
-    size_t count;
-    size_t topic_count;
-};
-
-typedef bool selector(const struct partition *partition, const struct broker *broker);
-
-static int compare_partitions(const void *left, const void *right)
-{
-    const struct partition *a = *(struct partition *const *)left;
-    const struct partition *b = *(struct partition *const *)right;
-
-    if (a->topic != b->topic)
-        return strcmp((const char *)a->topic->name.data, (const char *)b->topic->name.data);
-    return a->index - b->index;
-}
-
-/* How many partitions from `first` on are of its topic. */
-static size_t run_length(const struct selection *selection, size_t first)
-{
-    size_t end = first + 1;
-
-    while (end < selection->count && selection->items[end]->topic == selection->items[first]->topic)
-        end++;
-    return end - first;
-}
-
-static struct selection select_changed(struct machine *machine, uint64_t after_seq,
-                                       selector *wanted, const struct broker *broker)
-{
-    struct partition *first = NULL;
-    struct selection selection = {0};
-    size_t changed = 0;
-
-    for (; first != machine->journal; changed++) {
-        struct partition *earlier = (first != NULL ? first : machine->journal)->prev;
-        if (earlier->changed_seq <= after_seq)
-            break;
-        first = earlier;
-    }
-    selection.items = arena_array(&machine->request_arena, changed, sizeof(struct partition *));
-    for (struct partition *at = first; at != NULL; at = at->next)
-        if (wanted == NULL || wanted(at, broker))
-            selection.items[selection.count++] = at;
-    qsort(selection.items, selection.count, sizeof(struct partition *), compare_partitions);
-    for (size_t i = 0; i < selection.count; i += run_length(&selection, i))
-        selection.topic_count++;
-    return selection;
-}
 
 static replica_set bit_of(const struct partition *partition, const struct broker *broker)
 {
@@ -125,20 +74,67 @@ static struct update_metadata_partition describe_partition(struct machine *machi
     };
 }
 
+/* A namesake displaces a deleted topic by its id, and must not be taken for it. */
+static bool must_announce(const struct machine *machine, const struct tombstone *tombstone,
+                          const struct broker *broker)
+{
+    return tombstone->seq > broker->channel.metadata_seq &&
+           topic_partition(topic_find(machine, tombstone->znode.topic), 0) == NULL;
+}
+
+static struct update_metadata_topic describe_deleted(const struct tombstone *tombstone,
+                                                     struct arena *arena)
+{
+    struct update_metadata_topic topic = {
+        .name = tombstone->znode.topic,
+        .topic_id = tombstone->id,
+        .partitions =
+            MESSAGE_LIST(arena, update_metadata_partition, (size_t)tombstone->znode.partitions),
+    };
+
+    for (int32_t i = 0; i < tombstone->znode.partitions; i++)
+        topic.partitions.items[i] = (struct update_metadata_partition){
+            .index = i, .leader = LEADER_DURING_DELETE, .leader_epoch = LEADER_DURING_DELETE};
+    return topic;
+}
+
+/* A full update drops the topics that it does not name, so it names those that cannot be read. */
+static void name_unreadable(const struct machine *machine, struct update_metadata_topic_list *list)
+{
+    for (const struct topic *topic = machine->topics; topic != NULL; topic = topic->by_name.next) {
+        const struct partition *first = topic_partition(topic, 0);
+        if ((topic->stored || topic->parked) && !topic->deleting &&
+            (first == NULL || !first->known))
+            list->items[list->count++] = (struct update_metadata_topic){.name = topic->name};
+    }
+}
+
 static const void *update_metadata(struct machine *machine, const struct broker *broker)
 {
     struct arena *arena = &machine->request_arena;
     struct selection changed = select_changed(machine, broker->channel.metadata_seq, NULL, broker);
     struct update_metadata_request *request = MESSAGE_NEW(arena, update_metadata_request);
+    bool full = broker->channel.metadata_seq == 0;
     size_t at = 0;
 
     request->controller_id = machine->spec.broker_id;
     request->controller_epoch = machine->spec.epoch;
     request->broker_epoch = broker->epoch;
     request->live_brokers = describe_brokers(machine);
-    request->topics = MESSAGE_LIST(arena, update_metadata_topic, changed.topic_count);
-    EACH(topic, request->topics) {
-        size_t count = run_length(&changed, at);
+    request->topics = MESSAGE_LIST(arena, update_metadata_topic,
+                                   changed.topic_count + HASH_COUNT(machine->graves.tombstones) +
+                                       (full ? HASH_CNT(by_name, machine->topics) : 0));
+    request->topics.count = 0;
+    if (full) {
+        request->type = UPDATE_TYPE_FULL;
+        name_unreadable(machine, &request->topics);
+    }
+    for (const struct tombstone *dead = machine->graves.tombstones; dead; dead = dead->hh.next)
+        if (must_announce(machine, dead, broker))
+            request->topics.items[request->topics.count++] = describe_deleted(dead, arena);
+    while (at < changed.count) {
+        struct update_metadata_topic *topic = &request->topics.items[request->topics.count++];
+        size_t count = selection_run(&changed, at);
         topic->name = changed.items[at]->topic->name;
         topic->topic_id = changed.items[at]->topic->id;
         topic->partitions = MESSAGE_LIST(arena, update_metadata_partition, count);
@@ -159,6 +155,8 @@ static bool has_news_for(const struct partition *partition, const struct broker 
 static struct leader_and_isr_partition describe_leadership(const struct partition *partition,
                                                            struct arena *arena)
 {
+    struct assignment assignment = partition_assignment(partition);
+
     return (struct leader_and_isr_partition){
         .index = partition->index,
         .controller_epoch = partition->controller_epoch,
@@ -167,6 +165,9 @@ static struct leader_and_isr_partition describe_leadership(const struct partitio
         .isr = replica_set_ids(partition->replicas, partition->state.isr, arena),
         .partition_epoch = partition->partition_epoch,
         .replicas = partition->replicas,
+        /* Also those that an abandoned target added: the minimum is capped without them. */
+        .adding_replicas = ids_minus(partition->replicas, assignment_origin(&assignment), arena),
+        .removing_replicas = assignment_describe(&assignment, arena).removing,
         .is_new = partition->state.leader_epoch == 0 && partition->partition_epoch == 0,
         .leader_recovery_state = (int8_t)partition->state.recovering,
         .min_isr = partition->state.min_isr,
@@ -189,7 +190,7 @@ static const void *leader_and_isr(struct machine *machine, const struct broker *
     request->broker_epoch = broker->epoch;
     request->topics = MESSAGE_LIST(arena, leader_and_isr_topic, changed.topic_count);
     EACH(topic, request->topics) {
-        size_t count = run_length(&changed, at);
+        size_t count = selection_run(&changed, at);
         topic->name = changed.items[at]->topic->name;
         topic->topic_id = changed.items[at]->topic->id;
         topic->partitions = MESSAGE_LIST(arena, leader_and_isr_partition, count);
@@ -223,7 +224,7 @@ static const void *list_offsets(struct machine *machine, const struct broker *br
     request->replica_id = REPLICA_ID_INSPECTOR;
     request->topics = MESSAGE_LIST(arena, list_offsets_topic, waiting.topic_count);
     EACH(topic, request->topics) {
-        size_t count = run_length(&waiting, at);
+        size_t count = selection_run(&waiting, at);
         topic->name = waiting.items[at]->topic->name;
         topic->partitions = MESSAGE_LIST(arena, list_offsets_partition, count);
         EACH(out, topic->partitions) {
@@ -254,6 +255,14 @@ static bool choose_request(struct machine *machine, struct broker *broker, struc
 {
     struct channel *channel = &broker->channel;
 
+    if (channel->erased_seq < machine->seq) {
+        *effect = (struct effect){.api = API_STOP_REPLICA,
+                                  .version = STOP_REPLICA_VERSION,
+                                  .request = erasures_request(machine, broker)};
+        if (effect->request != NULL)
+            return true;
+        channel->erased_seq = machine->seq;
+    }
     /* Leaders take office before clients are sent to them, unless the broker first needs the
      * address of a newcomer, or the metadata has already waited its turn. */
     bool metadata_first = channel->metadata_seq < MAX(machine->joined_seq, channel->leaders_seq);
@@ -357,6 +366,10 @@ static int take_response(struct machine *machine, struct broker *broker, const v
 
     if (channel->sent_api == API_LIST_OFFSETS) {
         note_log_ends(machine, broker, response);
+    } else if (channel->sent_api == API_STOP_REPLICA) {
+        code = ((const struct stop_replica_response *)response)->error_code;
+        if (code == ERR_NONE)
+            erasures_confirmed(machine, broker);
     } else if (channel->sent_api == API_UPDATE_METADATA) {
         code = ((const struct update_metadata_response *)response)->error_code;
         if (code == ERR_NONE)

@@ -270,6 +270,7 @@ void controller_stop(struct controller *controller)
 void controller_submit(struct controller *controller, struct controller_call *call)
 {
     if (controller == NULL || controller->machine == NULL) {
+        call->response = NULL;
         machine_refuse(call, ERR_NOT_CONTROLLER);
         call->done(call);
         return;

@@ -20,9 +20,8 @@ struct controller *controller_start(struct loop *loop, struct zk *zk, const stru
 /* Resigns, and answers the calls in progress with NOT_CONTROLLER. Takes NULL. */
 void controller_stop(struct controller *controller);
 
-/* A request that only the controller can answer: AlterPartition, AllocateProducerIds,
- * CreateTopics or CreatePartitions. The caller keeps all of it alive, and leaves the arena alone,
- * until `done`. */
+/* A request that only the controller can answer: one that machine_refuse lists. The caller keeps
+ * all of it alive, and leaves the arena alone, until `done`. */
 struct controller_call {
     enum api_key api;
     int16_t version;

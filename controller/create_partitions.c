@@ -48,6 +48,12 @@ static bool check_growth(const struct topic *topic, const struct create_partitio
                     "each key is kept, so more would move groups away from their offsets.",
                     SLICE_ARGS(topic->name));
 
+    EACH(partition, topic->partitions)
+        if (partition_moving(*partition))
+            return fail(err, ERR_REASSIGNMENT_IN_PROGRESS,
+                        "A partition reassignment is in progress for the topic '%.*s'.",
+                        SLICE_ARGS(topic->name));
+
     int32_t current = (int32_t)topic->partitions.count;
     if (asked->count < current)
         return fail(err, ERR_INVALID_PARTITIONS,
@@ -72,7 +78,7 @@ static bool assign_as_told(const struct machine *machine,
     EACH(assignment, assignments) {
         struct int32_list ids = assignment->broker_ids;
         EACH(id, ids)
-            if (broker_live(machine, *id) == NULL)
+            if (broker_staying(machine, *id) == NULL)
                 return fail(err, ERR_INVALID_REPLICA_ASSIGNMENT,
                             "Unknown broker(s) in replica assignment: %d.", *id);
         if (!replica_list_check(ids, err))

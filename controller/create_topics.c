@@ -1,15 +1,10 @@
 /* CreateTopics: checks each topic, and drafts it with its settings. */
 #include "common/base/topic_name.h"
+#include "common/config/describe.h"
 #include "controller/drafts.h"
 
 enum {
     USE_DEFAULT = -1
-};
-
-enum config_source {
-    SOURCE_TOPIC = 1,
-    SOURCE_BROKER_FILE = 4,
-    SOURCE_DEFAULT = 5,
 };
 
 static struct draft_terms terms(const struct controller_call *call)
@@ -118,46 +113,54 @@ static bool assign_evenly(struct machine *machine, const struct create_topics_to
            draft_place(machine, draft, factor, err);
 }
 
-static bool apply_configs(const struct create_topics_topic *asked, struct topic_config *config,
-                          struct draft *draft, struct error *err)
+static bool apply_configs(const struct machine *machine, const struct create_topics_topic *asked,
+                          struct overrides *overrides, struct draft *draft, struct error *err)
 {
-    struct topic_override *overrides =
-        arena_array(&draft->arena, asked->configs.count, sizeof *overrides);
-    size_t count = 0;
-
     EACH(entry, asked->configs) {
         if (entry->value.data == NULL)
             return fail(err, ERR_INVALID_CONFIG, "Null value not supported for topic configs: %.*s",
                         SLICE_ARGS(entry->name));
-        if (!topic_config_set(config, asked->name, entry->name, entry->value, err))
+        if (!dynamic_check(SCOPE_TOPIC, entry->name, entry->value, err))
             return false;
-        overrides[count++] = (struct topic_override){entry->name, entry->value};
+        overrides_set(overrides, entry->name, entry->value);
     }
-    draft->config_data = config_znode_encode(overrides, count, &draft->arena);
+    struct topic_config config = layers_resolve(&(struct layers){
+        .topic = overrides, .cluster = &machine->defaults.overrides, .file = machine->spec.config});
+    if (!topic_config_check(&config, err))
+        return false;
+    draft->config_data = settings_znode_encode(overrides, &draft->arena);
     return true;
 }
 
-static struct create_topics_config_result_list
-describe_configs(const struct machine *machine, const struct create_topics_topic *asked,
-                 const struct topic_config *config, struct arena *arena)
-{
-    size_t count = 0;
+struct listing {
+    VEC(struct create_topics_config_result) configs;
+    struct arena *arena;
+};
 
-    while (topic_config_name(count) != NULL)
-        count++;
-    struct create_topics_config_result_list list =
-        MESSAGE_LIST(arena, create_topics_config_result, count);
-    for (size_t i = 0; i < count; i++) {
-        struct create_topics_config_result *out = &list.items[i];
-        out->name = slice_of(topic_config_name(i));
-        out->value = topic_config_value(config, i, arena);
-        out->config_source = topic_config_set_by_broker(machine->spec.config, i)
-                                 ? SOURCE_BROKER_FILE
-                                 : SOURCE_DEFAULT;
-        EACH(entry, asked->configs)
-            if (slice_equal(entry->name, out->name))
-                out->config_source = SOURCE_TOPIC;
-    }
+static void list_config(void *context, const struct description *description)
+{
+    struct listing *listing = context;
+
+    VEC_PUSH(listing->configs, (struct create_topics_config_result){
+                                   .name = slice_of(description->name),
+                                   .value = arena_copy(listing->arena, description->value),
+                                   .config_source = (int8_t)description->source});
+}
+
+static struct create_topics_config_result_list describe_configs(const struct machine *machine,
+                                                                const struct overrides *overrides,
+                                                                struct arena *arena)
+{
+    struct listing listing = {.arena = arena};
+
+    describe_topic_settings(&(struct layers){.topic = overrides,
+                                             .cluster = &machine->defaults.overrides,
+                                             .file = machine->spec.config},
+                            arena, list_config, &listing);
+    struct create_topics_config_result_list list = {
+        arena_memdup(arena, listing.configs.items, listing.configs.count * sizeof *list.items),
+        listing.configs.count};
+    VEC_FREE(listing.configs);
     return list;
 }
 
@@ -168,17 +171,20 @@ static bool write_draft(struct machine *machine, struct controller_call *call, s
     const struct create_topics_topic *asked = &request->topics.items[index];
     struct create_topics_response *response = call->response;
     struct create_topics_result *result = &response->topics.items[index];
-    struct topic_config config = machine->spec.config->topic_defaults;
+    struct overrides overrides = {0};
 
-    if (!check_name(machine, asked->name, err) ||
-        !(asked->assignments.count > 0 ? assign_as_told(asked, budget, draft, err)
-                                       : assign_evenly(machine, asked, budget, draft, err)) ||
-        !apply_configs(asked, &config, draft, err) ||
-        !draft_encode(draft, machine->spec.random_id(machine->spec.context), err))
+    bool ok = check_name(machine, asked->name, err) &&
+              (asked->assignments.count > 0 ? assign_as_told(asked, budget, draft, err)
+                                            : assign_evenly(machine, asked, budget, draft, err)) &&
+              apply_configs(machine, asked, &overrides, draft, err) &&
+              draft_encode(draft, machine->spec.random_id(machine->spec.context), err);
+    if (ok)
+        result->configs = describe_configs(machine, &overrides, call->arena);
+    overrides_free(&overrides);
+    if (!ok)
         return false;
     result->num_partitions = (int32_t)draft->znode.partitions.count;
     result->replication_factor = (int16_t)draft->znode.partitions.items[0].count;
-    result->configs = describe_configs(machine, asked, &config, call->arena);
     if (!request->validate_only)
         result->topic_id = draft->znode.id;
     return true;

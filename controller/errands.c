@@ -1,7 +1,9 @@
 /* Takes errands from their admission to their answer. */
 #include "controller/errands.h"
 
-static const struct errand *const errands[] = {&shutdown_errand, &election_errand};
+static const struct errand *const errands[] = {
+    &shutdown_errand, &election_errand, &reassignment_errand, &listing_errand, &deletion_errand,
+};
 
 void errands_open(struct call *call)
 {

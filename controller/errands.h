@@ -15,7 +15,8 @@ struct errand {
     bool (*finish)(struct machine *machine, struct call *call);
 };
 
-extern const struct errand shutdown_errand, election_errand;
+extern const struct errand shutdown_errand, election_errand, reassignment_errand, listing_errand,
+    deletion_errand;
 
 /* Whether the live brokers have applied all that was decided when this was first asked. */
 bool errand_applied(struct machine *machine, struct call *call);

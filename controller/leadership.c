@@ -17,11 +17,6 @@ replica_set replica_set_of(struct int32_list replicas, struct int32_list broker_
     return set;
 }
 
-static int size_of(replica_set set)
-{
-    return __builtin_popcountll(set);
-}
-
 static int first_of(replica_set set)
 {
     return set != 0 ? __builtin_ctzll(set) : NO_REPLICA;
@@ -29,7 +24,7 @@ static int first_of(replica_set set)
 
 struct int32_list replica_set_ids(struct int32_list replicas, replica_set set, struct arena *arena)
 {
-    struct int32_list ids = {arena_array(arena, (size_t)size_of(set), sizeof(int32_t)), 0};
+    struct int32_list ids = {arena_array(arena, (size_t)replica_set_size(set), sizeof(int32_t)), 0};
 
     for (; set != 0; set &= set - 1)
         ids.items[ids.count++] = replicas.items[first_of(set)];
@@ -46,7 +41,7 @@ bool leadership_equal(const struct leadership *a, const struct leadership *b)
 /* Below the minimum the high watermark stands still, so those who leave miss nothing committed. */
 static void set_isr(struct leadership *state, replica_set isr)
 {
-    state->elr = size_of(isr) < state->min_isr ? (state->elr | state->isr) & ~isr : 0;
+    state->elr = replica_set_size(isr) < state->min_isr ? (state->elr | state->isr) & ~isr : 0;
     state->isr = isr;
     state->lossy &= ~isr;
 }
@@ -72,7 +67,7 @@ static int longest_log(replica_set candidates, const struct situation *situation
     const struct log_end *ends = situation->log_ends;
     int best = NO_REPLICA;
 
-    if (size_of(candidates) == 1)
+    if (replica_set_size(candidates) == 1)
         return first_of(candidates);
     for (; candidates != 0; candidates &= candidates - 1) {
         int at = first_of(candidates);
@@ -97,6 +92,10 @@ static const char *elect_among_lossy(struct decision *decision, const struct sit
         best = longest_log(candidates, situation, &decision->ask);
     if (best == NO_REPLICA)
         return "all its last in-sync replicas may have lost data; waiting to compare their logs";
+    /* After a restore or an edit, the logs may have seen higher epochs than the state has. */
+    if (situation->log_ends != NULL)
+        next->leader_epoch =
+            MAX(next->leader_epoch, MIN(situation->log_ends[best].leader_epoch, INT32_MAX / 4));
     if (!all_here) {
         elect_uncleanly(next, best);
         return "unclean election, without waiting for all its last in-sync replicas";
@@ -199,7 +198,7 @@ struct leadership leadership_alter(const struct leadership *now, replica_set isr
     next.recovering = recovering;
     /* Only the leader's own word shows that it works. After a power cut, the rest of an ISR may be
      * registrations that have yet to expire, of brokers that will return with less than those. */
-    if (size_of(isr) >= next.min_isr)
+    if (replica_set_size(isr) >= next.min_isr)
         next.lossy = 0;
     return next;
 }

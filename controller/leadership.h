@@ -19,6 +19,11 @@ static inline replica_set replica_bit(int place)
     return place == NO_REPLICA ? 0 : (replica_set)1 << place;
 }
 
+static inline int replica_set_size(replica_set set)
+{
+    return __builtin_popcountll(set);
+}
+
 /* The place of a broker in an assignment, or NO_REPLICA. */
 int replica_place(struct int32_list replicas, int32_t broker_id);
 

@@ -11,8 +11,8 @@ struct machine *machine_new(const struct machine_spec *spec)
 {
     struct machine *machine = xmalloc(sizeof *machine);
 
-    *machine = (struct machine){
-        .spec = *spec, .brokers_stale = true, .topics_stale = true, .unpark_at_ms = NEVER};
+    *machine = (struct machine){.spec = *spec, .unpark_at_ms = NEVER};
+    machine_znode_changed(machine, NULL);
     return machine;
 }
 
@@ -31,6 +31,10 @@ void machine_free(struct machine *machine)
 {
     INVARIANT(machine->calls == NULL && machine->answered == NULL);
     step_clear(&machine->step);
+    sweeps_free(machine);
+    tombstones_free(machine);
+    admin_free(machine);
+    overrides_free(&machine->defaults.overrides);
     topics_free(machine);
     brokers_free(machine);
     VEC_FREE(machine->unread);
@@ -115,12 +119,21 @@ void machine_resign(struct machine *machine)
     machine->resigned = true;
 }
 
+static bool concerns(const char *changed, const char *path)
+{
+    return changed == NULL || strcmp(changed, path) == 0;
+}
+
 void machine_znode_changed(struct machine *machine, const char *path)
 {
-    if (path == NULL || strcmp(path, PATH_BROKERS) == 0 || path_child_name(path, PATH_BROKERS))
+    if (concerns(path, PATH_BROKERS) || path_child_name(path, PATH_BROKERS))
         machine->brokers_stale = true;
-    if (path == NULL || strcmp(path, PATH_TOPICS) == 0)
-        machine->topics_stale = true;
+    machine->topics_stale |= concerns(path, PATH_TOPICS);
+    machine->graves.stale |= concerns(path, PATH_TOMBSTONES);
+    machine->markers.stale |= concerns(path, PATH_DELETE_TOPICS);
+    machine->ceiling.stale |= concerns(path, PATH_EPOCH_CEILING);
+    machine->defaults_stale |= concerns(path, PATH_CLUSTER_CONFIG);
+    admin_znode_changed(machine, path);
     if (path == NULL) {
         for (struct topic *topic = machine->topics; topic != NULL; topic = topic->by_name.next)
             topic_mark_stale(machine, topic);
@@ -129,6 +142,8 @@ void machine_znode_changed(struct machine *machine, const char *path)
     const char *name = path_child_name(path, PATH_TOPICS);
     if (name == NULL)
         name = path_child_name(path, PATH_TOPIC_CONFIGS);
+    if (name == NULL)
+        name = path_child_name(path, PATH_TOPIC_COPIES);
     struct topic *topic = name != NULL ? topic_find(machine, slice_of(name)) : NULL;
     if (topic != NULL)
         topic_mark_stale(machine, topic);
@@ -185,7 +200,7 @@ static bool plan_writes(struct machine *machine)
                (struct zk_op){.kind = ZK_CHECK,
                               .path = PATH_CONTROLLER_EPOCH,
                               .version = machine->spec.epoch_version});
-    if (plan_topic_writes(machine))
+    if (plan_topic_writes(machine) || plan_ceiling_write(machine))
         return true;
     if (!machine->loaded)
         SAY_INFO(machine, "the controller has loaded %u topics",
@@ -196,11 +211,19 @@ static bool plan_writes(struct machine *machine)
         if (plan_elections(machine))
             return true;
     } while (errands_begin_one(machine));
-    if (plan_alter_partition(machine) || plan_producer_ids(machine))
+    if (plan_alter_partition(machine) || plan_producer_ids(machine) || plan_admin_writes(machine) ||
+        plan_tombstone_writes(machine) || plan_sweep_writes(machine))
         return true;
     step_clear(&machine->step);
     drafts_admit(machine);
     return false;
+}
+
+/* Requests under /admin are judged against every topic that there is. */
+static bool plan_chores(struct machine *machine)
+{
+    return (topics_current(machine) && (plan_marker_reads(machine) || plan_admin_reads(machine))) ||
+           plan_sweep_reads(machine) || plan_audit(machine);
 }
 
 static bool plan_step(struct machine *machine)
@@ -209,12 +232,13 @@ static bool plan_step(struct machine *machine)
         machine->step.write_done = on_paths_made;
         return true;
     }
-    if (plan_broker_reads(machine) || plan_state_reads(machine))
+    if (plan_broker_reads(machine) || plan_tombstone_reads(machine) ||
+        plan_defaults_read(machine) || plan_ceiling_read(machine) || plan_state_reads(machine))
         return true;
     bool writes_first = machine->writes_first && machine->loaded;
     machine->writes_first = false;
     return (!writes_first && plan_topic_news(machine)) || plan_writes(machine) ||
-           plan_topic_news(machine);
+           plan_topic_news(machine) || plan_chores(machine);
 }
 
 static bool next_step(struct machine *machine, struct effect *effect)
@@ -291,6 +315,7 @@ int64_t machine_wake_at_ms(const struct machine *machine)
         machine->paused_until_ms,
         machine->unpark_at_ms,
         machine->balance_at_ms,
+        machine->audit.at_ms, /* Also serves to end each backoff, a little late. */
         machine->topics_stale ? machine->list_topics_at_ms : NEVER,
         machine->log_window.changes > 0 ? machine->log_window.ends_at_ms : NEVER,
     };

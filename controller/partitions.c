@@ -8,14 +8,30 @@ enum {
     LOG_WINDOW_LINES = 100,
 };
 
-int32_t partition_leader_id(const struct partition *partition, const struct leadership *state)
+static const char EDITED[] = "its znode was changed by hand";
+
+static int32_t leader_id(struct int32_list replicas, const struct leadership *state)
 {
-    return state->leader == NO_REPLICA ? NO_BROKER : partition->replicas.items[state->leader];
+    return state->leader == NO_REPLICA ? NO_BROKER : replicas.items[state->leader];
 }
 
-static int partition_min_isr(const struct partition *partition)
+int32_t partition_leader_id(const struct partition *partition, const struct leadership *state)
 {
-    return MIN(partition->topic->config.min_insync_replicas, (int)partition->replicas.count);
+    return leader_id(partition->replicas, state);
+}
+
+void partition_forget_log_ends(struct partition *partition)
+{
+    free(partition->log_ends);
+    partition->log_ends = NULL;
+    partition->ask = 0;
+}
+
+/* The list that the proposal's places are in. */
+static struct int32_list proposed_replicas(const struct partition *partition)
+{
+    return partition->proposed_assignment != NULL ? partition->proposed_assignment->replicas
+                                                  : partition->replicas;
 }
 
 replica_set partition_live(const struct machine *machine, const struct partition *partition)
@@ -42,16 +58,6 @@ void partition_mark_unread(struct machine *machine, struct partition *partition)
     partition->unread = true;
 }
 
-void partition_publish(struct machine *machine, struct partition *partition, bool elected)
-{
-    if (partition->changed_seq != 0)
-        DL_DELETE(machine->journal, partition);
-    DL_APPEND(machine->journal, partition);
-    partition->changed_seq = ++machine->seq;
-    if (elected)
-        partition->elected_seq = machine->seq;
-}
-
 void partitions_close_log_window(struct machine *machine)
 {
     if (machine->log_window.changes > LOG_WINDOW_LINES)
@@ -60,14 +66,9 @@ void partitions_close_log_window(struct machine *machine)
     machine->log_window.changes = machine->log_window.offline = 0;
 }
 
-static const char *describe(const struct partition *partition, replica_set set, struct arena *arena)
+static const char *describe(struct int32_list replicas, replica_set set, struct arena *arena)
 {
-    struct int32_list ids = replica_set_ids(partition->replicas, set, arena);
-    struct slice text = SLICE_EMPTY;
-
-    EACH(id, ids)
-        text = arena_printf(arena, "%.*s%s%d", SLICE_ARGS(text), text.len > 0 ? "," : "", *id);
-    return (const char *)text.data;
+    return ids_format(replica_set_ids(replicas, set, arena), arena);
 }
 
 static void log_change(struct machine *machine, const struct partition *partition)
@@ -82,12 +83,18 @@ static void log_change(struct machine *machine, const struct partition *partitio
         machine->log_window.offline += now->leader == NO_REPLICA;
         return;
     }
+    struct int32_list replicas = proposed_replicas(partition);
+    struct slice move = SLICE_EMPTY;
+    if (partition->proposed_assignment != NULL)
+        move = arena_printf(&arena, ", replicas [%s] -> [%s]",
+                            ids_format(partition->replicas, &arena), ids_format(replicas, &arena));
     machine->spec.log(alarming ? "WARN" : "INFO",
-                      "%.*s-%d: leader %d -> %d, ISR [%s] -> [%s], leader epoch %d: %s",
+                      "%.*s-%d: leader %d -> %d, ISR [%s] -> [%s]%.*s, leader epoch %d: %s",
                       SLICE_ARGS(partition->topic->name), partition->index,
-                      partition_leader_id(partition, was), partition_leader_id(partition, now),
-                      describe(partition, was->isr, &arena), describe(partition, now->isr, &arena),
-                      now->leader_epoch, partition->reason);
+                      partition_leader_id(partition, was), leader_id(replicas, now),
+                      describe(partition->replicas, was->isr, &arena),
+                      describe(replicas, now->isr, &arena), SLICE_ARGS(move), now->leader_epoch,
+                      partition->reason);
     arena_free(&arena);
 }
 
@@ -96,27 +103,40 @@ static int32_t next_version(const struct partition *partition)
     return partition->stored ? partition->version + 1 : 0;
 }
 
-static void commit(struct machine *machine, struct partition *partition)
+/* It runs ahead of the version once the znode has been deleted and made again. */
+int32_t partition_next_epoch(const struct partition *partition)
 {
-    log_change(machine, partition);
-    partition_publish(machine, partition,
-                      partition->proposal.leader_epoch != partition->state.leader_epoch);
-    partition->state = partition->proposal;
-    partition->partition_epoch = partition->version = next_version(partition);
-    partition->controller_epoch = machine->spec.epoch;
-    partition->stored = partition->has_parent = partition->topic->has_partitions_znode = true;
-    partition->must_rewrite = false;
-    partition->reason = NULL;
-    if (partition->state.leader != NO_REPLICA) {
-        free(partition->log_ends);
-        partition->log_ends = NULL;
-    }
+    if (partition->state.leader_epoch < 0)
+        return next_version(partition);
+    return MAX(partition->partition_epoch + 1, next_version(partition));
 }
 
-static struct leadership leadership_of(const struct partition *partition,
-                                       const struct state_znode *znode)
+static void commit(struct machine *machine, struct partition *partition)
 {
-    int leader = replica_place(partition->replicas, znode->leader);
+    bool elected = partition->proposal.leader_epoch != partition->state.leader_epoch;
+
+    log_change(machine, partition);
+    partition_publish(machine, partition, elected);
+    if (partition->proposed_assignment != NULL) {
+        partition_assign(machine, partition, partition->proposed_assignment);
+        partition->wanted.count = 0;
+    }
+    partition->partition_epoch = partition_next_epoch(partition);
+    partition->version = next_version(partition);
+    partition->state = partition->proposal;
+    ceiling_note(machine, partition);
+    partition->controller_epoch = machine->spec.epoch;
+    partition->stored = partition->has_parent = partition->topic->has_partitions_znode = true;
+    partition->rewrite_proposed = NULL;
+    partition->reason = NULL;
+    partition->proposed_assignment = NULL;
+    if (partition->state.leader != NO_REPLICA)
+        partition_forget_log_ends(partition);
+}
+
+static struct leadership leadership_of(struct int32_list replicas, const struct state_znode *znode)
+{
+    int leader = replica_place(replicas, znode->leader);
 
     return (struct leadership){
         .leader = leader,
@@ -124,9 +144,9 @@ static struct leadership leadership_of(const struct partition *partition,
         .leader_broker_epoch = leader == NO_REPLICA ? -1 : znode->leader_broker_epoch,
         .recovering = znode->recovering,
         .min_isr = znode->min_isr,
-        .isr = replica_set_of(partition->replicas, znode->isr),
-        .elr = replica_set_of(partition->replicas, znode->elr),
-        .lossy = replica_set_of(partition->replicas, znode->lossy),
+        .isr = replica_set_of(replicas, znode->isr),
+        .elr = replica_set_of(replicas, znode->elr),
+        .lossy = replica_set_of(replicas, znode->lossy),
     };
 }
 
@@ -136,7 +156,15 @@ static void load(struct machine *machine, struct partition *partition, const str
     struct leadership *state = &partition->state;
     const struct broker *leader = broker_live(machine, znode->leader);
 
-    *state = leadership_of(partition, znode);
+    if (znode->assignment.replicas.count > 0)
+        partition_assign(machine, partition,
+                         assignment_copy(&znode->assignment, &partition->topic->arena));
+    *state = leadership_of(partition->replicas, znode);
+    partition->doubted = false;
+    partition->partition_epoch = MAX(node->version, znode->partition_epoch);
+    ceiling_note(machine, partition);
+    if (znode->writes > 0 && znode->writes == node->version)
+        partition->rewrite_reason = EDITED;
     partition->controller_epoch = znode->controller_epoch;
     /* Kafka does not record it. A registration older than the state is the one that was elected. */
     if (state->leader != NO_REPLICA && state->leader_broker_epoch < 0 && leader != NULL &&
@@ -149,31 +177,34 @@ static void load(struct machine *machine, struct partition *partition, const str
     }
 }
 
-/* Nothing says who was in sync, so every replica is stopped and asked for its log. The leader epoch
- * rises only with a write, so it cannot have passed the znode's version. */
-static void load_garbage(struct partition *partition, const struct znode *node)
+/* Saving a znode counts as a write. One more than the state knows of is its own value saved again;
+ * with any other count, later values may have been written over. */
+static bool check_current(const struct state_znode *znode, const struct znode *node,
+                          struct error *err)
 {
-    partition->state.leader_epoch = node->version;
-    partition->state.lossy = replica_set_of(partition->replicas, partition->replicas);
-    partition->must_rewrite = true;
+    if (znode->writes == 0 || znode->writes - 1 == node->version || znode->writes == node->version)
+        return true;
+    return fail(err, ERR_INVALID_UPDATE_VERSION, "it was written as version %d, and is now at %d",
+                znode->writes - 1, node->version);
 }
 
 static void read_first(struct machine *machine, struct partition *partition,
                        const struct znode *node, const char *path)
 {
-    struct state_znode znode;
+    struct state_znode znode = {0};
     struct error err;
 
     partition->known = true;
-    partition->partition_epoch = node->version;
     partition_publish(machine, partition, true);
     if (node->status == ZK_NO_NODE)
         return;
-    if (state_znode_decode(node->data, &machine->step.arena, &znode, &err)) {
+    if (state_znode_decode(node->data, &machine->step.arena, &znode, &err) &&
+        check_current(&znode, node, &err)) {
         load(machine, partition, node, &znode);
     } else {
         SAY_WARN(machine, "%s is unusable, so the longest log will lead: %s", path, err.message);
-        load_garbage(partition, node);
+        partition_distrust(machine, partition,
+                           MAX(node->version, MIN(znode.leader_epoch, INT32_MAX / 4)));
     }
 }
 
@@ -190,14 +221,17 @@ static void read_back(struct machine *machine, struct partition *partition,
         return;
     if (stored && partition->reason != NULL && node->version == next_version(partition) &&
         state_znode_decode(node->data, &machine->step.arena, &znode, &err)) {
-        struct leadership found = leadership_of(partition, &znode);
+        struct leadership found = leadership_of(proposed_replicas(partition), &znode);
         if (leadership_equal(&found, &partition->proposal)) {
             commit(machine, partition);
             return;
         }
     }
     SAY_WARN(machine, "%s was changed by someone else; writing it again", path);
-    partition->must_rewrite = partition->state.leader_epoch >= 0;
+    if (partition->state.leader_epoch >= 0)
+        partition->rewrite_reason = EDITED;
+    if (!stored)
+        topic_mark_stale(machine, partition->topic); /* Its parents may have gone with it. */
 }
 
 static void on_states(struct machine *machine, const struct znode *nodes)
@@ -216,6 +250,10 @@ static void on_states(struct machine *machine, const struct znode *nodes)
         partition->stored = nodes[i].status == ZK_OK;
         partition->version = nodes[i].version;
         partition->reason = NULL;
+        partition->proposed_assignment = NULL;
+        if (partition->rewrite_proposed != NULL)
+            partition->rewrite_reason = partition->rewrite_proposed;
+        partition->rewrite_proposed = NULL;
         partition_mark_dirty(machine, partition);
     }
 }
@@ -255,19 +293,29 @@ void partition_propose(struct machine *machine, struct partition *partition,
                        struct leadership proposal, const char *reason)
 {
     struct arena *arena = &machine->step.arena;
+    struct int32_list replicas = proposed_replicas(partition);
+    const struct assignment *assignment =
+        partition->proposed_assignment != NULL ? partition->proposed_assignment : partition->moved;
     struct state_znode znode = {
-        .leader = partition_leader_id(partition, &proposal),
+        .leader = leader_id(replicas, &proposal),
         .leader_epoch = proposal.leader_epoch,
         .controller_epoch = machine->spec.epoch,
         .recovering = proposal.recovering,
         .min_isr = proposal.min_isr,
-        .isr = replica_set_ids(partition->replicas, proposal.isr, arena),
-        .elr = replica_set_ids(partition->replicas, proposal.elr, arena),
-        .lossy = replica_set_ids(partition->replicas, proposal.lossy, arena),
+        .isr = replica_set_ids(replicas, proposal.isr, arena),
+        .elr = replica_set_ids(replicas, proposal.elr, arena),
+        .lossy = replica_set_ids(replicas, proposal.lossy, arena),
         .leader_broker_epoch = proposal.leader_broker_epoch,
+        .writes = next_version(partition) + 1,
     };
 
+    if (assignment != NULL)
+        znode.assignment = *assignment;
+    if (partition_next_epoch(partition) != next_version(partition))
+        znode.partition_epoch = partition_next_epoch(partition);
     partition->proposal = proposal;
+    partition->rewrite_proposed = partition->rewrite_reason;
+    partition->rewrite_reason = NULL;
     partition->reason = reason;
     if (!partition->stored)
         create_parents(machine, partition);
@@ -294,33 +342,60 @@ void partitions_written(struct machine *machine, struct zk_outcome outcome)
     }
 }
 
-static void decide(struct machine *machine, struct partition *partition)
+struct situation partition_situation(const struct machine *machine,
+                                     const struct partition *partition,
+                                     const struct assignment *assignment)
 {
+    struct int32_list replicas = assignment->replicas;
+    const struct topic_config *config = &partition->topic->config;
     struct situation situation = {
-        .live = partition_live(machine, partition),
-        .lost = partition->lost,
+        .lost = replica_set_move(partition->lost, partition->replicas, replicas),
         .log_ends = partition->log_ends,
-        .min_isr = partition_min_isr(partition),
-        .unclean_allowed =
-            partition->topic->config.unclean_leader_election || partition->wish == WISH_UNCLEAN,
+        /* Replicas that are being added raise the cap only once the move is complete. */
+        .min_isr = MIN(config->min_insync_replicas, (int)assignment_origin(assignment).count),
+        .unclean_allowed = config->unclean_leader_election || partition->wish == WISH_UNCLEAN,
         .preferred_wanted = partition->wish == WISH_PREFERRED,
     };
 
-    for (size_t i = 0; i < partition->replicas.count; i++) {
-        const struct broker *broker = broker_live(machine, partition->replicas.items[i]);
+    for (size_t i = 0; i < replicas.count; i++) {
+        const struct broker *broker = broker_live(machine, replicas.items[i]);
         situation.broker_epochs[i] = broker != NULL ? broker->epoch : -1;
+        if (broker != NULL)
+            situation.live |= replica_bit((int)i);
         if (broker != NULL && broker->leaving)
             situation.leaving |= replica_bit((int)i);
     }
-    struct decision decision = leadership_decide(&partition->state, &situation);
+    situation.live &= ~replica_set_move(partition->failed, partition->replicas, replicas);
+    return situation;
+}
+
+static struct decision consider(struct machine *machine, struct partition *partition)
+{
+    struct assignment assignment = partition_assignment(partition);
+    struct situation situation = partition_situation(machine, partition, &assignment);
+
+    if (partition->doubted) {
+        replica_set ask = partition_resolve_doubt(machine, partition, &situation);
+        if (partition->doubted)
+            return (struct decision){.ask = ask};
+        situation.log_ends = NULL; /* The logs were not standing still. */
+    }
+    return leadership_decide(&partition->state, &situation);
+}
+
+/* Proposes one change at most; the partition is looked at again after each. */
+static void decide(struct machine *machine, struct partition *partition)
+{
+    struct decision decision = consider(machine, partition);
+
     partition->ask = decision.ask;
     for (size_t i = 0; i < partition->replicas.count; i++)
         if (decision.ask & replica_bit((int)i))
             broker_live(machine, partition->replicas.items[i])->channel.ask_at_ms = 0;
 
-    if (decision.reason == NULL && partition->must_rewrite) {
+    if (decision.reason == NULL && partition->rewrite_reason != NULL) {
         decision.next.leader_epoch++;
-        decision.reason = "its znode was changed by hand";
+        decision.reason = partition->rewrite_reason;
     }
     if (decision.reason != NULL) {
         partition_propose(machine, partition, decision.next, decision.reason);
@@ -329,6 +404,8 @@ static void decide(struct machine *machine, struct partition *partition)
     partition->lost = 0;
     if (decision.ask == 0)
         partition->wish = WISH_NONE;
+    if (partition->doubted || !partition_plan_move(machine, partition))
+        partition->wanted.count = 0;
 }
 
 bool plan_elections(struct machine *machine)
@@ -336,10 +413,12 @@ bool plan_elections(struct machine *machine)
     while (machine->dirty.count > 0 && !step_full(machine)) {
         struct partition *partition = machine->dirty.items[--machine->dirty.count];
         partition->dirty = false;
-        if (!partition->topic->parked && partition->known)
+        if (!partition->topic->parked && partition->known) {
             decide(machine, partition);
-        else
+        } else {
             partition->wish = WISH_NONE;
+            partition->wanted.count = 0;
+        }
     }
     if (machine->step.partitions.count == 0)
         return false;

@@ -24,8 +24,16 @@ static void refuse_elections(struct controller_call *call, enum error_code code)
 static void refuse_deletions(struct controller_call *call, enum error_code code)
 {
     const struct delete_topics_request *request = call->request;
-    struct delete_topics_response *response = MESSAGE_NEW(call->arena, delete_topics_response);
+    struct delete_topics_response *response = call->response;
 
+    /* A call that has begun keeps the errors that it has found. */
+    if (response != NULL) {
+        EACH(result, response->results)
+            if (result->error_code == ERR_NONE)
+                result->error_code = (int16_t)code;
+        return;
+    }
+    response = MESSAGE_NEW(call->arena, delete_topics_response);
     response->results = MESSAGE_LIST(call->arena, delete_topics_result,
                                      request->topics.count + request->topic_names.count);
     struct delete_topics_result *out = response->results.items;

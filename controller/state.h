@@ -9,8 +9,10 @@
 #include "common/base/clock.h"
 #include "common/base/containers.h"
 #include "common/protocol/codec.h"
+#include "common/zk/admin_znodes.h"
 #include "common/zk/cluster_znodes.h"
-#include "controller/leadership.h"
+#include "common/zk/stored_settings.h"
+#include "controller/assignment.h"
 #include "controller/machine.h"
 
 #define SAY_INFO(machine, ...) (machine)->spec.log("INFO", __VA_ARGS__)
@@ -34,6 +36,7 @@ enum {
 struct channel {
     uint64_t metadata_seq;
     uint64_t leaders_seq;
+    uint64_t erased_seq;
     bool busy;
     enum api_key sent_api;
     uint64_t sent_seq;
@@ -73,8 +76,11 @@ struct partition {
     struct topic *topic;
     int32_t index;
     struct int32_list replicas;
+    struct assignment *moved; /* NULL if it has never been reassigned. In the topic's arena. */
+    struct int32_list wanted; /* A new target, until the state has it. */
 
-    bool known; /* Its znode has been looked for, so `state` means something. */
+    bool known;   /* Its znode has been looked for, so `state` means something. */
+    bool doubted; /* No state has been found, and yet it may not be new. */
     struct leadership state;
     int32_t partition_epoch;
     int32_t controller_epoch;
@@ -83,10 +89,12 @@ struct partition {
     bool has_parent;
     bool stored;
     int32_t version;
-    bool must_rewrite;
+    const char *rewrite_reason;   /* NULL unless it must be written even with no change. */
+    const char *rewrite_proposed; /* The one that the proposal serves for. */
 
-    struct leadership proposal; /* Being written, or perhaps written. */
-    const char *reason;         /* NULL if there is no proposal. */
+    struct leadership proposal;             /* Being written, or perhaps written. */
+    struct assignment *proposed_assignment; /* NULL unless the proposal changes it. */
+    const char *reason;                     /* NULL if there is no proposal. */
 
     enum wish wish;     /* Until it has been granted, or found impossible. */
     replica_set lost;   /* Losses that the state has yet to take in. */
@@ -119,16 +127,22 @@ struct draft_terms {
 
 struct topic {
     struct slice name;
-    const char *folded; /* With '_' for '.', since such names collide in metrics. */
-    struct uuid id;     /* Zero until it has partitions. */
-    struct topic_config config;
+    const char *folded;    /* With '_' for '.', since such names collide in metrics. */
+    struct uuid id;        /* Zero until it has partitions. */
+    struct uuid minted_id; /* One that this controller made up, so no broker has a log of it. */
+    struct stored_settings settings;
+    struct topic_config config; /* Those, over the defaults. */
     VEC(struct partition *) partitions;
     struct draft *draft;
 
-    bool stored, config_stored, has_partitions_znode;
+    bool stored, config_stored, copy_stored, has_partitions_znode;
     int32_t version;
     int64_t seen_zxid, config_zxid;
-    char *wanted; /* What its znode must be set to, or NULL. */
+    char *wanted;        /* What its znode must be set to, or NULL. */
+    bool wanted_in_copy; /* That is for its copy instead. */
+
+    bool doomed;   /* It is to get a tombstone. */
+    bool deleting; /* It has no id or partitions any more, and its znodes are being swept. */
 
     bool stale;
     int failures; /* Of writes, in a row. */
@@ -136,6 +150,36 @@ struct topic {
 
     struct arena arena;
     UT_hash_handle by_name, by_id, by_folded;
+};
+
+struct tombstone {
+    struct uuid id;
+    struct tombstone_znode znode;
+    uint64_t seq;
+    bool stored, changed, writing;
+    bool served; /* Its znode is being swept. */
+    struct arena arena;
+    UT_hash_handle hh;
+};
+
+struct backoff {
+    int failures;
+    int64_t until_ms;
+};
+
+enum admin_kind {
+    ADMIN_REASSIGN,
+    ADMIN_ELECT,
+    ADMIN_KINDS,
+};
+
+struct admin_request {
+    bool stale, present;
+    int64_t created_zxid; /* With `version`, the value that has been acted on. */
+    int32_t version;
+    bool must_write;
+    char *pruned; /* What to write, or NULL to delete it. */
+    struct backoff backoff;
 };
 
 /* A controller_call in progress. */
@@ -170,6 +214,7 @@ struct step {
     VEC(struct topic *) topics;
     VEC(struct partition *) partitions;
     struct call *call;
+    enum admin_kind admin_kind;
     struct arena arena;
 };
 
@@ -190,6 +235,8 @@ struct machine {
 
     struct topic *topics, *topics_by_id, *topics_by_folded;
     bool topics_stale;
+    struct stored_settings defaults;
+    bool defaults_stale;
     int64_t list_topics_at_ms;
     size_t illegal_names;
     VEC(struct topic *) stale_topics;
@@ -210,6 +257,36 @@ struct machine {
         int32_t version;
         int64_t next;
     } producer_ids;
+
+    struct {
+        struct tombstone *tombstones;
+        bool stale;
+        VEC(struct uuid) unread;
+        size_t doomed; /* How many topics are. */
+        struct backoff backoff;
+    } graves;
+
+    struct {
+        bool stale;
+        struct backoff backoff;
+    } markers; /* Of /admin/delete_topics. */
+
+    struct admin_request admin[ADMIN_KINDS];
+    struct sweep *sweeps;
+
+    struct audit {
+        struct topic *topic; /* NULL between rounds. */
+        int32_t index;
+        int64_t at_ms;
+    } audit;
+
+    struct ceiling {
+        bool stale, stored;
+        int32_t value;
+        int32_t inherited; /* No earlier controller's epochs were higher. */
+        int32_t highest;   /* Of any partition's epochs. */
+        struct backoff backoff;
+    } ceiling;
 
     struct call *calls;
     struct call *answered;
@@ -250,6 +327,8 @@ struct topic *topic_get(struct machine *machine, struct slice name);
 bool topic_exists(const struct topic *topic);
 struct partition *topic_partition(const struct topic *topic, int32_t index);
 void topic_mark_stale(struct machine *machine, struct topic *topic);
+void topic_compare_again(struct machine *machine, struct topic *topic); /* With its znode. */
+bool topics_current(const struct machine *machine); /* None is to be read or written. */
 void topic_park(struct machine *machine, struct topic *topic, const char *path,
                 enum zk_status status);
 void topics_blame(struct machine *machine, struct zk_outcome outcome);
@@ -259,19 +338,110 @@ bool plan_topic_reads(struct machine *machine);
 bool plan_topic_writes(struct machine *machine);
 void topics_free(struct machine *machine);
 
+/* settings.c */
+void topic_take_settings(struct machine *machine, struct topic *topic, const struct znode *node);
+bool plan_defaults_read(struct machine *machine);
+
+/* reconcile.c */
+void topic_reconcile(struct machine *machine, struct topic *topic, const struct znode *node,
+                     const struct znode *copy);
+
 /* partitions.c */
 int32_t partition_leader_id(const struct partition *partition, const struct leadership *state);
-
+struct situation partition_situation(const struct machine *machine,
+                                     const struct partition *partition,
+                                     const struct assignment *assignment);
+int32_t partition_next_epoch(const struct partition *partition);
+void partition_forget_log_ends(struct partition *partition);
 replica_set partition_live(const struct machine *machine, const struct partition *partition);
 void partition_mark_dirty(struct machine *machine, struct partition *partition);
 void partition_mark_unread(struct machine *machine, struct partition *partition);
-void partition_publish(struct machine *machine, struct partition *partition, bool elected);
 void partition_propose(struct machine *machine, struct partition *partition,
                        struct leadership proposal, const char *reason);
 void partitions_written(struct machine *machine, struct zk_outcome outcome);
 void partitions_close_log_window(struct machine *machine);
 bool plan_state_reads(struct machine *machine);
 bool plan_elections(struct machine *machine);
+
+/* moves.c */
+struct assignment partition_assignment(const struct partition *partition);
+bool partition_moving(const struct partition *partition);
+bool partition_narrow(const struct machine *machine, const struct partition *partition);
+bool partition_retarget(struct machine *machine, struct partition *partition,
+                        struct int32_list target, struct error *err);
+bool partition_plan_move(struct machine *machine, struct partition *partition);
+
+/* The caller brings `state` into line. */
+void partition_assign(struct machine *machine, struct partition *partition,
+                      struct assignment *assignment);
+
+/* repair.c */
+bool plan_audit(struct machine *machine);
+bool plan_ceiling_read(struct machine *machine);
+bool plan_ceiling_write(struct machine *machine);
+void ceiling_note(struct machine *machine, const struct partition *partition);
+
+/* Nothing says who was in sync, so every replica is stopped and asked for its log. */
+void partition_distrust(struct machine *machine, struct partition *partition, int32_t seen_epoch);
+
+/* Clears `doubted` if it can. Returns the replicas that have yet to say whether they have a log. */
+replica_set partition_resolve_doubt(struct machine *machine, struct partition *partition,
+                                    const struct situation *situation);
+
+/* deletion.c */
+void topic_bury(struct machine *machine, struct topic *topic);
+void topic_swept(struct machine *machine, struct topic *topic);
+bool plan_marker_reads(struct machine *machine);
+
+/* tombstones.c */
+struct tombstone *tombstone_find(const struct machine *machine, struct uuid id);
+void tombstones_confirm(struct machine *machine, const struct broker *broker, uint64_t seq);
+bool plan_tombstone_reads(struct machine *machine);
+bool plan_tombstone_writes(struct machine *machine);
+void tombstones_free(struct machine *machine);
+
+/* sweeps.c. `topic`, unless it is NULL, is given to topic_swept at the end. */
+void sweep_start(struct machine *machine, const char *const *roots, size_t count,
+                 struct topic *topic);
+bool sweep_running(const struct machine *machine, const char *first_root);
+bool plan_sweep_reads(struct machine *machine);
+bool plan_sweep_writes(struct machine *machine);
+void sweeps_free(struct machine *machine);
+
+/* admin.c */
+void admin_znode_changed(struct machine *machine, const char *path);
+bool plan_admin_reads(struct machine *machine);
+bool plan_admin_writes(struct machine *machine);
+void admin_free(struct machine *machine);
+
+/* backoff.c. The last two take in an answer, and return whether it is a good one. */
+bool backoff_waits(const struct machine *machine, const struct backoff *backoff);
+bool backoff_read(struct machine *machine, struct backoff *backoff, const char *path,
+                  const struct znode *node);
+bool backoff_write(struct machine *machine, struct backoff *backoff, struct zk_outcome outcome);
+
+/* journal.c */
+void partition_publish(struct machine *machine, struct partition *partition, bool elected);
+
+/* Partitions sorted by topic and index. */
+struct selection {
+    struct partition **items;
+    size_t count;
+    size_t topic_count;
+};
+
+typedef bool selector(const struct partition *partition, const struct broker *broker);
+
+/* In the request arena. A NULL `wanted` takes all. */
+struct selection select_changed(struct machine *machine, uint64_t after_seq, selector *wanted,
+                                const struct broker *broker);
+
+/* How many partitions from `first` on are of its topic. */
+size_t selection_run(const struct selection *selection, size_t first);
+
+/* erasures.c. The request is NULL if there is nothing to erase. */
+const void *erasures_request(struct machine *machine, const struct broker *broker);
+void erasures_confirmed(struct machine *machine, struct broker *broker);
 
 /* channels.c */
 bool channels_next_effect(struct machine *machine, struct effect *effect);

@@ -1,19 +1,18 @@
-/* Follows /brokers/topics and /config/topics, and writes topics' own znodes.
- *
- * A topic or a partition is taken on only when ZooKeeper is seen to hold it, with an id, whoever
- * wrote it. Once taken on it is never dropped or moved because of what a znode says. */
+/* Follows /brokers/topics and /config/topics, and writes topics' own znodes. */
 #include "common/base/topic_name.h"
 #include "common/zk/paths.h"
 #include "controller/state.h"
 
 enum {
     FAILURES_MAX = 3,
+    RACES_MAX = 30, /* A browser that deletes a tree takes many writes to do it. */
     /* A listing costs by the number of topics, so with many they are spaced out. */
     TOPICS_LISTED_PER_MS = 20,
 };
 
 enum topic_read {
     READ_TOPIC,
+    READ_COPY,
     READ_CONFIG,
     READ_PARTITIONS,
     READS_PER_TOPIC,
@@ -73,6 +72,9 @@ struct topic *topic_get(struct machine *machine, struct slice name)
 
 static void topic_free(struct machine *machine, struct topic *topic)
 {
+    if (machine->audit.topic == topic)
+        machine->audit =
+            (struct audit){.topic = topic->by_name.next, .at_ms = machine->audit.at_ms};
     HASH_DELETE(by_name, machine->topics, topic);
     HASH_DELETE(by_folded, machine->topics_by_folded, topic);
     if (topic->draft != NULL)
@@ -80,6 +82,7 @@ static void topic_free(struct machine *machine, struct topic *topic)
     EACH(partition, topic->partitions)
         free((*partition)->log_ends);
     VEC_FREE(topic->partitions);
+    overrides_free(&topic->settings.overrides);
     free(topic->wanted);
     arena_free(&topic->arena);
     free(topic);
@@ -96,7 +99,8 @@ void topics_free(struct machine *machine)
 
 bool topic_exists(const struct topic *topic)
 {
-    return topic != NULL && (topic->stored || topic->draft != NULL || topic->partitions.count > 0);
+    return topic != NULL && (topic->stored || topic->deleting || topic->draft != NULL ||
+                             topic->partitions.count > 0);
 }
 
 struct partition *topic_partition(const struct topic *topic, int32_t index)
@@ -111,6 +115,18 @@ void topic_mark_stale(struct machine *machine, struct topic *topic)
     if (!topic->stale)
         VEC_PUSH(machine->stale_topics, topic);
     topic->stale = true;
+}
+
+void topic_compare_again(struct machine *machine, struct topic *topic)
+{
+    topic->seen_zxid = 0;
+    topic_mark_stale(machine, topic);
+}
+
+bool topics_current(const struct machine *machine)
+{
+    return !machine->topics_stale && machine->stale_topics.count == 0 &&
+           machine->unwritten_topics.count == 0 && machine->step.topics.count == 0;
 }
 
 void topic_park(struct machine *machine, struct topic *topic, const char *path,
@@ -140,7 +156,9 @@ void topics_blame(struct machine *machine, struct zk_outcome outcome)
         /* Only a topic that has a write to itself can be too large. */
         size_t op = outcome.status == ZK_TOO_LARGE ? step->ops.count - 1 : outcome.failed_op;
         struct topic *topic = step->op_topics.items[op];
-        if (++topic->failures >= FAILURES_MAX)
+        bool raced = outcome.status == ZK_NO_NODE || outcome.status == ZK_NODE_EXISTS ||
+                     outcome.status == ZK_BAD_VERSION;
+        if (++topic->failures >= (raced ? RACES_MAX : FAILURES_MAX))
             topic_park(machine, topic, step->ops.items[op].path, outcome.status);
     }
 }
@@ -166,10 +184,15 @@ static void on_listing(struct machine *machine, const struct znode *node)
     size_t illegal_names = 0;
     struct error err;
 
-    if (!listing_usable(machine, PATH_TOPICS, node)) {
+    if (!listing_usable(machine, PATH_TOPICS, node) ||
+        (!machine->loaded && !listing_usable(machine, PATH_TOPIC_COPIES, &node[1]))) {
         machine->topics_stale = true;
         return;
     }
+    if (!machine->loaded)
+        EACH(name, node[1].children)
+            if (topic_name_check(slice_of(*name), &err))
+                topic_get(machine, slice_of(*name));
     EACH(name, node->children) {
         if (topic_name_check(slice_of(*name), &err))
             topic_get(machine, slice_of(*name));
@@ -191,130 +214,10 @@ bool plan_topic_listing(struct machine *machine)
         return false;
     machine->topics_stale = false;
     step_read(machine, PATH_TOPICS, true, true);
+    if (!machine->loaded)
+        step_read(machine, PATH_TOPIC_COPIES, true, false);
     machine->step.read_done = on_listing;
     return true;
-}
-
-static void read_config(struct machine *machine, struct topic *topic, const struct znode *node)
-{
-    struct topic_config before = topic->config;
-    struct error err;
-
-    topic->config_stored = node->status == ZK_OK;
-    if (node->modified_zxid == topic->config_zxid)
-        return;
-    topic->config_zxid = node->modified_zxid;
-    if (!config_znode_apply(topic->name, node->data, machine->spec.config->topic_defaults,
-                            &topic->config, &err))
-        SAY_WARN(machine, "ignoring what is unusable in " PATH_TOPIC_CONFIGS "/%.*s: %s",
-                 SLICE_ARGS(topic->name), err.message);
-    if (before.min_insync_replicas != topic->config.min_insync_replicas ||
-        before.unclean_leader_election != topic->config.unclean_leader_election)
-        EACH(partition, topic->partitions)
-            partition_mark_dirty(machine, *partition);
-}
-
-static void want(struct machine *machine, struct topic *topic, struct slice data)
-{
-    topic->wanted = slice_dup(data);
-    topic->seen_zxid = 0;
-    VEC_PUSH(machine->unwritten_topics, topic);
-}
-
-static void restore(struct machine *machine, struct topic *topic)
-{
-    struct arena *arena = &machine->step.arena;
-    size_t count = topic->partitions.count;
-    struct topic_znode znode = {topic->id,
-                                {arena_array(arena, count, sizeof(struct int32_list)), count}};
-
-    SAY_WARN(machine, PATH_TOPICS "/%.*s was deleted or emptied; writing it again",
-             SLICE_ARGS(topic->name));
-    for (size_t i = 0; i < count; i++)
-        znode.partitions.items[i] = topic->partitions.items[i]->replicas;
-    want(machine, topic, topic_znode_encode(&znode, arena));
-}
-
-static void add_partition(struct machine *machine, struct topic *topic, struct int32_list replicas)
-{
-    struct partition *partition = arena_alloc(&topic->arena, sizeof *partition);
-
-    *partition = (struct partition){
-        .topic = topic,
-        .index = (int32_t)topic->partitions.count,
-        .replicas = {arena_memdup(&topic->arena, replicas.items, replicas.count * sizeof(int32_t)),
-                     replicas.count},
-        .state = {.leader = NO_REPLICA, .leader_epoch = -1, .leader_broker_epoch = -1},
-        .controller_epoch = machine->spec.epoch,
-    };
-    VEC_PUSH(topic->partitions, partition);
-    brokers_count_replicas(machine, replicas, true);
-}
-
-static void adopt(struct machine *machine, struct topic *topic, const struct topic_znode *znode)
-{
-    bool altered = znode->partitions.count < topic->partitions.count;
-
-    if (uuid_is_zero(topic->id)) {
-        topic->id = znode->id;
-        HASH_ADD(by_id, machine->topics_by_id, id, sizeof topic->id, topic);
-    }
-    if (machine->loaded && znode->partitions.count > topic->partitions.count)
-        SAY_INFO(machine, "topic %.*s (id %s) has %zu partitions", SLICE_ARGS(topic->name),
-                 uuid_format(topic->id).text, znode->partitions.count);
-    for (size_t i = 0; i < znode->partitions.count; i++) {
-        struct int32_list theirs = znode->partitions.items[i];
-        if (i == topic->partitions.count)
-            add_partition(machine, topic, theirs);
-        altered |= !replica_list_equal(topic->partitions.items[i]->replicas, theirs);
-    }
-    if (altered)
-        SAY_WARN(machine,
-                 "ignoring the change to existing partitions in " PATH_TOPICS
-                 "/%.*s; undo it, since the next controller cannot tell that it was one",
-                 SLICE_ARGS(topic->name));
-}
-
-static bool check_id(const struct machine *machine, const struct topic *topic, struct uuid id,
-                     struct error *err)
-{
-    const struct topic *holder = topic_find_id(machine, id);
-
-    if (holder != NULL && holder != topic)
-        return fail(err, ERR_INCONSISTENT_TOPIC_ID, "its \"topic_id\" is that of topic %.*s",
-                    SLICE_ARGS(holder->name));
-    if (holder == NULL && !uuid_is_zero(id) && !uuid_is_zero(topic->id))
-        return fail(err, ERR_INCONSISTENT_TOPIC_ID, "its \"topic_id\" must stay %s",
-                    uuid_format(topic->id).text);
-    return true;
-}
-
-static void read_assignment(struct machine *machine, struct topic *topic, const struct znode *node)
-{
-    struct topic_znode znode;
-    struct error err;
-    bool usable = topic_znode_decode(node->data, &machine->step.arena, &znode, &err) &&
-                  check_id(machine, topic, znode.id, &err);
-
-    topic->seen_zxid = node->modified_zxid;
-    if (topic->draft != NULL)
-        draft_judge(machine, topic, usable ? &znode : NULL);
-    if (topic->draft != NULL) {
-        /* It has yet to grow. What the znode says of the other partitions does not count. */
-        want(machine, topic, topic->draft->data);
-    } else if (!usable) {
-        SAY_WARN(machine, "ignoring " PATH_TOPICS "/%.*s: %s", SLICE_ARGS(topic->name),
-                 err.message);
-    } else if (znode.partitions.count == 0) {
-        if (topic->partitions.count > 0)
-            restore(machine, topic);
-    } else if (uuid_is_zero(znode.id)) {
-        znode.id =
-            uuid_is_zero(topic->id) ? machine->spec.random_id(machine->spec.context) : topic->id;
-        want(machine, topic, topic_znode_encode(&znode, &machine->step.arena));
-    } else {
-        adopt(machine, topic, &znode);
-    }
 }
 
 static void read_partition_names(struct machine *machine, struct topic *topic,
@@ -353,13 +256,9 @@ static void read_topic(struct machine *machine, struct topic *topic, const struc
     }
     topic->stored = node->status == ZK_OK;
     topic->version = node->version;
-    read_config(machine, topic, &nodes[READ_CONFIG]);
-    if (topic->stored && (node->modified_zxid != topic->seen_zxid || topic->draft != NULL))
-        read_assignment(machine, topic, node);
-    else if (topic->draft != NULL)
-        want(machine, topic, topic->draft->data);
-    else if (!topic->stored && topic->partitions.count > 0)
-        restore(machine, topic);
+    topic->copy_stored = nodes[READ_COPY].status == ZK_OK;
+    topic_take_settings(machine, topic, &nodes[READ_CONFIG]);
+    topic_reconcile(machine, topic, node, &nodes[READ_COPY]);
     read_partition_names(machine, topic, &nodes[READ_PARTITIONS]);
     if (!topic_exists(topic) && !topic->stale)
         topic_free(machine, topic);
@@ -385,10 +284,11 @@ bool plan_topic_reads(struct machine *machine)
     while (machine->stale_topics.count > 0 && !step_full(machine)) {
         struct topic *topic = machine->stale_topics.items[--machine->stale_topics.count];
         topic->stale = false;
-        if (topic->parked)
+        if (topic->parked || topic->deleting)
             continue;
         VEC_PUSH(step->topics, topic);
         step_read(machine, path_topic(&step->arena, topic->name), false, true);
+        step_read(machine, path_topic_copy(&step->arena, topic->name), false, true);
         step_read(machine, path_topic_config(&step->arena, topic->name), false, true);
         step_read(machine, path_partitions(&step->arena, topic->name), true, false);
         step->read_done = on_topics;
@@ -399,7 +299,7 @@ bool plan_topic_reads(struct machine *machine)
 static void on_written(struct machine *machine, struct zk_outcome outcome)
 {
     topics_blame(machine, outcome);
-    machine->paths_missing = outcome.status == ZK_NO_NODE;
+    machine->paths_missing |= outcome.status == ZK_NO_NODE;
     EACH(topic, machine->step.topics)
         topic_mark_stale(machine, *topic);
 }
@@ -407,16 +307,24 @@ static void on_written(struct machine *machine, struct zk_outcome outcome)
 static void write_topic(struct machine *machine, struct topic *topic)
 {
     struct step *step = &machine->step;
+    struct zk_op op = {topic->stored ? ZK_SET : ZK_CREATE, path_topic(&step->arena, topic->name),
+                       arena_copy(&step->arena, slice_of(topic->wanted)), topic->version};
 
-    if (topic->draft != NULL && topic->draft->config_data.data != NULL)
+    if (topic->wanted_in_copy)
+        op = (struct zk_op){topic->copy_stored ? ZK_SET : ZK_CREATE,
+                            path_topic_copy(&step->arena, topic->name), op.data, ZK_ANY_VERSION};
+    else if (topic->draft != NULL && topic->draft->config_data.data != NULL)
         step_write(machine, topic,
                    (struct zk_op){topic->config_stored ? ZK_SET : ZK_CREATE,
                                   path_topic_config(&step->arena, topic->name),
                                   topic->draft->config_data, ZK_ANY_VERSION});
-    step_write(machine, topic,
-               (struct zk_op){topic->stored ? ZK_SET : ZK_CREATE,
-                              path_topic(&step->arena, topic->name),
-                              arena_copy(&step->arena, slice_of(topic->wanted)), topic->version});
+    else if (!topic->config_stored && !uuid_is_zero(topic->minted_id))
+        step_write(
+            machine, topic, /* Brokers expire nothing of a topic that lacks one. */
+            (struct zk_op){.kind = ZK_CREATE,
+                           .path = path_topic_config(&step->arena, topic->name),
+                           .data = settings_znode_encode(&(struct overrides){0}, &step->arena)});
+    step_write(machine, topic, op);
     VEC_PUSH(step->topics, topic);
     free(topic->wanted);
     topic->wanted = NULL;

@@ -163,6 +163,26 @@ static cluster_topics copy_topics(const cluster_topics *topics)
                             topics->count, topics->count};
 }
 
+static void inherit_all(struct cluster *cluster, const struct cluster *old)
+{
+    cluster->topics = copy_topics(&old->topics);
+    cluster->topics_by_id = copy_topics(&old->topics_by_id);
+    EACH(topic, cluster->topics)
+        (*topic)->references++;
+}
+
+static void inherit(struct cluster *cluster, const struct cluster *old, struct slice name)
+{
+    struct cluster_topic *topic = search(&old->topics, name_key, name, &(size_t){0});
+
+    if (topic == NULL || cluster_topic(cluster, name) != NULL)
+        return;
+    topic->references++;
+    insert(&cluster->topics, name_key, topic);
+    if (!uuid_is_zero(topic->id))
+        insert(&cluster->topics_by_id, id_key, topic);
+}
+
 struct cluster *cluster_new(void)
 {
     struct cluster *cluster = xcalloc(1, sizeof *cluster);
@@ -184,10 +204,13 @@ struct cluster *cluster_update(const struct cluster *old,
     EACH(broker, request->live_brokers)
         cluster->brokers.items[cluster->brokers.count++] = copy_broker(&cluster->arena, broker);
 
-    cluster->topics = copy_topics(&old->topics);
-    cluster->topics_by_id = copy_topics(&old->topics_by_id);
-    EACH(topic, cluster->topics)
-        (*topic)->references++;
+    /* A topic that a full update does not name was deleted while this broker was out of touch. */
+    if (request->type == UPDATE_TYPE_FULL) {
+        EACH(update, request->topics)
+            inherit(cluster, old, update->name);
+    } else {
+        inherit_all(cluster, old);
+    }
     EACH(update, request->topics)
         if (topic_name_check(update->name, &ignored))
             update_topic(cluster, update);

@@ -60,7 +60,8 @@ void replica_free(struct replica *r)
 
 int32_t replica_min_isr(const struct replica *r)
 {
-    return MIN(MAX(r->min_insync_replicas, r->ordered_min_isr), (int32_t)r->members.count);
+    return MAX(MIN(r->min_insync_replicas, r->settled_count),
+               MIN(r->ordered_min_isr, (int32_t)r->members.count));
 }
 
 bool replica_has_enough_insync(const struct replica *r)
@@ -169,6 +170,9 @@ struct replica_effects replica_obey(struct replica *r, const struct leader_and_i
     assign_members(r, order->replicas, same_epoch, now_ms);
     r->isr = set_of(r, order->isr);
     r->ordered_min_isr = order->min_isr;
+    r->settled_count =
+        (int32_t)order->replicas.count - __builtin_popcountll(set_of(r, order->adding_replicas));
+    r->settled_count = MAX(r->settled_count, 1);
     r->proposed = 0;
     r->propose_after_ms = 0;
     if (!led_throughout)

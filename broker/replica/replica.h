@@ -53,6 +53,7 @@ struct replica {
     /* A leader's. */
     SCHEMA_LIST(member, struct member) members;
     int32_t ordered_min_isr; /* The controller elects by it, so ours may be higher but not lower. */
+    int32_t settled_count;   /* Of the members, those that a reassignment is not still adding. */
     replica_set isr;
     replica_set proposed; /* 0 unless the controller has yet to answer. */
     int64_t propose_after_ms;

@@ -60,6 +60,7 @@ enum {
     NO_BROKER = -1,
     NO_EPOCH = -1,
     LEADER_DURING_DELETE = -2,
+    UPDATE_TYPE_FULL = 2, /* An UpdateMetadata that names every topic there is. */
 
     REPLICA_ID_CONSUMER = -1,
     REPLICA_ID_INSPECTOR = -2, /* May ask any replica for its offsets, not only the leader. */

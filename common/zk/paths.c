@@ -14,12 +14,14 @@ const char *const *paths_base(size_t *count)
         PATH_CONSUMERS,
         PATH_REBALANCE_REQUESTS,
         PATH_REBALANCE_GROUPS,
+        PATH_DELETE_TOPICS,
+        PATH_TOPIC_COPIES,
+        PATH_TOMBSTONES,
         "/config/changes",
         "/config/clients",
         "/config/users",
         "/config/brokers",
         "/config/ips",
-        "/admin/delete_topics",
         "/isr_change_notification",
         "/log_dir_event_notification",
     };
@@ -43,6 +45,11 @@ const char *path_topic(struct arena *arena, struct slice topic)
 const char *path_topic_config(struct arena *arena, struct slice topic)
 {
     return FORMAT(arena, PATH_TOPIC_CONFIGS "/%.*s", SLICE_ARGS(topic));
+}
+
+const char *path_topic_copy(struct arena *arena, struct slice topic)
+{
+    return FORMAT(arena, PATH_TOPIC_COPIES "/%.*s", SLICE_ARGS(topic));
 }
 
 const char *path_partitions(struct arena *arena, struct slice topic)

@@ -15,6 +15,12 @@
 #define PATH_CONSUMERS "/consumers"
 #define PATH_REBALANCE_REQUESTS "/rookery/rebalance_requests"
 #define PATH_REBALANCE_GROUPS "/admin/rebalance_groups"
+#define PATH_DELETE_TOPICS "/admin/delete_topics"
+#define PATH_REASSIGN "/admin/reassign_partitions"
+#define PATH_PREFERRED_ELECTION "/admin/preferred_replica_election"
+#define PATH_TOPIC_COPIES "/rookery/topics"
+#define PATH_TOMBSTONES "/rookery/deleted_topics"
+#define PATH_EPOCH_CEILING "/rookery/epoch_ceiling"
 
 /* The child of a group's znode that the controller writes. */
 #define NAME_TRIGGER "rebalance"
@@ -26,6 +32,7 @@ const char *const *paths_base(size_t *count);
 const char *path_broker(struct arena *arena, int32_t id);
 const char *path_topic(struct arena *arena, struct slice topic);
 const char *path_topic_config(struct arena *arena, struct slice topic);
+const char *path_topic_copy(struct arena *arena, struct slice topic);
 const char *path_partitions(struct arena *arena, struct slice topic);
 const char *path_partition(struct arena *arena, struct slice topic, int32_t index);
 const char *path_partition_state(struct arena *arena, struct slice topic, int32_t index);

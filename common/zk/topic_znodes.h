@@ -1,4 +1,4 @@
-/* topic_znodes.h - The values of a topic's znodes: its replicas, its settings, its partitions'
+/* topic_znodes.h - The values of a topic's znodes: its replicas, and its partitions'
  * states.
  *
  * Results live in the caller's arena. A decoder's error says what is wrong, but not with which
@@ -14,12 +14,17 @@ enum {
     TOPIC_PARTITIONS_MAX = 50000,
 };
 
+struct replica_move {
+    struct int32_list adding, removing;
+};
+
 struct topic_znode {
     struct uuid id; /* Zero if it has none. */
     struct {
         struct int32_list *items; /* Each partition's replicas. */
         size_t count;
     } partitions;
+    struct replica_move *moves; /* One for each partition, or NULL if none is moving. */
 };
 
 /* 1 to REPLICAS_MAX different brokers, or it fails with ERR_INVALID_REPLICA_ASSIGNMENT. */
@@ -32,6 +37,14 @@ struct slice topic_znode_encode(const struct topic_znode *topic, struct arena *a
 bool topic_znode_decode(struct slice data, struct arena *arena, struct topic_znode *out,
                         struct error *err);
 
+/* What a state says of its partition's replicas, once they have been reassigned. */
+struct assignment {
+    struct int32_list replicas;
+    struct int32_list origin, target; /* Among `replicas`. Both are empty unless it is moving. */
+    struct int32_list retired;        /* Were replicas, and have yet to erase their logs. */
+    struct int32_list passed_over;    /* An internal topic does not widen onto these. */
+};
+
 struct state_znode {
     int32_t leader;
     int32_t leader_epoch;
@@ -42,22 +55,13 @@ struct state_znode {
     struct int32_list lossy;
     int32_t min_isr;             /* 1 if it is not recorded. */
     int64_t leader_broker_epoch; /* -1 if it is not recorded. */
+
+    /* Each of these is zero if it is not recorded. */
+    struct assignment assignment;
+    int32_t writes;          /* One more than the version that the znode got with this value. */
+    int32_t partition_epoch; /* Only where that is not the znode's version. */
 };
 
 struct slice state_znode_encode(const struct state_znode *state, struct arena *arena);
 bool state_znode_decode(struct slice data, struct arena *arena, struct state_znode *out,
                         struct error *err);
-
-struct topic_override {
-    struct slice name;
-    struct slice value;
-};
-
-/* Each must have passed topic_config_set. Of two with one name, the later counts. */
-struct slice config_znode_encode(const struct topic_override *overrides, size_t count,
-                                 struct arena *arena);
-
-/* Sets `out` to `base` with the overrides applied. It fails if any is unusable, having applied the
- * others; and if the whole value is garbage, leaving `out` as it was. */
-bool config_znode_apply(struct slice topic, struct slice data, struct topic_config base,
-                        struct topic_config *out, struct error *err);

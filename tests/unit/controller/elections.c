@@ -240,7 +240,7 @@ Test(elections, a_leader_that_restarted_with_no_controller_gets_a_new_epoch)
 
 Test(elections, a_state_that_kafka_wrote_shows_a_restart_by_its_zxid)
 {
-    given_partition("1,2,3", 2);
+    given_partition("1,2,3", 1);
     controller_dies();
     znode_put(STATE_PATH, "{\"leader\":2,\"leader_epoch\":7,\"controller_epoch\":1,\"isr\":[2,1]}");
     controller_takes_over();
@@ -299,5 +299,5 @@ Test(elections, with_garbage_for_a_state_the_longest_log_leads_in_a_higher_epoch
     znode_put(STATE_PATH, "oops");
     world.brokers[2].log_end = 4;
     controller_takes_over();
-    assert_state("leader 2 epoch 4 isr 2 lossy 1,3");
+    assert_state("leader 2 epoch 102 isr 2 lossy 1,3");
 }

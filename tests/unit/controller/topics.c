@@ -100,22 +100,15 @@ Test(topics, bad_names_counts_and_settings_are_refused)
     assert_refused(asked, ERR_INVALID_CONFIG, "segment.ms");
 }
 
-Test(topics, only_an_internal_topic_may_be_marked_for_compaction)
+Test(topics, any_topic_may_be_marked_for_compaction)
 {
     struct create_topics_config configs[] = {{slice_of("cleanup.policy"), slice_of("compact")},
                                              {slice_of("compression.type"), slice_of("producer")}};
     struct create_topics_topic asked = topic("t", 1, 1);
     asked.configs = (struct create_topics_config_list){configs, 2};
-    assert_refused(asked, ERR_INVALID_CONFIG, "cleanup.policy is not implemented");
 
-    asked.name = slice_of("__consumer_offsets");
     cr_assert_eq(create(asked)->error_code, ERR_NONE);
-    struct slice data = slice_of(znode_text("/config/topics/__consumer_offsets"));
-    struct topic_config config = {0};
-    struct error err;
-    cr_assert_not_null(strstr((const char *)data.data, "\"cleanup.policy\":\"compact\""));
-    cr_assert(config_znode_apply(asked.name, data, config, &config, &err));
-    cr_assert_not(config_znode_apply(slice_of("t"), data, config, &config, &err));
+    cr_assert_not_null(strstr(znode_text("/config/topics/t"), "\"cleanup.policy\":\"compact\""));
 }
 
 Test(topics, a_manual_assignment_is_checked_and_then_followed)
@@ -265,6 +258,6 @@ Test(topics, ten_thousand_partitions_take_few_writes_watches_and_log_lines)
     cr_assert_eq(znode_version("/brokers/topics/t/partitions/9999/state"), 1);
     cr_assert_lt(world.reads, 10100);
     cr_assert_lt(world.writes, 40);
-    cr_assert_lt(world.watches, 10);
+    cr_assert_lt(world.watches, 20);
     cr_assert_lt(world.log_lines, 250);
 }

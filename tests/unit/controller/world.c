@@ -179,6 +179,10 @@ static struct zk_outcome apply(const struct zk_op *ops, size_t count)
     }
     cr_assert_leq(bytes, ZK_WRITE_MAX_BYTES);
     for (size_t i = 1; i < count; i++) {
+        if (ops[i].kind == ZK_DELETE) {
+            znode_remove(ops[i].path);
+            continue;
+        }
         store(ops[i].path, ops[i].data);
         outcome.version = znode_version(ops[i].path);
     }
@@ -247,7 +251,8 @@ static const void *tell_log_end(struct model_broker *broker,
     struct list_offsets_response *response = MESSAGE_NEW(&world.arena, list_offsets_response);
 
     cr_assert_eq(request->replica_id, REPLICA_ID_INSPECTOR);
-    cr_assert_eq(broker->leader, NO_BROKER, "it was asked while its log could still grow");
+    cr_assert(broker->leader == NO_BROKER || znode_text(STATE_PATH) == NULL,
+              "it was asked while its log could still grow");
     broker->questions++;
     response->topics = MESSAGE_LIST(&world.arena, list_offsets_topic_result, 1);
     response->topics.items[0].name = slice_of("t");
@@ -258,6 +263,15 @@ static const void *tell_log_end(struct model_broker *broker,
                                                .offset = broker->log_end,
                                                .leader_epoch = broker->log_epoch};
     return response;
+}
+
+static const void *erase(struct model_broker *broker, const struct stop_replica_request *request)
+{
+    EACH(topic, request->topics) {
+        cr_assert(!uuid_is_zero(topic->topic_id) && topic->partitions.items[0].delete_partition);
+        broker->erased += topic->partitions.count;
+    }
+    return MESSAGE_NEW(&world.arena, stop_replica_response);
 }
 
 static void do_send(const struct effect *effect)
@@ -280,6 +294,8 @@ static void do_send(const struct effect *effect)
         response = obey(broker, effect->request);
     else if (effect->api == API_UPDATE_METADATA)
         response = take_metadata(broker, effect->request);
+    else if (effect->api == API_STOP_REPLICA)
+        response = erase(broker, effect->request);
     else
         response = tell_log_end(broker, effect->request);
     machine_response(world.machine, effect->broker_id, response, "refused", world.now_ms);
@@ -456,7 +472,7 @@ struct alter_partition_request *isr_request(const char *members)
 
     struct alter_partition_partition *asked = request->topics.items[0].partitions.items;
     asked->leader_epoch = stored.leader_epoch;
-    asked->partition_epoch = znode_version(STATE_PATH);
+    asked->partition_epoch = MAX(znode_version(STATE_PATH), stored.partition_epoch);
     asked->new_isr_with_epochs = MESSAGE_LIST(arena, alter_partition_member, strlen(members));
     EACH(member, asked->new_isr_with_epochs) {
         member->broker_id = *members++ - '0';
@@ -480,6 +496,7 @@ void world_start(void)
     world.config = (struct config){.inter_broker_listener = "PLAINTEXT",
                                    .num_partitions = 2,
                                    .default_replication_factor = 3,
+                                   .delete_topic_enable = true,
                                    .topic_defaults = {.min_insync_replicas = 1}};
     make_paths();
 }

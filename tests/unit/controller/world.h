@@ -31,6 +31,7 @@ struct model_broker {
     enum api_key first_api;
     char state_at_first_request[100]; /* Of t-0, in ZooKeeper. */
     size_t last_metadata_partitions;
+    size_t erased;                /* Partitions. */
     int32_t leader, leader_epoch; /* Of t-0, by LeaderAndIsr. */
 };
 

@@ -132,6 +132,8 @@ Test(znodes, a_state_has_our_keys_only_when_they_say_something)
         "{'version':1,'leader':1,'leader_epoch':4,'controller_epoch':7,'isr':[1,2]}",
         ("{'version':1,'leader':1,'leader_epoch':4,'controller_epoch':7,'isr':[1],"
          "'leader_recovery_state':1,'elr':[2],'lossy':[3],'leader_broker_epoch':'4294967301'}"),
+        ("{'version':1,'leader':1,'leader_epoch':4,'controller_epoch':7,'isr':[1],'replicas':[2,1],"
+         "'moving_from':[1],'moving_to':[2],'retired':[3],'partition_epoch':9,'writes':2}"),
     };
     struct state_znode state;
 
@@ -141,20 +143,6 @@ Test(znodes, a_state_has_our_keys_only_when_they_say_something)
     }
     cr_assert_not(state_znode_decode(json("{'leader':1,'leader_epoch':4,'controller_epoch':7}"),
                                      &arena, &state, &err));
-}
-
-Test(znodes, a_bad_setting_is_skipped_and_garbage_keeps_the_last_good_ones)
-{
-    struct topic_config base = {.min_insync_replicas = 1}, config = base;
-
-    cr_assert_not(config_znode_apply(slice_of("orders"),
-                                     json("{'config':{'segment.ms':5,'min.insync.replicas':'2'}}"),
-                                     base, &config, &err));
-    cr_assert_eq(config.min_insync_replicas, 2);
-    cr_assert_not(config_znode_apply(slice_of("orders"), json("oops"), base, &config, &err));
-    cr_assert_eq(config.min_insync_replicas, 2);
-    cr_assert(config_znode_apply(slice_of("orders"), (struct slice){0}, base, &config, &err));
-    cr_assert_eq(config.min_insync_replicas, 1);
 }
 
 Test(znodes, only_a_direct_child_has_a_child_name)
