@@ -2,23 +2,6 @@
  */
 #include "tests/support/support.h"
 
-struct outcome {
-    int exit_status;
-    const char *output;
-};
-
-#define RUN(...) run((const char *[]){ROOKERY_BINARY, __VA_ARGS__, NULL})
-
-static struct outcome run(const char *const *argv)
-{
-    static int count;
-    struct process *process = process_new(textf("rookery-%d", ++count));
-
-    process_start(process, argv);
-    int exit_status = process_wait(process);
-    return (struct outcome){exit_status, file_text(process->log_path)};
-}
-
 static void expect_refusal(struct outcome outcome, const char *cause)
 {
     CHECK(outcome.exit_status == 1 || outcome.exit_status == 2);

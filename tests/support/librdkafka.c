@@ -29,7 +29,7 @@ rd_kafka_conf_t *librdkafka_conf(const char *settings)
     return conf;
 }
 
-static rd_kafka_t *new_handle(rd_kafka_type_t type, rd_kafka_conf_t *conf)
+rd_kafka_t *librdkafka_new(rd_kafka_type_t type, rd_kafka_conf_t *conf)
 {
     char problem[256];
     rd_kafka_t *handle = rd_kafka_new(type, conf, problem, sizeof problem);
@@ -60,7 +60,7 @@ struct producer *producer_start(const char *settings)
 
     rd_kafka_conf_set_opaque(conf, producer);
     rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
-    producer->handle = new_handle(RD_KAFKA_PRODUCER, conf);
+    producer->handle = librdkafka_new(RD_KAFKA_PRODUCER, conf);
     defer(destroy_handle, producer->handle);
     return producer;
 }
@@ -106,7 +106,7 @@ static bool consume_word(rd_kafka_topic_t *topic, int32_t index, struct buffer *
 
 const char *consume_words(struct topic_partition partition)
 {
-    rd_kafka_t *handle = new_handle(
+    rd_kafka_t *handle = librdkafka_new(
         RD_KAFKA_CONSUMER, librdkafka_conf("enable.partition.eof=true check.crcs=true "
                                            "fetch.wait.max.ms=10 fetch.error.backoff.ms=20 "
                                            "auto.offset.reset=error enable.auto.commit=false"));

@@ -12,6 +12,9 @@
 /* Settings that reach the responsive brokers and retry quickly, with `settings` on top. */
 rd_kafka_conf_t *librdkafka_conf(const char *settings);
 
+/* The caller destroys it. */
+rd_kafka_t *librdkafka_new(rd_kafka_type_t type, rd_kafka_conf_t *conf);
+
 struct producer;
 
 struct producer *producer_start(const char *settings);

@@ -76,9 +76,9 @@ static bool reap(struct process *process, int *exit_status)
     return true;
 }
 
-int process_wait(struct process *process)
+int process_wait_within(struct process *process, int limit_ms)
 {
-    int64_t since_ms = clock_monotonic_ms();
+    int64_t since_ms = clock_monotonic_ms() + limit_ms - PATIENCE_MS; /* When patience begins. */
     int exit_status;
 
     INVARIANT(process->pid != 0);
@@ -87,6 +87,11 @@ int process_wait(struct process *process)
         if (!keep_waiting(since_ms))
             FAIL("%s does not exit", process->name);
     return exit_status;
+}
+
+int process_wait(struct process *process)
+{
+    return process_wait_within(process, PATIENCE_MS);
 }
 
 static void send_signal(struct process *process, int signal)

@@ -24,6 +24,7 @@ void process_start(struct process *process, const char *const *argv);
 
 /* These return the exit status as a shell gives it: 128 and up for a signal. */
 int process_wait(struct process *process);
+int process_wait_within(struct process *process, int limit_ms);
 int process_end(struct process *process, int signal);
 
 /* Returns once every thread has stopped. */

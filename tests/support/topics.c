@@ -132,6 +132,26 @@ void topic_create_spread(const char *name, int partitions, int replication_facto
     topic_await(name, partitions);
 }
 
+struct create_partitions_request *new_create_partitions(const char *name, int partitions)
+{
+    struct create_partitions_request *request =
+        MESSAGE_NEW(test_arena(), create_partitions_request);
+
+    request->timeout_ms = PATIENCE_MS / 2;
+    request->topics = MESSAGE_LIST(test_arena(), create_partitions_topic, 1);
+    *request->topics.items = (struct create_partitions_topic){slice_of(name), partitions};
+    return request;
+}
+
+int16_t topic_grow(const char *name, int partitions)
+{
+    struct create_partitions_response *response = broker_call(
+        controller_id(), API_CREATE_PARTITIONS, NEWEST, new_create_partitions(name, partitions));
+
+    CHECK_EQ(response->results.count, 1);
+    return response->results.items->error_code;
+}
+
 void controller_settle(void)
 {
     static int count;

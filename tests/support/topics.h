@@ -32,6 +32,10 @@ void topic_create(const char *name, const char *assignment, const char *settings
 void topic_create_spread(const char *name, int partitions, int replication_factor);
 void topic_await(const char *name, int partitions);
 
+/* Asks the controller for `partitions` in all, and does not wait for their leaders. */
+struct create_partitions_request *new_create_partitions(const char *name, int partitions);
+int16_t topic_grow(const char *name, int partitions);
+
 /* As ZooKeeper has them. The id of an unknown topic is zero. */
 struct uuid topic_id_of(const char *name);
 struct int32_list replicas_of(struct topic_partition partition);

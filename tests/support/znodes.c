@@ -1,5 +1,6 @@
 #include "tests/support/znodes.h"
 
+#include "common/base/containers.h"
 #include "tests/support/scenario.h"
 #include "tests/support/zookeeper.h"
 
@@ -16,6 +17,7 @@ static struct {
     bool done;
     int code;
     struct znode node;
+    char **children;
 } call;
 
 static zhandle_t *session;
@@ -163,6 +165,48 @@ bool znode_exists(const char *path)
     return znode_read(path).data != NULL;
 }
 
+const char *znode_text(const char *path)
+{
+    const char *data = znode_read(path).data;
+
+    return data ? data : MISSING;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static void on_children(int code, const struct String_vector *names, const void *context)
+{
+    if (code == ZOK) {
+        call.children = arena_array(test_arena(), names->count + 1, sizeof *call.children);
+        for (int i = 0; i < names->count; i++)
+            call.children[i] = textf("%s", names->data[i]);
+        qsort(call.children, names->count, sizeof *call.children, compare_names);
+    }
+    on_done(code, context);
+}
+
+/* NULL if there is no such node. */
+static char **children_of(const char *path)
+{
+    end_call(zoo_aget_children(begin_call(), in_chroot(path), 0, on_children, NULL), ZNONODE, path);
+    return call.children;
+}
+
+const char *znode_children(const char *path)
+{
+    char **names = children_of(path);
+    const char *text = "";
+
+    if (names == NULL)
+        return MISSING;
+    for (; *names != NULL; names++)
+        text = textf("%s%s%s", text, *text ? " " : "", *names);
+    return text;
+}
+
 static void release_json(void *json)
 {
     json_decref(json);
@@ -179,6 +223,20 @@ json_t *znode_member(const char *path, const char *key)
         FAIL("znode %s holds no JSON object: %s", path, data);
     defer(release_json, object);
     return json_object_get(object, key);
+}
+
+const char *znode_field(const char *path, const char *key)
+{
+    const char *data = znode_read(path).data;
+    json_t *object = data ? json_loads(data, 0, NULL) : NULL;
+    json_t *value = json_object_get(object, key);
+    char *dump = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
+    const char *text =
+        dump ? textf("%s", json_is_string(value) ? json_string_value(value) : dump) : MISSING;
+
+    free(dump);
+    json_decref(object);
+    return text;
 }
 
 void znode_write(const char *path, const char *data)
@@ -203,4 +261,22 @@ void znodes_delete(const char *const *paths)
     for (int i = 0; i < count; i++)
         zoo_delete_op_init(&ops[i], in_chroot(paths[i]), -1);
     end_call(zoo_amulti(begin_call(), count, ops, results, on_done, NULL), ZOK, paths[0]);
+}
+
+void znode_delete_tree(const char *path)
+{
+    VEC(const char *) found = {0};
+
+    VEC_PUSH(found, path);
+    for (size_t i = 0; i < found.count; i++) {
+        const char *parent = found.items[i];
+
+        for (char **name = children_of(parent); name != NULL && *name != NULL; name++)
+            VEC_PUSH(found, textf("%s/%s", parent, *name));
+    }
+    const char **deepest_first = arena_array(test_arena(), found.count + 1, sizeof *deepest_first);
+    for (size_t i = 0; i < found.count; i++)
+        deepest_first[i] = found.items[found.count - 1 - i];
+    VEC_FREE(found);
+    znodes_delete(deepest_first);
 }

@@ -20,11 +20,22 @@ struct znode znode_read(const char *path);
 struct znode znode_read_outside_chroot(const char *path);
 bool znode_exists(const char *path);
 
+/* Its data, and its children's names, sorted, as in "a b". Both are MISSING if it is. */
+#define MISSING "(no such znode)"
+const char *znode_text(const char *path);
+const char *znode_children(const char *path);
+
 /* A member of the node's JSON object; NULL if either is missing. */
 json_t *znode_member(const char *path, const char *key);
+
+/* The same as compact JSON, but with no quotes around a string; MISSING if either is. */
+const char *znode_field(const char *path, const char *key);
 
 /* Creates the node, or sets its data. */
 void znode_write(const char *path, const char *data);
 
 /* Deletes the nodes in one transaction. `paths` ends with NULL. */
 void znodes_delete(const char *const *paths);
+
+/* Deletes the node and all under it, in one transaction. */
+void znode_delete_tree(const char *path);

@@ -129,3 +129,13 @@ void zookeeper_restart(void)
     launch();
     EVENTUALLY(zookeeper_serves());
 }
+
+void zookeeper_pause(void)
+{
+    process_pause(server);
+}
+
+void zookeeper_resume(void)
+{
+    process_resume(server);
+}

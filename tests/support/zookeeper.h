@@ -17,3 +17,7 @@ const char *zookeeper_chroot(void);
 void zookeeper_kill(void);
 void zookeeper_wipe(void);
 void zookeeper_restart(void);
+
+/* While it is paused, the test must read no znode. */
+void zookeeper_pause(void);
+void zookeeper_resume(void);

@@ -1,0 +1,16 @@
+/* command.h - Runs a program to its end.
+ *
+ * Thread: the test's.
+ */
+#pragma once
+
+struct outcome {
+    int exit_status;
+    const char *output; /* Both stdout and stderr. */
+};
+
+/* Runs `rookery` with these arguments. */
+#define RUN(...) command_run((const char *[]){ROOKERY_BINARY, __VA_ARGS__, NULL})
+
+/* `argv` ends with NULL. */
+struct outcome command_run(const char *const *argv);
