@@ -161,11 +161,180 @@ static void try_find_coordinator(int version)
     struct slice group = slice_of("readers");
     struct find_coordinator_request request = {.key = group, .keys = {&group, 1}};
     struct find_coordinator_response *response =
-        broker_call(1, API_FIND_COORDINATOR, version, &request);
+        coordinator_call("readers", API_FIND_COORDINATOR, version, &request);
+    struct find_coordinator_result found = {group, response->node_id, response->host,
+                                            response->port, response->error_code};
 
     CHECK_EQ(response->coordinators.count, version >= 4);
-    CHECK_CODE(version >= 4 ? response->coordinators.items->error_code : response->error_code,
-               ERR_COORDINATOR_NOT_AVAILABLE);
+    if (version >= 4)
+        found = response->coordinators.items[0];
+    CHECK_CODE(found.error_code, ERR_NONE);
+    CHECK_TEXT(text_of(found.key), "readers");
+    CHECK_EQ(found.node_id, 1);
+    CHECK_TEXT(textf("%s:%d", text_of(found.host), found.port), broker_address(1));
+}
+
+static const char *fresh_group(void)
+{
+    static int count;
+
+    return textf("group-%d", ++count);
+}
+
+static void try_offset_commit(int version)
+{
+    const char *group = fresh_group();
+
+    CHECK_CODE(commit_result(coordinator_call(group, API_OFFSET_COMMIT, version,
+                                              new_commit(group, ORDERS, 7))),
+               ERR_NONE);
+    CHECK_EQ(committed(group, ORDERS), 7);
+}
+
+static void try_offset_fetch(int version)
+{
+    const char *group = fresh_group();
+    struct offset_commit_request *request = new_commit(group, ORDERS, 7);
+
+    request->topics.items->partitions.items->leader_epoch = 3;
+    request->topics.items->partitions.items->metadata = slice_of("note");
+    CHECK_CODE(commit_result(coordinator_call(group, API_OFFSET_COMMIT, NEWEST, request)),
+               ERR_NONE);
+    struct offset_fetch_partition_result *result = offset_fetch_result(
+        broker_call(1, API_OFFSET_FETCH, version, new_offset_fetch(group, ORDERS)));
+    CHECK_CODE(result->error_code, ERR_NONE);
+    CHECK_EQ(result->offset, 7);
+    CHECK_EQ(result->leader_epoch, version >= 5 ? 3 : NO_EPOCH);
+    CHECK_TEXT(text_of(result->metadata), "note");
+}
+
+static void try_join_group(int version)
+{
+    struct member *member = MEMBER(fresh_group());
+    struct join_group_response *response =
+        broker_call(1, API_JOIN_GROUP, version, new_join(member));
+
+    if (version >= 4) {
+        CHECK_CODE(response->error_code, ERR_MEMBER_ID_REQUIRED);
+        member->id = text_of(response->member_id);
+        response = broker_call(1, API_JOIN_GROUP, version, new_join(member));
+    }
+    CHECK_CODE(response->error_code, ERR_NONE);
+    CHECK_EQ(response->generation, 1);
+    CHECK_TEXT(text_of(response->protocol_name), "in-turn");
+    CHECK(version < 7 || slice_is(response->protocol_type, "consumer"));
+    CHECK_TEXT(text_of(response->leader), text_of(response->member_id));
+    CHECK_EQ(response->members.count, 1);
+    CHECK(slice_equal(response->members.items->metadata,
+                      new_join(member)->protocols.items->metadata));
+}
+
+static void try_heartbeat(int version)
+{
+    struct member *member = member_enter(MEMBER(fresh_group()));
+    struct heartbeat_response *response =
+        broker_call(1, API_HEARTBEAT, version, new_heartbeat(member));
+
+    CHECK_CODE(response->error_code, ERR_NONE);
+    member->generation++;
+    response = broker_call(1, API_HEARTBEAT, version, new_heartbeat(member));
+    CHECK_CODE(response->error_code, ERR_ILLEGAL_GENERATION);
+}
+
+static void try_leave_group(int version)
+{
+    struct member *member = member_enter(MEMBER(fresh_group()));
+    struct leave_group_response *response =
+        broker_call(1, API_LEAVE_GROUP, version, new_leave(member));
+
+    CHECK_CODE(response->error_code, ERR_NONE);
+    CHECK_EQ(response->members.count, version >= 3);
+    CHECK_TEXT(group_state(member->group), "Empty");
+}
+
+static void try_sync_group(int version)
+{
+    struct member *member = MEMBER(fresh_group());
+
+    member_send_join(member);
+    CHECK_CODE(member_await_join(member), ERR_NONE);
+    struct sync_group_request *request = new_sync(member);
+    struct sync_group_response *response = broker_call(1, API_SYNC_GROUP, version, request);
+    CHECK_CODE(response->error_code, ERR_NONE);
+    CHECK(slice_equal(response->assignment, request->assignments.items->assignment));
+    CHECK(version < 5 || slice_is(response->protocol_name, "in-turn"));
+}
+
+static void try_describe_groups(int version)
+{
+    struct member *member = member_enter(MEMBER(fresh_group(), .instance_id = "one"));
+    struct describe_groups_request request = {names_parse(textf("%s unknown", member->group))};
+    struct describe_groups_response *response =
+        broker_call(1, API_DESCRIBE_GROUPS, version, &request);
+
+    CHECK_EQ(response->groups.count, 2);
+    CHECK_TEXT(text_of(response->groups.items[0].state), "Stable");
+    CHECK_TEXT(text_of(response->groups.items[1].state), "Dead");
+    CHECK_EQ(response->groups.items->members.count, 1);
+    struct described_member *described = response->groups.items->members.items;
+    CHECK_TEXT(text_of(described->member_id), member->id);
+    CHECK_TEXT(text_of(described->client_host), "/" LOOPBACK);
+    CHECK(version < 4 || slice_is(described->instance_id, "one"));
+    CHECK(slice_equal(described->assignment, member->assignment));
+}
+
+static void try_list_groups(int version)
+{
+    struct member *member = member_enter(MEMBER(fresh_group()));
+    struct list_groups_response *response =
+        broker_call(1, API_LIST_GROUPS, version, MESSAGE_NEW(test_arena(), list_groups_request));
+    int mentions = 0;
+
+    CHECK_CODE(response->error_code, ERR_NONE);
+    EACH(group, response->groups) {
+        if (!slice_is(group->group_id, member->group))
+            continue;
+        mentions++;
+        CHECK_TEXT(text_of(group->protocol_type), "consumer");
+        CHECK(version < 4 || slice_is(group->state, "Stable"));
+        CHECK(version < 5 || slice_is(group->type, "classic"));
+    }
+    CHECK_EQ(mentions, 1);
+}
+
+static void try_delete_groups(int version)
+{
+    const char *group = fresh_group();
+    struct delete_groups_request request = {names_parse(textf("%s unknown", group))};
+
+    CHECK_CODE(commit(group, ORDERS, 7), ERR_NONE);
+    struct delete_groups_response *response = broker_call(1, API_DELETE_GROUPS, version, &request);
+    CHECK_EQ(response->results.count, 2);
+    CHECK_CODE(response->results.items[0].error_code, ERR_NONE);
+    CHECK_CODE(response->results.items[1].error_code, ERR_GROUP_ID_NOT_FOUND);
+    CHECK_EQ(committed(group, ORDERS), -1);
+}
+
+static void try_offset_delete(int version)
+{
+    const char *group = fresh_group();
+
+    CHECK_EQ(version, api_find(API_OFFSET_DELETE)->version_max); /* The one that is sent. */
+    CHECK_CODE(commit(group, ORDERS, 7), ERR_NONE);
+    CHECK_CODE(offset_delete(group, ORDERS), ERR_NONE);
+    CHECK_EQ(committed(group, ORDERS), -1);
+}
+
+static void try_create_partitions(int version)
+{
+    const char *name = textf("grown-%d", version);
+
+    topic_create(name, "1", NULL);
+    struct create_partitions_response *response =
+        broker_call(1, API_CREATE_PARTITIONS, version, new_create_partitions(name, 3));
+    CHECK_EQ(response->results.count, 1);
+    CHECK_CODE(response->results.items->error_code, ERR_NONE);
+    topic_await(name, 3);
 }
 
 static void try_create_topics(int version)
@@ -259,11 +428,22 @@ static const struct trial {
     {API_LEADER_AND_ISR, 7, try_leader_and_isr},
     {API_STOP_REPLICA, 4, try_stop_replica},
     {API_UPDATE_METADATA, 8, try_update_metadata},
+    {API_OFFSET_COMMIT, 9, try_offset_commit},
+    {API_OFFSET_FETCH, 9, try_offset_fetch},
     {API_FIND_COORDINATOR, 6, try_find_coordinator},
+    {API_JOIN_GROUP, 9, try_join_group},
+    {API_HEARTBEAT, 4, try_heartbeat},
+    {API_LEAVE_GROUP, 5, try_leave_group},
+    {API_SYNC_GROUP, 5, try_sync_group},
+    {API_DESCRIBE_GROUPS, 5, try_describe_groups},
+    {API_LIST_GROUPS, 5, try_list_groups},
     {API_API_VERSIONS, 4, try_api_versions},
     {API_CREATE_TOPICS, 7, try_create_topics},
     {API_INIT_PRODUCER_ID, 5, try_init_producer_id},
     {API_OFFSET_FOR_LEADER_EPOCH, 4, try_offset_for_leader_epoch},
+    {API_CREATE_PARTITIONS, 3, try_create_partitions},
+    {API_DELETE_GROUPS, 2, try_delete_groups},
+    {API_OFFSET_DELETE, 0, try_offset_delete},
     {API_ALTER_PARTITION, 3, try_alter_partition},
     {API_DESCRIBE_CLUSTER, 1, try_describe_cluster},
     {API_ALLOCATE_PRODUCER_IDS, 0, try_allocate_producer_ids},
@@ -279,7 +459,7 @@ static const struct trial *trial_for(int key)
 
 SCENARIO(versions, every_listed_api_works_at_every_version_from_0)
 {
-    CLUSTER(.brokers = 1);
+    CLUSTER(.brokers = 1, .settings = QUICK_GROUPS);
     topic_create("orders", "1", NULL);
     write_words(1, ORDERS, ACKS_ALL, "a");
     struct api_versions_response *listed = broker_call(1, API_API_VERSIONS, 0, new_api_versions());
@@ -295,6 +475,19 @@ SCENARIO(versions, every_listed_api_works_at_every_version_from_0)
         CHECK_EQ(range->min_version, 0);
         CHECK_EQ(range->max_version, trial->version_max);
     }
+}
+
+SCENARIO(versions, rebalance_group_is_answered_but_not_advertised)
+{
+    CLUSTER(.brokers = 1, .settings = QUICK_GROUPS);
+    struct api_versions_response *listed =
+        broker_call(1, API_API_VERSIONS, NEWEST, new_api_versions());
+
+    EACH(range, listed->api_keys)
+        CHECK(range->api_key != API_REBALANCE_GROUP);
+    struct rebalance_group_response *response = coordinator_call(
+        "unknown", API_REBALANCE_GROUP, 0, &(struct rebalance_group_request){slice_of("unknown")});
+    CHECK_CODE(response->error_code, ERR_GROUP_ID_NOT_FOUND);
 }
 
 SCENARIO(versions, too_new_an_api_versions_gets_the_range_in_the_v0_layout)
