@@ -343,7 +343,7 @@ void handle_fetch(struct request *request)
         .request = request,
         .in = in,
         .session = session,
-        /* Each version has one of the two ids, and the other is -1. */
+        /* Each version has one of the two ids and the other is -1, so no client is an inspector. */
         .reader = {MAX(in->replica_id, in->replica_state.replica_id),
                    in->replica_state.replica_epoch},
         .task.run = on_dirty,

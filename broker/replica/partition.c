@@ -114,6 +114,11 @@ void partition_act(struct partition *p, struct replica_effects effects)
         partition_wake(&p->until_readable, INT64_MAX, ERR_NONE);
         store_touch(p->store, CHECKPOINT_HIGH_WATERMARK);
     }
+    if (p->until_decided != NULL && p->replica.role == ROLE_LEADER)
+        partition_wake(&p->until_decided,
+                       replica_has_enough_insync(&p->replica) ? p->replica.high_watermark
+                                                              : INT64_MAX,
+                       ERR_NONE);
     if (effects.propose)
         proposer_submit(p->proposer, p);
     wake_by(p, effects.wake_at_ms);
@@ -217,6 +222,7 @@ static void wake_after_change(struct partition *p)
     partition_wake(&p->until_readable, INT64_MAX, ERR_NONE);
     if (p->replica.role != ROLE_LEADER) {
         partition_wake(&p->until_committed, INT64_MAX, ERR_NOT_LEADER_OR_FOLLOWER);
+        partition_wake(&p->until_decided, INT64_MAX, ERR_NOT_LEADER_OR_FOLLOWER);
         partition_wake(&p->until_settled, INT64_MAX, ERR_NOT_LEADER_OR_FOLLOWER);
     }
 }

@@ -59,7 +59,7 @@ bool partition_append(struct partition *partition, const struct append *append, 
 /* Fetching ------------------------------------------------------------------------------------ */
 
 struct reader {
-    int32_t replica_id; /* Negative for a consumer. */
+    int32_t replica_id; /* A follower's, or a REPLICA_ID_ constant. */
     int64_t broker_epoch;
 };
 
@@ -108,10 +108,10 @@ enum error_code partition_epoch_end(struct partition *partition, int32_t leader_
 /* Names this broker's unbroken spell as leader, across leader epochs; 0 if it does not lead. */
 int64_t partition_tenure(struct partition *partition);
 
-/* Sets the watch, and its offset, for the log's present end to be committed within this tenure.
- * Returns the log's start. */
+/* Sets the watch, and its offset, for the log's present end to be committed within this tenure,
+ * or for the ISR to be too small for that. Returns the log's start. */
 int64_t partition_await_committed(struct partition *partition, int64_t tenure, struct watch *watch);
 
-/* Blocks. Appends committed batches from `offset` on to `out`: at least one, if there is one. */
+/* Blocks. Appends a leader's batches from `offset` on to `out`: at least one, if there is one. */
 bool partition_copy(struct partition *partition, int64_t offset, size_t max_bytes,
                     struct buffer *out, struct error *err);

@@ -126,7 +126,8 @@ static void serve(struct partition *p, const struct reader *reader, const struct
         partition_act(p, replica_fetched(replica, reader->replica_id, reader->broker_epoch,
                                          query->offset, clock_monotonic_ms()));
 
-    int64_t limit_offset = follower ? replica->end_offset : replica->high_watermark;
+    int64_t limit_offset =
+        reader->replica_id == REPLICA_ID_CONSUMER ? replica->high_watermark : replica->end_offset;
     if (query->offset < limit_offset)
         read_records(p, query, limit_offset, answer);
 
@@ -250,7 +251,10 @@ int64_t partition_await_committed(struct partition *p, int64_t tenure, struct wa
 
     watch->offset = p->replica.end_offset;
     watch->result = leads ? ERR_NONE : ERR_NOT_LEADER_OR_FOLLOWER;
-    if (!leads || !await_append(p, ACKS_ALL, watch->offset, watch))
+    if (leads && watch->offset > p->replica.high_watermark &&
+        replica_has_enough_insync(&p->replica))
+        partition_watch(&p->until_decided, watch, watch->offset);
+    else
         loop_post(watch->loop, &watch->task);
     partition_unlock(p);
     return start_offset;
@@ -259,7 +263,7 @@ int64_t partition_await_committed(struct partition *p, int64_t tenure, struct wa
 bool partition_copy(struct partition *p, int64_t offset, size_t max_bytes, struct buffer *out,
                     struct error *err)
 {
-    struct reader reader = {REPLICA_ID_CONSUMER, NO_EPOCH};
+    struct reader reader = {REPLICA_ID_INSPECTOR, NO_EPOCH};
     struct read_query query = {NO_EPOCH, NO_EPOCH, offset, max_bytes, .at_least_one = true};
     enum read_result result = READ_COLD;
 

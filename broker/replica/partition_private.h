@@ -50,6 +50,7 @@ struct partition {
     struct watch *until_appended;  /* Followers' fetches. */
     struct watch *until_readable;  /* Consumers' fetches. */
     struct watch *until_committed; /* acks=all, in the order of their offsets. */
+    struct watch *until_decided;   /* For a commit, or for the ISR to be too small for one. */
     struct watch *until_settled;   /* Those who wait for flush.messages, likewise. */
 
     /* The home loop's. */

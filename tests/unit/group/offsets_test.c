@@ -106,6 +106,26 @@ Test(offsets, a_group_that_is_being_deleted_takes_nothing_new_and_survives_a_fai
     cr_assert_eq(committed("t"), -1);
 }
 
+Test(offsets, a_partition_named_over_and_over_does_not_multiply_what_is_written)
+{
+    enum {
+        REPEATS = 100000
+    };
+    struct topic_outcome outcomes = {slice_of("t"),
+                                     MESSAGE_LIST(&stage.arena, partition_outcome, REPEATS)};
+    struct offset_commit_topic topic = {
+        slice_of("t"), MESSAGE_LIST(&stage.arena, offset_commit_partition, REPEATS)};
+    struct offset_commit_request request = {.generation = -1, .topics = {&topic, 1}};
+
+    commit(NULL, "t", 7);
+    struct call *call = submit(API_OFFSET_COMMIT, 7, &request,
+                               &(struct offset_commit_response){.topics = {&outcomes, 1}});
+    cr_assert_eq(call->inner.error, ERR_INVALID_COMMIT_OFFSET_SIZE);
+    submit(API_OFFSET_DELETE, 0, NULL, &(struct offset_delete_response){.topics = {&outcomes, 1}});
+    cr_assert_eq(committed("t"), -1);
+    cr_assert_eq(stage.log.count, 2);
+}
+
 Test(offsets, a_commit_is_stored_in_kafkas_format)
 {
     stage.now.wall_ms = 0x0102;

@@ -222,6 +222,28 @@ Test(rebalance, growth_during_a_rebalance_needs_another_only_if_the_leader_misse
     cr_assert_eq(stage.request.cause, CAUSE_TOPIC);
 }
 
+Test(rebalance, growth_while_no_coordinator_was_looking_is_noticed_by_the_next)
+{
+    add_member(m, 0);
+    join(SLICE_EMPTY); /* While it is rebalancing, a change of topic is not asked about. */
+    topic_has(6);
+
+    move_coordinator();
+    cr_assert_eq(stage.request.cause, CAUSE_TOPIC);
+    expect_reason("grew from 3 to 6");
+}
+
+Test(rebalance, absent_static_members_with_no_rebalance_timeout_keep_nobody_busy)
+{
+    struct join_group_request *request = new_join(SLICE_EMPTY);
+
+    request->instance_id = slice_of("a");
+    request->rebalance_timeout_ms = 0;
+    sync_as(joined(join_as(9, request)), 3);
+    trigger(1, CAUSE_OPERATOR);
+    cr_assert_gt(coordinator_wake_at_ms(stage.coordinator), stage.now.ms);
+}
+
 struct actor {
     struct join_group_response as;
     struct call *joining, *syncing;

@@ -87,6 +87,7 @@ void stage_set_up(void)
                                       .group_max_session_timeout_ms = INT32_MAX,
                                       .group_max_size = 100,
                                       .offset_metadata_max_bytes = 10,
+                                      .topic_defaults.max_message_bytes = 1 << 20,
                                       .offsets_retention_ms = RETENTION_MS,
                                       .offsets_retention_check_interval_ms = SWEEP_MS,
                                       .offsets_commit_timeout_ms = 5000}};
