@@ -101,6 +101,13 @@ struct group_write *write_new(struct group *group, write_done *done)
     return write;
 }
 
+void write_discard(struct group_write *write)
+{
+    VEC_FREE(write->records);
+    arena_free(&write->arena);
+    free(write);
+}
+
 void write_submit(struct coordinator *c, struct group_write *write)
 {
     INVARIANT(write->records.count > 0);
@@ -147,9 +154,7 @@ static void write_free(struct coordinator *c, struct group_write *write)
     write->group->writes--;
     write->group->commits -= write->is_commit;
     DL_DELETE(c->writes, write);
-    VEC_FREE(write->records);
-    arena_free(&write->arena);
-    free(write);
+    write_discard(write);
 }
 
 void coordinator_written(struct coordinator *c, struct group_write *write, enum error_code code,
@@ -281,7 +286,7 @@ void coordinator_start(struct coordinator *c, struct cluster *cluster, struct mo
     HASH_ITER(hh, c->groups, group, next) {
         for (struct member *member = group->members; member != NULL; member = member->hh.next)
             member_keep_alive(c, group, member);
-        interests_update(c, group);
+        interests_restore(c, group);
         group_show_soon(c, group);
         if (HASH_COUNT(group->members) > (unsigned)c->spec.config->group_max_size)
             rebalance_for(c, group, group->leader, "leads more members than group.max.size");

@@ -73,8 +73,8 @@ void interests_update(struct coordinator *c, struct group *group)
     group->ask_again_at_ms = 0;
 }
 
-/* Whether the assignment reaches exactly to the topic's last partition. */
-static bool assignment_fits(const struct group *group, struct slice topic, int32_t partitions)
+/* How many partitions the leader took the topic to have, going by the last that it assigned. */
+static int32_t assigned_partitions(const struct group *group, struct slice topic)
 {
     struct arena scratch = {0};
     int32_t last = -1;
@@ -89,7 +89,19 @@ static bool assignment_fits(const struct group *group, struct slice topic, int32
                     last = MAX(last, *index);
         arena_free(&scratch);
     }
-    return last == partitions - 1;
+    return MIN(last, INT32_MAX - 1) + 1;
+}
+
+void interests_restore(struct coordinator *c, struct group *group)
+{
+    interests_update(c, group);
+    EACH(interest, group->interests) {
+        int32_t assigned = assigned_partitions(group, interest->topic);
+
+        if (assigned > 0 && assigned < interest->partitions)
+            interest->partitions = assigned;
+    }
+    interests_review(c, group);
 }
 
 static struct slice describe_change(struct coordinator *c, const struct interest *interest,
@@ -116,7 +128,7 @@ void interests_review(struct coordinator *c, struct group *group)
         int32_t partitions = partitions_of(c, interest->topic);
 
         if (partitions == interest->partitions ||
-            assignment_fits(group, interest->topic, partitions)) {
+            partitions == assigned_partitions(group, interest->topic)) {
             interest->partitions = partitions;
             continue;
         }

@@ -68,8 +68,13 @@ static bool replay_batches(struct loader *loader, struct slice batches, struct e
 
         if (!batch_read_header(batches, &batch, err))
             return false;
-        if (!(batch.attributes & BATCH_TRANSACTIONAL) &&
-            !batch_each_record(&batch, replay_record, loader, err))
+        /* To skip them would send their groups back to older offsets. */
+        if (batch.attributes & BATCH_TRANSACTIONAL)
+            return fail(err, ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT,
+                        "offset %" PRId64
+                        " was committed in a transaction, which this broker does not support",
+                        batch.base_offset);
+        if (!batch_each_record(&batch, replay_record, loader, err))
             return false;
         loader->offset = batch_end_offset(&batch);
         slice_take(&batches, batch.size, &taken);

@@ -2,7 +2,7 @@
  *
  * It first waits until the whole log is committed. Stopping at the high watermark could miss
  * commits that the last leader acknowledged, and serving past it could show offsets that later go
- * back.
+ * back. Below min.insync.replicas nothing can be committed, and then it takes the log as it is.
  *
  * Thread: a worker; the reading is done on the partition's disk thread.
  */

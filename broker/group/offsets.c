@@ -4,7 +4,7 @@
 
 /* Keeps each write of tombstones well under max.message.bytes. */
 enum {
-    TOMBSTONE_BYTES_MAX = 256 << 10
+    TOMBSTONE_BYTES_MAX = 128 << 10
 };
 
 struct offset_key {
@@ -87,7 +87,7 @@ static void submit_for(struct coordinator *c, struct group_write *write, struct 
         write_submit(c, write);
         return;
     }
-    free(write);
+    write_discard(write);
     if (call != NULL)
         answer(c, call, ERR_NONE);
 }
@@ -96,9 +96,7 @@ static void submit_for(struct coordinator *c, struct group_write *write, struct 
 static struct group_write *erase(struct coordinator *c, struct group_write *write,
                                  const struct offset *offset)
 {
-    size_t record_bytes = write->group->id.len + sizeof(struct offset_key) + 32;
-
-    if (write->records.count * record_bytes >= TOMBSTONE_BYTES_MAX) {
+    if (write->bytes >= TOMBSTONE_BYTES_MAX) {
         write_submit(c, write);
         write = write_new(write->group, NULL);
     }
@@ -176,6 +174,12 @@ void take_commit(struct coordinator *c, struct group *group, struct group_call *
                 outcome->error_code = ERR_OFFSET_METADATA_TOO_LARGE;
             else
                 record_offset(c, write, topic->name, commit->index, &value);
+            /* Each record repeats the group's id, so a small request can make a huge batch. */
+            if (write->bytes > (size_t)c->spec.config->topic_defaults.max_message_bytes) {
+                write_discard(write);
+                answer(c, call, ERR_INVALID_COMMIT_OFFSET_SIZE);
+                return;
+            }
         }
     }
     submit_for(c, write, call);
@@ -269,16 +273,19 @@ void take_offset_delete(struct coordinator *c, struct group *group, struct group
     }
 
     struct group_write *write = write_new(group, NULL);
+    uint64_t serial = ++c->offset_deletes;
     EACH(topic, response->topics) {
         EACH(outcome, topic->partitions) {
-            const struct offset *offset = offset_find(group, topic->name, outcome->index);
+            struct offset *offset = offset_find(group, topic->name, outcome->index);
 
             if (outcome->error_code != ERR_NONE)
                 continue;
-            if (group->state != STATE_EMPTY && interested_in(group, topic->name))
+            if (group->state != STATE_EMPTY && interested_in(group, topic->name)) {
                 outcome->error_code = ERR_GROUP_SUBSCRIBED_TO_TOPIC;
-            else if (offset != NULL)
+            } else if (offset != NULL && offset->erased_by != serial) {
+                offset->erased_by = serial;
                 write = erase(c, write, offset);
+            }
         }
     }
     submit_for(c, write, call);

@@ -1,9 +1,9 @@
 /* rebalance.c - From one generation to the next: why it ends, who is waited for, when it begins. */
 #include "broker/group/state.h"
 
-/* A hung controller or ZooKeeper costs a rebalance this much, and no more. */
 enum {
-    TRIGGER_WAIT_MS = 500
+    TRIGGER_WAIT_MS = 500, /* A hung controller or ZooKeeper costs a rebalance this much at most. */
+    DEADLINE_MIN_MS = 100, /* A deadline may be renewed, so one of zero would spin. */
 };
 
 static struct join_group_member_list list_members(const struct group *group, struct arena *arena)
@@ -65,7 +65,7 @@ void answer_sync(struct coordinator *c, struct group *group, struct member *memb
 
 static void set_deadline(struct coordinator *c, struct group *group)
 {
-    int32_t longest_ms = 0;
+    int32_t longest_ms = DEADLINE_MIN_MS;
 
     for (const struct member *member = group->members; member != NULL; member = member->hh.next)
         longest_ms = MAX(longest_ms, member->rebalance_timeout_ms);

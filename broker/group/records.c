@@ -12,11 +12,14 @@ enum {
 static void add_record(struct coordinator *c, struct group_write *write, int16_t key_version,
                        const struct group_record_key *key, struct slice value)
 {
-    VEC_PUSH(write->records,
-             (struct record){.timestamp = c->now.wall_ms,
-                             .key = versioned_encode(group_record_key_schema(), key_version, key,
-                                                     &write->arena),
-                             .value = value});
+    struct record record = {
+        .timestamp = c->now.wall_ms,
+        .key = versioned_encode(group_record_key_schema(), key_version, key, &write->arena),
+        .value = value,
+    };
+
+    VEC_PUSH(write->records, record);
+    write->bytes += record.key.len + value.len;
 }
 
 void record_offset(struct coordinator *c, struct group_write *write, struct slice topic,

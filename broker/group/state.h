@@ -48,6 +48,7 @@ struct offset {
     struct slice topic; /* Points into the key. */
     int32_t partition;
     struct offset_record value; /* Its metadata is owned. */
+    uint64_t erased_by; /* The last OffsetDelete that named it, which may do so many times. */
     UT_hash_handle hh;
     uint8_t key[];
 };
@@ -95,6 +96,7 @@ typedef void write_done(struct coordinator *c, struct group_write *write, enum e
 struct group_write {
     struct group *group;
     VEC(struct record) records;
+    size_t bytes; /* Of their keys and values. */
     struct arena arena;
 
     /* Runs once, when the write ends or times out. One that timed out may still be committed. */
@@ -115,6 +117,7 @@ struct coordinator {
     struct cluster *cluster;
     struct group *groups;
     struct group_write *writes; /* Oldest first. */
+    uint64_t offset_deletes;
     int64_t sweep_at_ms;
     int64_t wake_at_ms;
 
@@ -128,6 +131,7 @@ void emit(struct coordinator *c, struct group_effect effect);
 void emit_for(struct coordinator *c, int kind, struct slice group_id, struct rebalance rebalance);
 void answer(struct coordinator *c, struct group_call *call, enum error_code code);
 struct group_write *write_new(struct group *group, write_done *done);
+void write_discard(struct group_write *write);
 void write_submit(struct coordinator *c, struct group_write *write);
 void group_wake_by(struct coordinator *c, struct group *group, int64_t at_ms);
 void group_show_soon(struct coordinator *c, struct group *group);
@@ -188,6 +192,7 @@ void offsets_sweep(struct coordinator *c, struct group *group);
 
 /* interests.c */
 void interests_update(struct coordinator *c, struct group *group);
+void interests_restore(struct coordinator *c, struct group *group);
 void interests_review(struct coordinator *c, struct group *group);
 void interests_catch_up(struct coordinator *c, struct group *group);
 bool interested_in(const struct group *group, struct slice topic);
