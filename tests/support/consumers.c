@@ -53,12 +53,31 @@ static void take(struct consumer *consumer, struct topic_partition partition)
     rd_kafka_topic_partition_list_add(consumer->owned, partition.topic, partition.index);
 }
 
+static bool apply_change(rd_kafka_t *handle, const char *protocol, bool gains,
+                         const rd_kafka_topic_partition_list_t *list)
+{
+    if (strcmp(protocol, "COOPERATIVE") != 0)
+        return rd_kafka_assign(handle, gains ? list : NULL) == RD_KAFKA_RESP_ERR_NO_ERROR;
+
+    rd_kafka_error_t *error = gains ? rd_kafka_incremental_assign(handle, list)
+                                    : rd_kafka_incremental_unassign(handle, list);
+    bool applied = error == NULL;
+    rd_kafka_error_destroy(error);
+    return applied;
+}
+
 static void on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t event,
                          rd_kafka_topic_partition_list_t *list, void *context)
 {
     struct consumer *consumer = context;
     bool gains = event == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
+    const char *protocol = rd_kafka_rebalance_protocol(handle);
 
+    /* An event can still be queued when a close has ended the membership. */
+    if (protocol == NULL) {
+        CHECK(consumer->closing);
+        return;
+    }
     consumer->rebalances++;
     consumer->assigned = gains;
     for (const rd_kafka_topic_partition_t *each = list->elems; each < list->elems + list->cnt;
@@ -69,12 +88,7 @@ static void on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t event,
             rd_kafka_topic_partition_list_del(consumer->owned, each->topic, each->partition);
     }
 
-    if (strcmp(rd_kafka_rebalance_protocol(handle), "COOPERATIVE") != 0)
-        CHECK_EQ(rd_kafka_assign(handle, gains ? list : NULL), 0);
-    else if (gains)
-        CHECK(rd_kafka_incremental_assign(handle, list) == NULL);
-    else
-        CHECK(rd_kafka_incremental_unassign(handle, list) == NULL);
+    CHECK(apply_change(handle, protocol, gains, list) || consumer->closing);
 }
 
 static void read_record(struct consumer *consumer, const rd_kafka_message_t *message)
