@@ -12,12 +12,11 @@ enum {
     REFUSALS_MAX = 10000,
 };
 
-/* It has no padding, and only as much of the topic as is used counts. */
-struct refusal_key {
+/* A key is this, which has no padding, and then the topic's name. */
+struct key_head {
     int64_t producer_id;
     int32_t producer_epoch;
     int32_t partition;
-    uint8_t topic[TOPIC_NAME_MAX];
 };
 
 struct refusal {
@@ -28,7 +27,7 @@ struct refusal {
 };
 
 struct probe {
-    struct refusal_key key;
+    uint8_t key[sizeof(struct key_head) + TOPIC_NAME_MAX];
     unsigned key_len;
     int32_t sequence;
     struct refusal *found;
@@ -52,11 +51,12 @@ static bool look_up(struct refusals *refusals, const struct offer *offer, struct
         !batch_read_header(offer->records, &batch, &(struct error){0}) || batch.producer_id < 0)
         return false;
 
-    out->key = (struct refusal_key){batch.producer_id, batch.producer_epoch, offer->partition, {0}};
-    memcpy(out->key.topic, offer->topic.data, offer->topic.len);
-    out->key_len = (unsigned)(offsetof(struct refusal_key, topic) + offer->topic.len);
+    struct key_head head = {batch.producer_id, batch.producer_epoch, offer->partition};
+    memcpy(out->key, &head, sizeof head);
+    memcpy(out->key + sizeof head, offer->topic.data, offer->topic.len);
+    out->key_len = (unsigned)(sizeof head + offer->topic.len);
     out->sequence = batch.base_sequence;
-    HASH_FIND(hh, refusals->table, &out->key, out->key_len, out->found);
+    HASH_FIND(hh, refusals->table, out->key, out->key_len, out->found);
     return true;
 }
 
@@ -78,7 +78,7 @@ void refusals_note(struct refusals *refusals, const struct offer *offer, enum er
     struct refusal *refusal = xmalloc(sizeof *refusal + probe.key_len);
     refusal->sequence = probe.sequence;
     refusal->expires_at_ms = clock_monotonic_ms() + MEMORY_MS;
-    memcpy(refusal->key, &probe.key, probe.key_len);
+    memcpy(refusal->key, probe.key, probe.key_len);
     HASH_ADD_KEYPTR(hh, refusals->table, refusal->key, probe.key_len, refusal);
 }
 

@@ -7,18 +7,18 @@ enum {
     TOMBSTONE_BYTES_MAX = 128 << 10
 };
 
+/* The partition's number, then the topic's name. */
 struct offset_key {
-    int32_t partition;
-    uint8_t topic[TOPIC_NAME_MAX];
+    uint8_t bytes[sizeof(int32_t) + TOPIC_NAME_MAX];
 };
 
 /* Returns the key's length, or 0 for a name that no topic can have. */
 static unsigned make_key(struct slice topic, int32_t partition, struct offset_key *key)
 {
-    if (topic.len == 0 || topic.len > sizeof key->topic)
+    if (topic.len == 0 || topic.len > TOPIC_NAME_MAX)
         return 0;
-    key->partition = partition;
-    memcpy(key->topic, topic.data, topic.len);
+    memcpy(key->bytes, &partition, sizeof partition);
+    memcpy(key->bytes + sizeof partition, topic.data, topic.len);
     return (unsigned)(sizeof partition + topic.len);
 }
 
@@ -29,7 +29,7 @@ static struct offset *offset_find(const struct group *group, struct slice topic,
     struct offset *offset = NULL;
 
     if (group != NULL && len > 0)
-        HASH_FIND(hh, group->offsets, &key, len, offset);
+        HASH_FIND(hh, group->offsets, key.bytes, len, offset);
     return offset;
 }
 

@@ -73,8 +73,12 @@ static struct followed *find(const struct fetcher *fetcher, struct partition_id 
 
 static void set_state(struct fetcher *fetcher, struct followed *f, enum state state)
 {
-    if (f->state != CUTTING)
-        DL_DELETE(fetcher->lists[f->state], f);
+    if (f->state != CUTTING) {
+        struct followed **list = &fetcher->lists[f->state];
+
+        INVARIANT(*list != NULL && (*list != f || f->next != NULL || f->prev == f));
+        DL_DELETE(*list, f);
+    }
     if (state != CUTTING)
         DL_APPEND(fetcher->lists[state], f);
     f->state = state;

@@ -36,7 +36,8 @@ static void put_length(struct encoder *e, size_t width, size_t len, bool null)
 static void encode_slice(struct encoder *e, size_t width, struct slice value, bool nullable)
 {
     put_length(e, width, value.len, nullable && value.data == NULL);
-    buffer_append(&e->out->bytes, value.data, value.len);
+    if (value.data != NULL)
+        buffer_append(&e->out->bytes, value.data, value.len);
 }
 
 static void encode_records(struct encoder *e, const struct records *records)
