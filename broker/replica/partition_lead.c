@@ -183,7 +183,8 @@ static void serve(struct partition *p, const struct reader *reader, const struct
     if (follower && replica_learn_start(replica, reader->replica_id, query->log_start_offset))
         partition_wake(&p->until_trimmed, INT64_MAX, ERR_NONE);
 
-    int64_t limit_offset = follower ? replica->end_offset : replica->high_watermark;
+    int64_t limit_offset =
+        reader->replica_id == REPLICA_ID_CONSUMER ? replica->high_watermark : replica->end_offset;
     /* A follower that is in the ISR, or that the high watermark waits for, is never below it. */
     answer->throttled = follower && p->throttled_as_leader &&
                         query->offset < replica->high_watermark &&
@@ -312,7 +313,10 @@ int64_t partition_await_committed(struct partition *p, int64_t tenure, struct wa
 
     watch->offset = p->replica.end_offset;
     watch->result = leads ? ERR_NONE : ERR_NOT_LEADER_OR_FOLLOWER;
-    if (!leads || !await_append(p, ACKS_ALL, watch->offset, watch))
+    if (leads && watch->offset > p->replica.high_watermark &&
+        replica_has_enough_insync(&p->replica))
+        partition_watch(&p->until_decided, watch, watch->offset);
+    else
         loop_post(watch->loop, &watch->task);
     partition_unlock(p);
     return start_offset;
@@ -321,7 +325,7 @@ int64_t partition_await_committed(struct partition *p, int64_t tenure, struct wa
 bool partition_copy(struct partition *p, int64_t offset, size_t max_bytes, struct buffer *out,
                     struct error *err)
 {
-    struct reader reader = {REPLICA_ID_CONSUMER, NO_EPOCH};
+    struct reader reader = {REPLICA_ID_INSPECTOR, NO_EPOCH};
     struct read_query query = {NO_EPOCH, NO_EPOCH, offset, max_bytes, .at_least_one = true};
     enum read_result result = READ_COLD;
 
