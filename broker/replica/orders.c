@@ -2,7 +2,6 @@
 
 #include "broker/metadata/live_settings.h"
 #include "broker/replica/replicas_private.h"
-#include "common/base/clock.h"
 #include "common/base/logging.h"
 #include "common/base/topic_name.h"
 #include "common/protocol/codec.h"
@@ -65,11 +64,6 @@ static void configure(const struct orders *orders, struct partition *p, int64_t 
     p->throttled_as_leader = settings.throttled_as_leader;
     p->throttled_as_follower = settings.throttled_as_follower;
     p->configured = true;
-
-    /* A lower min.insync.replicas may let the high watermark move. */
-    partition_lock(p);
-    partition_act(p, replica_tick(&p->replica, clock_monotonic_ms()));
-    partition_unlock(p);
 }
 
 void orders_reconfigure(struct task *task)

@@ -46,13 +46,6 @@ static bool apply(struct loader *l, const struct setting *setting, const char *t
     return setting_store(setting, value, (char *)l->config + setting->offset, l->err);
 }
 
-static void note_topic_default(struct config *config, const struct setting *given)
-{
-    for (size_t i = 0; topic_setting(i) != NULL; i++)
-        if (topic_setting(i)->offset == given->offset)
-            config->topic_defaults_from_file |= UINT64_C(1) << i;
-}
-
 static bool apply_all(struct loader *l)
 {
     EACH(setting, settings)
@@ -68,7 +61,6 @@ static bool apply_all(struct loader *l)
             continue;
         if (!apply(l, setting, entry->value))
             return blame(l, setting->name);
-        note_topic_default(l->config, setting);
         overrides_set(&l->config->given, slice_of(setting->name), slice_of(entry->value));
     }
     return true;

@@ -133,8 +133,7 @@ struct config {
     int32_t offsets_topic_segment_bytes;
 
     struct topic_config topic_defaults;
-    uint64_t topic_defaults_from_file; /* A bit for each topic-level setting. */
-    struct overrides given;            /* The text of each setting that the file has. */
+    struct overrides given; /* The text of each setting that the file has. */
 
     struct arena arena; /* Holds the strings. */
 };
@@ -148,19 +147,11 @@ void config_free(struct config *config);
 /* Reads host:port. The host may be empty, and loses its brackets. */
 bool config_split_address(struct slice address, struct slice *host, int32_t *port);
 
-/* Applies one of `topic`'s overrides, under the topic-level name. Fails with ERR_INVALID_CONFIG,
+/* Applies one of a topic's overrides, under the topic-level name. Fails with ERR_INVALID_CONFIG,
  * and changes nothing, for a bad value, an unknown name, or a setting that Rookery does not
  * implement. */
-bool topic_config_set(struct topic_config *config, struct slice topic, struct slice name,
-                      struct slice value, struct error *err);
+bool topic_config_set(struct topic_config *config, struct slice name, struct slice value,
+                      struct error *err);
 
 /* Once all overrides are applied: the rules that join settings. Fails with ERR_INVALID_CONFIG. */
 bool topic_config_check(const struct topic_config *config, struct error *err);
-
-/* For listing every topic-level setting: the name of number `index`, or NULL after the last. */
-const char *topic_config_name(size_t index);
-struct slice topic_config_value(const struct topic_config *config, size_t index,
-                                struct arena *arena);
-
-/* Whether the broker's file, rather than the built-in default, gave that setting's default. */
-bool topic_config_set_by_broker(const struct config *config, size_t index);

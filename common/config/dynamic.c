@@ -76,7 +76,7 @@ static bool set(enum config_scope scope, struct topic_config *config, struct sli
 {
     if (scope == SCOPE_BROKER)
         return set_for_broker(config, name, value, err);
-    return topic_config_set(config, SLICE_EMPTY, name, value, err);
+    return topic_config_set(config, name, value, err);
 }
 
 bool dynamic_check(enum config_scope scope, struct slice name, struct slice value,

@@ -322,11 +322,3 @@ const struct setting *setting_find(const char *name)
             return setting;
     return NULL;
 }
-
-const struct setting *topic_setting(size_t index)
-{
-    EACH(setting, settings)
-        if (setting->topic_name != NULL && index-- == 0)
-            return setting;
-    return NULL;
-}

@@ -62,6 +62,5 @@ bool setting_store(const struct setting *setting, struct slice value, void *fiel
 /* What setting_store stored, in the field's unit. */
 struct slice setting_format(const struct setting *setting, const void *field, struct arena *arena);
 
-/* Topic-level setting number `index`, or NULL after the last. */
-const struct setting *topic_setting(size_t index);
+/* For a row that has a topic name. */
 void *topic_config_field(struct topic_config *config, const struct setting *setting);

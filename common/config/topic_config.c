@@ -5,17 +5,12 @@
 
 #include <inttypes.h>
 
-static size_t field_offset(const struct setting *setting)
+void *topic_config_field(struct topic_config *config, const struct setting *setting)
 {
     size_t offset = setting->offset - offsetof(struct config, topic_defaults);
 
-    INVARIANT(offset < sizeof(struct topic_config));
-    return offset;
-}
-
-void *topic_config_field(struct topic_config *config, const struct setting *setting)
-{
-    return (char *)config + field_offset(setting);
+    INVARIANT(offset < sizeof *config);
+    return (char *)config + offset;
 }
 
 static bool store(const struct setting *setting, struct slice value, void *field, struct error *err)
@@ -56,15 +51,14 @@ static bool refuse_unknown(struct slice name, struct error *err)
                 SLICE_ARGS(text_excerpt(name)), nearest.name);
 }
 
-bool topic_config_set(struct topic_config *config, struct slice topic, struct slice name,
-                      struct slice value, struct error *err)
+bool topic_config_set(struct topic_config *config, struct slice name, struct slice value,
+                      struct error *err)
 {
     if (value.data == NULL)
         return fail(err, ERR_INVALID_CONFIG, "%.*s needs a value, and has null",
                     SLICE_ARGS(text_excerpt(name)));
 
     value = text_trim(value);
-    (void)topic;
     EACH(setting, settings)
         if (setting->topic_name != NULL && slice_is(name, setting->topic_name))
             return store(setting, value, topic_config_field(config, setting), err);
@@ -86,26 +80,4 @@ bool topic_config_check(const struct topic_config *config, struct error *err)
                     ") must not exceed max.compaction.lag.ms (%" PRId64 ")",
                     config->min_compaction_lag_ms, config->max_compaction_lag_ms);
     return true;
-}
-
-const char *topic_config_name(size_t index)
-{
-    const struct setting *setting = topic_setting(index);
-
-    return setting ? setting->topic_name : NULL;
-}
-
-struct slice topic_config_value(const struct topic_config *config, size_t index,
-                                struct arena *arena)
-{
-    const struct setting *setting = topic_setting(index);
-    INVARIANT(setting != NULL);
-
-    return setting_format(setting, (const char *)config + field_offset(setting), arena);
-}
-
-bool topic_config_set_by_broker(const struct config *config, size_t index)
-{
-    INVARIANT(topic_setting(index) != NULL);
-    return (config->topic_defaults_from_file >> index) & 1;
 }

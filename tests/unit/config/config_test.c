@@ -1,5 +1,5 @@
 /* config_test.c - Loading a broker's file, and a topic's overrides. */
-#include "common/config/config.h"
+#include "common/config/describe.h"
 
 #include <criterion/criterion.h>
 #include <stdio.h>
@@ -10,6 +10,7 @@
 static struct config *config;
 static struct error err;
 static char warnings[8192];
+static const char *command_line; /* One --override, or NULL. */
 
 static void unload(void)
 {
@@ -25,7 +26,7 @@ static void load_path(const char *path)
 
     unload();
     dup2(log, STDERR_FILENO);
-    config = config_load(path, NULL, 0, &err);
+    config = config_load(path, &command_line, command_line != NULL, &err);
     dup2(real_stderr, STDERR_FILENO);
 
     ssize_t len = pread(log, warnings, sizeof warnings - 1, 0);
@@ -43,7 +44,9 @@ static void load(const char *text)
 
     dprintf(file, "zookeeper.connect=zk:2181\n%s", text);
     load_path(path);
-    cr_assert(config != NULL || strncmp(err.message, path, strlen(path)) == 0, "%s", err.message);
+    cr_assert(config != NULL || command_line != NULL ||
+                  strncmp(err.message, path, strlen(path)) == 0,
+              "%s", err.message);
     free(path);
     close(file);
 }
@@ -66,19 +69,9 @@ static void assert_refused(const char *text, const char *message)
     assert_has(err.message, message);
 }
 
-static size_t topic_index(const char *name)
-{
-    size_t index = 0;
-
-    while (strcmp(topic_config_name(index), name) != 0)
-        index++;
-    return index;
-}
-
 static bool override(const char *name, const char *value)
 {
-    return topic_config_set(&config->topic_defaults, slice_of("orders"), slice_of(name),
-                            slice_of(value), &err);
+    return topic_config_set(&config->topic_defaults, slice_of(name), slice_of(value), &err);
 }
 
 Test(config, zookeeper_is_all_that_a_file_needs)
@@ -120,13 +113,33 @@ Test(config, a_setting_falls_back_as_in_kafka)
     cr_assert_eq(config->topic_defaults.segment_ms, 7200000);
     cr_assert_eq(config->topic_defaults.flush_ms, 7);
     cr_assert_eq(config->zookeeper_connection_timeout_ms, 900);
-    cr_assert(topic_config_set_by_broker(config, topic_index("segment.ms")));
-    cr_assert_not(topic_config_set_by_broker(config, topic_index("segment.bytes")));
 
     given("log.dirs=/b, /c/\nlog.dir=/a\nlog.roll.ms=5\nlog.roll.hours=2");
     cr_assert_eq(config->log_dirs.count, 2);
     cr_assert_str_eq(config->log_dirs.items[1], "/c");
     cr_assert_eq(config->topic_defaults.segment_ms, 5);
+}
+
+Test(config, the_finest_unit_of_retention_wins_and_minus_one_is_for_ever_in_each)
+{
+    given("log.retention.hours=1\nlog.retention.minutes=2");
+    cr_assert_eq(config->topic_defaults.retention_ms, 120000);
+    given("log.retention.hours=-1\nlog.cleanup.policy=compact, delete");
+    cr_assert_eq(config->topic_defaults.retention_ms, -1);
+    cr_assert_eq(config->topic_defaults.cleanup_policy, CLEANUP_COMPACT | CLEANUP_DELETE);
+}
+
+Test(config, an_override_beats_the_file_and_a_bad_one_is_blamed_on_the_command_line)
+{
+    command_line = "num.partitions=7";
+    given("num.partitions=many");
+    cr_assert_eq(config->num_partitions, 7);
+    cr_assert_str_empty(warnings);
+
+    command_line = "num.partitions=0";
+    assert_refused("num.partitions=3", "--override: num.partitions: '0' is not allowed");
+    command_line = "num.partitions";
+    assert_refused("", "--override needs key=value");
 }
 
 Test(config, case_and_blanks_are_forgiven_and_the_last_of_a_repeated_key_wins)
@@ -218,35 +231,56 @@ Test(config, security_and_kraft_are_refused_and_no_secret_is_shown)
 Test(config, asking_for_what_rookery_does_anyway_draws_no_warning)
 {
     given("security.inter.broker.protocol=PLAINTEXT\nzookeeper.set.acl=false\n"
-          "compression.type=producer\nlog.retention.ms=-1");
+          "log.preallocate=false");
     cr_assert_str_empty(warnings);
 }
 
 Test(config, a_key_with_no_effect_is_a_warning_that_says_why)
 {
-    given("num.partitons=3\nlog.retention.hours=1\ntransaction.max.timeout.ms=1\nsegment.ms=1");
+    given("num.partitons=3\nlog.preallocate=true\ntransaction.max.timeout.ms=1\nsegment.ms=1");
     cr_assert_eq(config->num_partitions, 1);
     assert_has(warnings, ":2: unknown setting num.partitons is ignored; the nearest known one is "
                          "num.partitions\n");
-    assert_has(warnings, ":3: log.retention.hours is ignored: retention is not implemented");
+    assert_has(warnings, ":3: log.preallocate is ignored: segments are not preallocated");
     assert_has(warnings, ":4: transaction.max.timeout.ms is ignored: transactions");
     assert_has(warnings, "the broker's is log.roll.ms");
 }
 
-Test(config, every_topic_setting_can_be_overridden_and_read_back)
+/* Tools copy a topic by setting all that was described of it. */
+static void set_again(void *context, const struct description *setting)
+{
+    cr_assert(dynamic_check(SCOPE_TOPIC, slice_of(setting->name), setting->value, &err), "%s",
+              err.message);
+    overrides_set(context, slice_of(setting->name), setting->value);
+}
+
+Test(config, a_topic_can_be_given_every_value_that_is_described)
 {
     struct arena arena = {0};
+    struct overrides described = {0};
 
+    given("log.retention.hours=2\nlog.cleaner.min.cleanable.ratio=0.01\ncompression.type=lz4\n"
+          "log.cleanup.policy=compact,delete\nunclean.leader.election.enable=TRUE");
+    describe_topic_settings(&(struct layers){.file = config}, &arena, set_again, &described);
     given("");
-    for (size_t i = 0; topic_config_name(i) != NULL; i++) {
-        bool flag = slice_is(topic_config_value(&config->topic_defaults, i, &arena), "false");
-        const char *value = flag ? "true" : "12345";
 
-        cr_assert(override(topic_config_name(i), value), "%s", err.message);
-        cr_assert(slice_is(topic_config_value(&config->topic_defaults, i, &arena), value));
-    }
-    cr_assert_eq(config->topic_defaults.max_message_bytes, 12345);
+    struct topic_config copy =
+        layers_resolve(&(struct layers){.topic = &described, .file = config});
+    cr_assert_eq(copy.retention_ms, 7200000);
+    cr_assert_eq(copy.min_cleanable_dirty_ratio, 0.01);
+    cr_assert_eq(copy.compression, TOPIC_COMPRESSION_LZ4);
+    cr_assert_eq(copy.cleanup_policy, CLEANUP_COMPACT | CLEANUP_DELETE);
+    cr_assert(copy.unclean_leader_election);
+    overrides_free(&described);
     arena_free(&arena);
+}
+
+Test(config, a_list_of_throttled_replicas_names_partitions_on_brokers)
+{
+    cr_assert(throttled_replicas_include(slice_of("0:1, 10:2"), 10, 2));
+    cr_assert_not(throttled_replicas_include(slice_of("0:1, 10:2"), 0, 2));
+    cr_assert_not(throttled_replicas_include(SLICE_EMPTY, 0, 0));
+    cr_assert(throttled_replicas_include(slice_of("*"), 3, 4));
 }
 
 Test(config, a_topic_is_refused_what_it_would_not_get)
@@ -256,8 +290,13 @@ Test(config, a_topic_is_refused_what_it_would_not_get)
         {"min.insync.replicas", NULL, "needs a value"},
         {"min.insync.replica", "2", "the nearest is min.insync.replicas"},
         {"message.max.bytes", "2", "a topic's is max.message.bytes"},
-        {"retention.ms", "1000", "retention.ms is not implemented"},
-        {"cleanup.policy", "compact", "cleanup.policy is not implemented"},
+        {"preallocate", "true", "preallocate is not implemented"},
+        {"cleanup.policy", "compact,shred", "use one or more of delete, compact"},
+        {"min.cleanable.dirty.ratio", "nan", "use a number from 0 to 1"},
+        {"min.cleanable.dirty.ratio", "1.5", "use a number from 0 to 1"},
+        {"compression.gzip.level", "0", "but not 0"},
+        {"leader.replication.throttled.replicas", "*,0:1", "or * alone"},
+        {"leader.replication.throttled.replicas", "0:-1", "'0:-1' is not allowed"},
     };
 
     given("");
@@ -267,7 +306,5 @@ Test(config, a_topic_is_refused_what_it_would_not_get)
         assert_has(err.message, cases[i][2]);
     }
     cr_assert_eq(config->topic_defaults.min_insync_replicas, 1);
-    cr_assert(override("retention.ms", "-1"));
-    cr_assert(override("compression.type", "producer"));
-    cr_assert(override("message.timestamp.type", "CreateTime"));
+    cr_assert(override("preallocate", "false"));
 }

@@ -31,15 +31,26 @@ static void put_code_cell(struct buffer *table, const char *text)
 {
     if (text == NULL)
         buffer_printf(table, "| ");
-    else if (text[0] == '\0')
-        buffer_printf(table, "| empty ");
     else
         buffer_printf(table, "| `%s` ", text);
 }
 
+static void put_words_cell(struct buffer *table, const struct setting *setting)
+{
+    buffer_printf(table, "| %s", setting->type == SETTING_FLAGS ? "one or more of " : "");
+    for (const char *const *word = setting->words; *word != NULL; word++)
+        buffer_printf(table, "%s%s ", *word, word[1] != NULL ? "," : "");
+}
+
 static void put_allowed_cell(struct buffer *table, const struct setting *setting)
 {
-    if (setting->type == SETTING_TEXT)
+    if (setting->words != NULL)
+        put_words_cell(table, setting);
+    else if (setting->type == SETTING_RATIO)
+        buffer_printf(table, "| 0.0 to 1.0 ");
+    else if (setting->not_zero)
+        buffer_printf(table, "| %" PRId64 " to %" PRId64 ", not 0 ", setting->min, setting->max);
+    else if (setting->type == SETTING_TEXT)
         buffer_printf(table, "| text ");
     else if (setting->type == SETTING_BOOL)
         buffer_printf(table, "| true, false ");
@@ -68,8 +79,21 @@ Test(docs, every_topic_setting_is_listed)
     struct buffer table = {0};
 
     buffer_printf(&table, "| Topic setting | Overrides |\n| --- | --- |\n");
-    for (size_t i = 0; topic_setting(i) != NULL; i++)
-        buffer_printf(&table, "| `%s` | `%s` |\n", topic_config_name(i), topic_setting(i)->name);
+    EACH(setting, settings)
+        if (setting->topic_name != NULL)
+            buffer_printf(&table, "| `%s` | `%s` |\n", setting->topic_name, setting->name);
+    assert_documented(&table);
+}
+
+Test(docs, every_throttle_setting_is_listed)
+{
+    struct buffer table = {0};
+
+    buffer_printf(&table, "| Throttle | Set on | Meaning |\n| --- | --- | --- |\n");
+    EACH(setting, throttle_settings) {
+        put_code_cell(&table, setting->name ? setting->name : setting->topic_name);
+        buffer_printf(&table, "| %s | %s |\n", setting->name ? "brokers" : "a topic", setting->doc);
+    }
     assert_documented(&table);
 }
 
@@ -98,8 +122,6 @@ Test(docs, every_fixed_value_is_listed)
 
     buffer_printf(&table, "| In the file | On a topic | Value |\n| --- | --- | --- |\n");
     EACH(fixed, fixed_settings) {
-        if (fixed->value == NULL)
-            continue;
         put_code_cell(&table, fixed->name);
         put_code_cell(&table, fixed->topic_name);
         put_code_cell(&table, fixed->value);
