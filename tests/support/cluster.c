@@ -222,6 +222,17 @@ void broker_stop(int id)
         FAIL("after SIGTERM, broker %d exited with status %d", id, exit_status);
 }
 
+void broker_begin_stop(int id)
+{
+    broker_of(id)->process->may_exit = true;
+    REQUIRE(kill(broker_pid(id), SIGTERM) == 0);
+}
+
+void broker_await_exit(int id)
+{
+    CHECK_EQ(process_wait(broker_of(id)->process), 0);
+}
+
 void broker_kill(int id)
 {
     CHECK_EQ(process_end(broker_of(id)->process, SIGKILL), 128 + SIGKILL);

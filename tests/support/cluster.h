@@ -49,6 +49,10 @@ const char *broker_start_refused(int id);
 /* SIGTERM, after which it must exit with 0. */
 void broker_stop(int id);
 
+/* The same in two halves. */
+void broker_begin_stop(int id);
+void broker_await_exit(int id);
+
 /* SIGKILL. Its znodes stay until its session expires. */
 void broker_kill(int id);
 
