@@ -13,7 +13,8 @@
 #include <inttypes.h>
 
 enum {
-    CHUNK_BYTES = 256 << 10 /* Read and written at a time, between looks at the guard. */
+    SYNC_BYTES = 32 << 20,   /* So that no one sync is long, and a stop need not wait for it. */
+    CHUNK_BYTES = 256 << 10, /* Read and written at a time, between looks at the guard. */
 };
 
 struct cleaning {
@@ -213,8 +214,9 @@ static bool write_output(struct cleaning *c)
         segment_note(segment, &batch, c->plan.config.index_interval_bytes);
         rest = (struct slice){rest.data + batch.size, rest.len - batch.size};
     }
+    bool sync_due = segment->size % SYNC_BYTES < (int64_t)c->output.len;
     c->output.len = 0;
-    return true;
+    return !sync_due || segment->size < SYNC_BYTES || cached_file_sync(segment->file, c->err);
 }
 
 static bool filter_batch(struct cleaning *c, const struct batch *batch)

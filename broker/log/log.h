@@ -143,8 +143,8 @@ void log_flush_end(struct log *log, struct log_flush *flush);
 /* These block, so instead of holding the mutex the caller keeps everyone else out of the log. Spans
  * and searches that are already out stay safe. The cut is durable when they return. */
 
-/* Drops the batch that holds `offset` and all after it. At or below the log's start, it leaves an
- * empty log that starts at `offset`. */
+/* Drops the batch that holds `offset` and all after it. Below the log's start, it leaves an empty
+ * log that starts at `offset`. */
 bool log_truncate(struct log *log, int64_t offset, struct error *err);
 
 /* Drops everything, leaving an empty log that starts at `offset`. */

@@ -98,10 +98,9 @@ bool loss_mark_running(const struct loss *loss, struct error *err)
 {
     struct buffer boot_id = {0};
 
-    /* It needs no sync: if a power cut takes it, "unknown" is the right answer. */
+    /* Replaced whole, or a kill in the middle would pass for a reboot. */
     read_kernel_boot_id(&boot_id);
-    bool ok = disk_write(path_join(loss->dir, BOOT_ID_FILE).text, buffer_slice(&boot_id),
-                         DISK_CACHED, err);
+    bool ok = disk_replace(path_join(loss->dir, BOOT_ID_FILE).text, buffer_slice(&boot_id), err);
     buffer_free(&boot_id);
     return ok && disk_remove(path_join(loss->dir, CLEAN_FILE).text, err) &&
            disk_sync(loss->dir, err);

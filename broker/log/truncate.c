@@ -83,7 +83,7 @@ bool log_truncate(struct log *log, int64_t offset, struct error *err)
         epochs_truncate(&log->epochs, log_end_offset(log));
         return true;
     }
-    if (offset <= log->start_offset)
+    if (offset < log->start_offset)
         return log_restart_at(log, offset, err);
     if (!find_cut(log, offset, &cut, err))
         return false;

@@ -92,3 +92,10 @@ size_t open_descriptors(void);
 /* When not 0, syncs, or reads with RWF_NOWAIT, fail with this errno. */
 extern int sync_errno;
 extern int nowait_errno;
+
+/* Unless it is negative, so many more calls may change the disk. The rest fail, which leaves the
+ * files as the death of the process would. */
+extern int calls_until_crash;
+
+/* For tests in which only the process dies, and never the machine. */
+extern bool syncs_are_skipped;

@@ -3,6 +3,8 @@
 #include "tests/unit/log/fixture.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -10,9 +12,21 @@
 
 int sync_errno;
 int nowait_errno;
+int calls_until_crash = -1;
+bool syncs_are_skipped;
 
 static _Atomic int64_t reads, writes, syncs;
 static ino_t synced[64]; /* The latest, as a ring. */
+
+static bool has_crashed(void)
+{
+    if (calls_until_crash == 0) {
+        errno = EIO;
+        return true;
+    }
+    calls_until_crash -= calls_until_crash > 0;
+    return false;
+}
 
 /* The C library's declarations of these disagree among themselves on the names.
  * NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
@@ -32,7 +46,17 @@ ssize_t preadv2(int fp, const struct iovec *iovec, int count, off_t offset, int 
 ssize_t pwrite(int fd, const void *buf, size_t nbytes, off_t offset)
 {
     writes++;
-    return syscall(SYS_pwrite64, fd, buf, nbytes, offset);
+    return has_crashed() ? -1 : syscall(SYS_pwrite64, fd, buf, nbytes, offset);
+}
+
+int rename(const char *old, const char *new)
+{
+    return has_crashed() ? -1 : renameat(AT_FDCWD, old, AT_FDCWD, new);
+}
+
+int unlink(const char *name)
+{
+    return has_crashed() ? -1 : unlinkat(AT_FDCWD, name, 0);
 }
 
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
@@ -41,12 +65,14 @@ int fsync(int fd)
 {
     struct stat info;
 
+    if (has_crashed())
+        return -1;
     if (sync_errno != 0 || fstat(fd, &info) != 0) {
         errno = sync_errno;
         return -1;
     }
     synced[syncs++ % ARRAY_LEN(synced)] = info.st_ino;
-    return (int)syscall(SYS_fsync, fd);
+    return syncs_are_skipped ? 0 : (int)syscall(SYS_fsync, fd);
 }
 
 /* Counted only: the real one would wait for every other program's writes too. */

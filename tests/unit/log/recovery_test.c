@@ -252,7 +252,7 @@ static void assert_refused_untouched(const char *words)
     cr_assert(size_of(".kafka_cleanshutdown") > 0 && size_of(FIRST_LOG ".deleted") > 0);
 }
 
-Test(recovery, what_only_kafka_can_open_is_refused_and_left_as_it_is)
+Test(recovery, what_cannot_be_opened_safely_is_refused_and_left_as_it_is)
 {
     uint8_t message[34] = {[11] = 22, [16] = 1};
 
