@@ -22,6 +22,8 @@ SETTINGS: Settings = {
     "default.replication.factor": 3,
     "min.insync.replicas": 2,
     "group.initial.rebalance.delay.ms": 0,
+    "auto.leader.rebalance.enable": "false",
+    "log.cleaner.backoff.ms": 500,
     "zookeeper.session.timeout.ms": 6000,
     "zookeeper.connection.timeout.ms": 30_000,
 }

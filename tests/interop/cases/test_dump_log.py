@@ -10,7 +10,7 @@ import pytest
 
 from clients.build import QUIET_JAVA
 from clients.interface import CODECS, TIMEOUT_S
-from logdir import Replica
+from logdir import Replica, batches_in
 from rig import kafka_classpath, wait_until
 from samples import an_hour_ago_ms, numbered, stamped
 
@@ -137,6 +137,47 @@ def test_the_offsets_topic_holds_commits_and_groups_in_kafkas_formats(
     assert member["assignment"]["assignedPartitions"] == [
         {"topic": group.topic, "partitions": [0, 1]}
     ]
+
+
+def test_a_compacted_log_is_valid_and_holds_the_last_record_of_each_key(
+    cluster, new_topic, java, tmp_path
+):
+    # With so short a segment.ms, each write below begins a segment: its timestamps are far apart.
+    settings = {"cleanup.policy": "compact", "min.cleanable.dirty.ratio": "0", "segment.ms": "1000"}
+    topic = new_topic(settings=settings)
+    replica = Replica(cluster.brokers[1], topic)
+    start_ms = an_hour_ago_ms()
+    last_offsets = {}
+    for turn, codec in enumerate([*CODECS, "none"]):
+        # Each turn overwrites all but ten of the one before, and the last overwrites nothing.
+        records = numbered(50 - 10 * turn) or numbered(1, "last")
+        offsets = java.produce(
+            topic, 0, stamped(records, [start_ms + 10_000 * turn] * len(records)), codec
+        )
+        last_offsets |= {each.key.decode(): at for each, at in zip(records, offsets, strict=True)}
+
+    def copy_once_compacted():
+        """The cleaner may swap a segment at any moment, so the copy is what is judged."""
+        copy = tmp_path / replica.directory.name
+        shutil.rmtree(copy, ignore_errors=True)
+        try:
+            shutil.copytree(replica.directory, copy)
+        except shutil.Error:
+            return None
+        logs = files(copy, ".log")
+        count = sum(batch.records for batch in batches_in(b"".join(map(Path.read_bytes, logs))))
+        return copy if count == len(last_offsets) and not files(copy, ".swap", ".cleaned") else None
+
+    copy = wait_until(copy_once_compacted, f"{topic} is compacted")
+    *rolled, _ = segments = files(copy, ".log")
+    indexes = [each.with_suffix(kind) for each in rolled for kind in (".index", ".timeindex")]
+    output, complaints = dump([*segments, *indexes], "--print-data-log")
+
+    gap = re.compile(r"Non-consecutive offsets in |  -?\d+ is followed by \d+$")
+    assert [each for each in complaints if not gap.match(each)] == []
+    found = re.findall(r"^\| offset: (\d+) .* key: (\S+) payload:", output, re.MULTILINE)
+    assert {key: int(offset) for offset, key in found} == last_offsets
+    assert set(re.findall(r"compresscodec: (\w+)", output)) == set(CODECS)
 
 
 def flip_bit(path, position):
