@@ -345,7 +345,9 @@ static void note_log_ends(struct machine *machine, const struct broker *broker,
         const struct topic *topic = topic_find(machine, topic_result->name);
         EACH(result, topic_result->partitions) {
             struct partition *partition = topic_partition(topic, result->index);
-            bool no_log = result->error_code == ERR_UNKNOWN_TOPIC_OR_PARTITION;
+            /* Any replica answers an inspector, so the second too means that there is none. */
+            bool no_log = result->error_code == ERR_UNKNOWN_TOPIC_OR_PARTITION ||
+                          result->error_code == ERR_NOT_LEADER_OR_FOLLOWER;
             if (partition == NULL || !waits_for(partition, broker) ||
                 (result->error_code != ERR_NONE && !no_log))
                 continue;

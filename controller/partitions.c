@@ -188,20 +188,33 @@ static bool check_current(const struct state_znode *znode, const struct znode *n
                 znode->writes - 1, node->version);
 }
 
+/* The topic's znode has changed since a controller copied it. Only Kafka's may do that, and it
+ * would have written the state too. */
+static void settle_replicas(struct machine *machine, struct partition *partition, bool by_kafka)
+{
+    if (!by_kafka)
+        partition_assign(machine, partition,
+                         assignment_copy(&(struct assignment){.replicas = partition->copied},
+                                         &partition->topic->arena));
+    partition->copied.count = 0;
+    topic_compare_again(machine, partition->topic);
+}
+
 static void read_first(struct machine *machine, struct partition *partition,
                        const struct znode *node, const char *path)
 {
     struct state_znode znode = {0};
     struct error err;
+    bool usable = state_znode_decode(node->data, &machine->step.arena, &znode, &err) &&
+                  check_current(&znode, node, &err);
 
     partition->known = true;
     partition_publish(machine, partition, true);
-    if (node->status == ZK_NO_NODE)
-        return;
-    if (state_znode_decode(node->data, &machine->step.arena, &znode, &err) &&
-        check_current(&znode, node, &err)) {
+    if (partition->copied.count > 0)
+        settle_replicas(machine, partition, usable && znode.writes == 0);
+    if (usable) {
         load(machine, partition, node, &znode);
-    } else {
+    } else if (node->status != ZK_NO_NODE) {
         SAY_WARN(machine, "%s is unusable, so the longest log will lead: %s", path, err.message);
         partition_distrust(machine, partition,
                            MAX(node->version, MIN(znode.leader_epoch, INT32_MAX / 4)));

@@ -137,7 +137,8 @@ static void take_on(struct machine *machine, struct topic *topic, const struct t
         adopt(machine, topic, znode);
 }
 
-/* For a topic that is not known yet. The copy counts only where the znode has lost something. */
+/* For a topic that is not known yet. Where the two differ on a partition's replicas, its state will
+ * show which to believe. */
 static void consult_copy(struct machine *machine, struct topic *topic, const struct znode *node,
                          const struct znode *copy)
 {
@@ -147,10 +148,24 @@ static void consult_copy(struct machine *machine, struct topic *topic, const str
     if (!decode(machine, topic, copy, &kept, &err) || uuid_is_zero(kept.id) ||
         kept.partitions.count == 0)
         return;
-    if (decode(machine, topic, node, &found, &err) && !uuid_is_zero(found.id) &&
-        (!uuid_equal(found.id, kept.id) || found.partitions.count >= kept.partitions.count))
+    bool usable = decode(machine, topic, node, &found, &err) && !uuid_is_zero(found.id);
+    if (usable && !uuid_equal(found.id, kept.id))
         return;
-    take_on(machine, topic, &kept);
+    take_on(machine, topic,
+            usable && found.partitions.count >= kept.partitions.count ? &found : &kept);
+    for (size_t i = 0; i < MIN(topic->partitions.count, kept.partitions.count); i++) {
+        struct partition *partition = topic->partitions.items[i];
+        if (!replica_list_equal(partition->replicas, kept.partitions.items[i]))
+            partition->copied = ids_copy(kept.partitions.items[i], &topic->arena);
+    }
+}
+
+static bool copy_is_needed(const struct topic *topic)
+{
+    EACH(partition, topic->partitions)
+        if ((*partition)->copied.count > 0)
+            return true;
+    return false;
 }
 
 static void read_znode(struct machine *machine, struct topic *topic, const struct znode *node)
@@ -199,6 +214,6 @@ void topic_reconcile(struct machine *machine, struct topic *topic, const struct 
     else if (!topic->stored)
         put_right(machine, topic, NULL, true);
     if (topic->wanted == NULL && topic->stored && topic->partitions.count > 0 &&
-        !slice_equal(node->data, copy->data))
+        !slice_equal(node->data, copy->data) && !copy_is_needed(topic))
         want(machine, topic, node->data, true);
 }

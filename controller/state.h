@@ -77,6 +77,7 @@ struct partition {
     int32_t index;
     struct int32_list replicas;
     struct assignment *moved; /* NULL if it has never been reassigned. In the topic's arena. */
+    struct int32_list copied; /* What the topic's copy says instead, until the state is read. */
     struct int32_list wanted; /* A new target, until the state has it. */
 
     bool known;   /* Its znode has been looked for, so `state` means something. */

@@ -233,7 +233,7 @@ static void read_partition_names(struct machine *machine, struct topic *topic,
     }
     EACH(at, topic->partitions) {
         struct partition *partition = *at;
-        if (!partition->known && !partition->has_parent) {
+        if (!partition->known && !partition->has_parent && partition->copied.count == 0) {
             partition->known = true;
             partition_mark_dirty(machine, partition);
             partition_publish(machine, partition, false);
