@@ -1,5 +1,6 @@
 /* versions.c - Every API that ApiVersions lists works, at every version that Kafka 3.9 serves. */
 #include "common/base/endian.h"
+#include "tests/cluster/versions_admin.h"
 #include "tests/support/support.h"
 
 static struct api_versions_request *new_api_versions(void)
@@ -447,6 +448,16 @@ static const struct trial {
     {API_ALTER_PARTITION, 3, try_alter_partition},
     {API_DESCRIBE_CLUSTER, 1, try_describe_cluster},
     {API_ALLOCATE_PRODUCER_IDS, 0, try_allocate_producer_ids},
+    {API_CONTROLLED_SHUTDOWN, 3, try_controlled_shutdown},
+    {API_DELETE_TOPICS, 6, try_delete_topics},
+    {API_DELETE_RECORDS, 2, try_delete_records},
+    {API_DESCRIBE_CONFIGS, 4, try_describe_configs},
+    {API_ALTER_CONFIGS, 2, try_alter_configs},
+    {API_DESCRIBE_LOG_DIRS, 4, try_describe_log_dirs},
+    {API_ELECT_LEADERS, 2, try_elect_leaders},
+    {API_INCREMENTAL_ALTER_CONFIGS, 1, try_incremental_alter_configs},
+    {API_ALTER_REASSIGNMENTS, 0, try_alter_reassignments},
+    {API_LIST_REASSIGNMENTS, 0, try_list_reassignments},
 };
 
 static const struct trial *trial_for(int key)
