@@ -255,6 +255,9 @@ struct replica_effects replica_fetched(struct replica *r, int32_t id, int64_t br
     member->fetched_at_ms = now_ms;
     member->leader_end_at_fetch = r->end_offset;
     member->joining_until_ms = 0;
+    /* A refusal of the incarnation that was stopping is no reason to keep the next one waiting. */
+    if (member->broker_epoch != NO_EPOCH && broker_epoch > member->broker_epoch)
+        r->propose_after_ms = 0;
     /* The proposal speaks of the incarnation that caught up, whichever fetches since. */
     if (!(r->proposed & ~r->isr & bit_of(r, member)))
         member->broker_epoch = broker_epoch;

@@ -67,6 +67,36 @@ SCENARIO(compaction, a_follower_copies_the_gaps_and_leads_with_the_producers_int
     CHECK_EQ(log_end(1, ORDERS), 10);
 }
 
+SCENARIO(compaction, readers_see_each_newest_value_through_rounds_and_a_kill)
+{
+    const char *keys = "abcde";
+
+    CLUSTER(.brokers = 2, .settings =
+                              PROMPT " log.cleaner.backoff.ms=1 log.initial.task.delay.ms=0 "
+                                     "log.retention.check.interval.ms=1");
+    topic_create("orders", "1,2",
+                 "cleanup.policy=compact,delete min.cleanable.dirty.ratio=0 segment.bytes=300");
+    write_keyed(1, ORDERS, "z0", COMPRESSION_NONE, NULL);
+    for (int i = 0, leader = 1; i < 150; i++) {
+        const char *value = textf("%c%d", keys[i % 5], i);
+
+        write_keyed(leader, ORDERS, value, (enum compression)(i % 4), NULL);
+        char **values = split(values_in(leader, ORDERS), " ");
+        CHECK_TEXT(values[0], "z0");
+        CHECK_TEXT(values[count_of(values) - 1], value);
+        if (i == 100) {
+            broker_crash(1);
+            AWAIT_LEADER(ORDERS, leader = 2, "2");
+            broker_start(1);
+        }
+    }
+    AWAIT_LEADER(ORDERS, 2, "1,2");
+    for (int broker = 1; broker <= 2; broker++)
+        EVENTUALLY(replica_checkpoint(broker, ORDERS, "cleaner-offset-checkpoint") > 145);
+    CHECK_CONTAINS(values_in(2, ORDERS), "a145 b146 c147 d148 e149");
+    CHECK(count_of(split(values_in(2, ORDERS), " ")) <= 10);
+}
+
 SCENARIO(compaction, a_damaged_partition_is_set_aside_and_the_rest_go_on)
 {
     struct topic_partition healthy = {"orders", 1};

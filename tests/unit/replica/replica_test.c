@@ -203,6 +203,14 @@ Test(replica, a_pending_addition_holds_the_high_watermark_until_it_is_refused)
     cr_assert(fetch(2, 5, 1000).propose);
 }
 
+Test(replica, a_new_incarnation_does_not_sit_out_the_refusal_of_the_old)
+{
+    given_leader(IDS(1), 1);
+    cr_assert(fetch(2, 0, 0).propose);
+    controller_answers(ERR_INELIGIBLE_REPLICA, 0);
+    cr_assert(replica_fetched(&r, 2, BROKER_EPOCH + 1, 0, 1).propose);
+}
+
 Test(replica, a_proposal_names_the_incarnation_that_caught_up)
 {
     struct alter_partition_member members[REPLICAS_MAX];
