@@ -514,7 +514,8 @@ void zk_read_fresh(struct zk_scope *scope, const struct zk_read *reads, size_t c
     submit_read(scope, reads, count, true, done);
 }
 
-static void translate_op(struct job *job, const struct zk_op *op, zoo_op_t *out)
+/* Returns at least what it takes on the wire. */
+static size_t translate_op(struct job *job, const struct zk_op *op, zoo_op_t *out)
 {
     const char *path = full_path(job, op->path);
     const char *data = (const char *)arena_copy(&job->arena, op->data).data;
@@ -540,12 +541,12 @@ static void translate_op(struct job *job, const struct zk_op *op, zoo_op_t *out)
         zoo_check_op_init(out, path, op->version);
         break;
     }
+    return strlen(job->zk->chroot) + zk_op_bytes(op);
 }
 
 void zk_write(struct zk_scope *scope, const struct zk_op *ops, size_t count, zk_write_done *done)
 {
     struct job *job = job_new(scope, JOB_WRITE);
-    const struct zk_op guard = {.kind = ZK_CHECK, .path = scope->guard, .version = ZK_ANY_VERSION};
     size_t bytes = 0;
 
     job->write_done = done;
@@ -553,11 +554,11 @@ void zk_write(struct zk_scope *scope, const struct zk_op *ops, size_t count, zk_
     job->op_count = job->guards + count;
     job->ops = arena_array(&job->arena, job->op_count, sizeof *job->ops);
     job->results = arena_array(&job->arena, job->op_count, sizeof *job->results);
-    for (size_t i = 0; i < job->op_count; i++) {
-        const struct zk_op *op = i < job->guards ? &guard : &ops[i - job->guards];
-        translate_op(job, op, &job->ops[i]);
-        bytes += strlen(job->zk->chroot) + zk_op_bytes(op);
-    }
+    if (scope->guard != NULL)
+        bytes += translate_op(job, &(struct zk_op){ZK_CHECK, scope->guard, {0}, ZK_ANY_VERSION},
+                              job->ops);
+    for (size_t i = 0; i < count; i++)
+        bytes += translate_op(job, &ops[i], &job->ops[job->guards + i]);
     if (bytes > ZK_WRITE_MAX_BYTES)
         job->outcome.status = ZK_TOO_LARGE;
     enqueue(job, count > 0 && bytes <= ZK_WRITE_MAX_BYTES);

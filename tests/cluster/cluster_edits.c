@@ -87,29 +87,33 @@ SCENARIO(cluster_edits, an_epoch_that_only_the_states_remember_is_exceeded)
 
 SCENARIO(cluster_edits, a_deposed_controller_stays_fenced_though_the_version_repeats)
 {
-    CLUSTER(.brokers = 3);
+    CLUSTER(.brokers = 3, .own_zookeeper = "");
     struct client *client = broker_connect(3);
-    struct alter_partition_request *request = MESSAGE_NEW(test_arena(), alter_partition_request);
-    int32_t version = znode_read("/controller_epoch").version;
-
-    /* Its answer waits for one fenced write, and for nothing else. */
-    request->broker_id = 1;
-    request->broker_epoch = broker_epoch(1);
-    struct alter_partition_response *response =
-        client_call(client, API_ALTER_PARTITION, NEWEST, request);
+    const struct allocate_producer_ids_request request = {1, broker_epoch(1)};
+    struct allocate_producer_ids_response *response =
+        client_call(client, API_ALLOCATE_PRODUCER_IDS, NEWEST, &request);
     CHECK_CODE(response->error_code, ERR_NONE);
+    controller_settle();
+    const char *block = znode_read("/latest_producer_id_block").data;
+    int32_t version = znode_read("/controller_epoch").version;
 
     broker_pause(3);
     DELETE("/controller_epoch", "/controller");
     EVENTUALLY_EQ(controller_epoch(), 2);
     CHECK_EQ(znode_read("/controller_epoch").version, version);
-    CHECK(!znode_exists(tenure(1)));
 
-    const struct request_header *ticket = client_send(client, API_ALTER_PARTITION, NEWEST, request);
+    /* With ZooKeeper silent, it sends its write before it can learn that it was replaced. */
+    zookeeper_pause();
     broker_resume(3);
+    const struct request_header *ticket =
+        client_send(client, API_ALLOCATE_PRODUCER_IDS, NEWEST, &request);
+    CHECK(client_hears_nothing(client));
+    zookeeper_resume();
+
     response = client_receive(client, ticket);
     CHECK_CODE(response->error_code, ERR_NOT_CONTROLLER);
     topic_create("orders", "3,2,1", NULL);
+    CHECK_TEXT(znode_read("/latest_producer_id_block").data, block);
     CHECK_EQ(controller_epoch(), 2);
 }
 

@@ -142,3 +142,32 @@ SCENARIO(inspect, check_names_each_problem_and_foretells_the_next_start_but_chan
     REQUIRE(unlink(replica_files(1, ORDERS, ".index")[0]) == 0);
     expect_line(OFFLINE(1, "check", dir), segments[0], "the log is cut there");
 }
+
+static void write_keyed(const char *key, const struct batch_producer *producer)
+{
+    struct record record = {
+        .timestamp = clock_wall_ms(), .key = slice_of(key), .value = slice_of(long_word(600))};
+    struct buffer batch = {0};
+
+    batch_build(&record, 1, COMPRESSION_NONE, producer, &batch);
+    CHECK_CODE(produce(1, ORDERS, ACKS_ALL, buffer_slice(&batch))->error_code, ERR_NONE);
+    buffer_free(&batch);
+}
+
+SCENARIO(inspect, the_gaps_and_empty_batches_of_a_compacted_log_are_no_problem)
+{
+    CLUSTER(.brokers = 1, .settings = "log.cleaner.backoff.ms=20 log.initial.task.delay.ms=0");
+    topic_create("orders", "1",
+                 "cleanup.policy=compact segment.bytes=1000 min.cleanable.dirty.ratio=0.01");
+    struct batch_producer producer = new_idempotent_producer(1);
+
+    write_keyed("k", &producer);
+    for (int i = 0; i < 5; i++)
+        write_keyed("k", NULL);
+    EVENTUALLY(count_of(split(consume_words(ORDERS), " ")) == 2);
+    broker_stop(1);
+
+    CHECK_CONTAINS(OFFLINE(0, "dump-log", replica_files(1, ORDERS, ".log")[0], "--records"),
+                   "base_offset=0 last_offset=0 records=0");
+    CHECK_CONTAINS(OFFLINE(0, "check", broker_data_dir(1)), "No problem");
+}

@@ -100,10 +100,9 @@ SCENARIO(restore, into_an_empty_zookeeper_loses_nothing_and_the_disks_bring_back
 
 static void copy_tree(const char *from, const char *to)
 {
-    struct process *cp = process_new("cp");
+    const char *argv[] = {"cp", "-a", scratch_path(from), scratch_path(to), NULL};
 
-    process_start(cp, (const char *[]){"cp", "-a", scratch_path(from), scratch_path(to), NULL});
-    CHECK_EQ(process_wait(cp), 0);
+    CHECK_EQ(command_run(argv).exit_status, 0);
 }
 
 SCENARIO(restore, into_a_stale_zookeeper_loses_nothing_and_obeys_no_old_order)
@@ -168,5 +167,46 @@ SCENARIO(restore, refuses_what_it_cannot_trust_and_finishes_what_was_interrupted
     CHECK_CONTAINS(broker_start_refused(1), "has not finished");
     CHECK_CONTAINS(RESTORE(0, "--execute", "--json"), "\"executed\": true");
     broker_start(1);
+    AWAIT_LEADER(ORDERS, 1, "1");
     EVENTUALLY_TEXT(read_words(1, ORDERS), "a");
+}
+
+SCENARIO(restore, follows_a_partition_that_has_moved_and_erases_no_later_namesake)
+{
+    CLUSTER(.brokers = 2);
+    topic_create("orders", "1", NULL);
+    topic_create("later", "1", NULL);
+    write_words(1, ORDERS, ACKS_ALL, "a");
+    OFFLINE(0, "metadata", "backup", BACKUP, ZOOKEEPER);
+
+    znode_write(
+        "/admin/reassign_partitions",
+        "{\"version\":1,\"partitions\":[{\"topic\":\"orders\",\"partition\":0,\"replicas\":[2]}]}");
+    AWAIT_LEADER(ORDERS, 2, "2");
+    write_words(2, ORDERS, ACKS_ALL, "b");
+    znode_write("/admin/delete_topics/later", "");
+    EVENTUALLY(!znode_exists("/brokers/topics/later") &&
+               !znode_exists("/admin/delete_topics/later"));
+    topic_create("later", "1", NULL);
+    write_words(1, LATER, ACKS_ALL, "x");
+    broker_stop(1);
+    broker_stop(2);
+
+    zookeeper_use_shared(); /* A new chroot is as empty as a new server. */
+    for (int id = 1; id <= 2; id++)
+        broker_configure(id,
+                         textf("zookeeper.connect=%s%s", zookeeper_address(), zookeeper_chroot()));
+
+    /* Without the reports, broker 1 is told of the deleted topic, and holds its namesake. */
+    RESTORE(0, "--execute");
+    broker_start(1);
+    broker_await_log(1, "later-0 is not served");
+    broker_stop(1);
+    CHECK_TEXT(replica_words(1, LATER), "x");
+
+    RESTORE(0, "--disk", report_of(1), "--disk", report_of(2), "--execute");
+    broker_start(1);
+    broker_start(2);
+    EVENTUALLY_TEXT(consume_words(ORDERS), "a b");
+    EVENTUALLY_TEXT(consume_words(LATER), "x");
 }
