@@ -72,8 +72,10 @@ static void mark_stale(struct live_settings *live, struct entry *entry)
 
 static void unmark_stale(struct live_settings *live, struct entry *entry)
 {
-    if (entry->prev != NULL)
-        DL_DELETE(live->stale, entry);
+    if (entry->prev == NULL)
+        return;
+    INVARIANT(live->stale != NULL);
+    DL_DELETE(live->stale, entry);
     entry->prev = NULL;
 }
 

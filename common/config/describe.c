@@ -86,7 +86,7 @@ static struct description begin(const char *name, const struct setting *row)
 static void settle(struct description *out)
 {
     for (size_t i = out->synonym_count; i-- > 0;) {
-        if (strcmp(out->synonyms[i].name, out->name) == 0) {
+        if (slice_is(slice_of(out->synonyms[i].name), out->name)) {
             out->value = out->synonyms[i].value;
             out->source = out->synonyms[i].source;
         }
