@@ -107,9 +107,10 @@ static bool examine_process(struct doctor *doctor, const struct metadata_broker 
         ask_broker(doctor, id, API_INSPECT_BROKER, &(struct inspect_broker_request){id}, &err);
 
     if (found == NULL) {
-        output_complain("skipped the session timeout and the descriptor limit of broker %d, which "
-                        "only Rookery's brokers tell",
-                        id);
+        /* Kafka hangs up on a request that it does not know. */
+        output_complain("skipped the session timeout and the descriptor limit of broker %d: %s", id,
+                        err.code == ERR_NETWORK_EXCEPTION ? "only Rookery's brokers tell them"
+                                                          : err.message);
         return true;
     }
     if (found->error_code != ERR_NONE) {

@@ -23,9 +23,9 @@ static int32_t *number_racks(struct metadata_broker_list brokers, struct arena *
 static struct int32_list places_of(struct metadata_broker_list brokers, struct int32_list ids,
                                    struct arena *arena)
 {
-    struct int32_list places = ids_new(brokers.count, arena);
+    struct int32_list places = ids_new(ids.count, arena);
 
-    for (size_t i = 0; i < brokers.count; i++)
+    for (size_t i = 0; i < brokers.count && places.count < ids.count; i++)
         if (ids_have(ids, brokers.items[i].node_id))
             places.items[places.count++] = (int32_t)i;
     return places;
@@ -106,9 +106,8 @@ static void place_leaders(const struct plan *plan, struct spread *spread, struct
     spread->thrifty = plan->licence < PLAN_REORDER;
     spread_solve(spread, arena);
     for (size_t i = 0; i < plan->count; i++)
-        if (!plan->items[i].pinned)
-            put_first(plan->items[i].target,
-                      plan->brokers.items[spread->items[i].chosen.items[0]].node_id);
+        EACH(place, spread->items[i].chosen) /* One, or none if it is pinned to a dead broker. */
+            put_first(plan->items[i].target, plan->brokers.items[*place].node_id);
 }
 
 bool plan_make(const struct plan *plan, struct arena *arena, struct error *err)

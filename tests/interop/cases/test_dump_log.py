@@ -147,14 +147,14 @@ def test_a_compacted_log_is_valid_and_holds_the_last_record_of_each_key(
     topic = new_topic(settings=settings)
     replica = Replica(cluster.brokers[1], topic)
     start_ms = an_hour_ago_ms()
-    last_offsets = {}
+    last_offsets: dict[bytes | None, int] = {}
     for turn, codec in enumerate([*CODECS, "none"]):
         # Each turn overwrites all but ten of the one before, and the last overwrites nothing.
         records = numbered(50 - 10 * turn) or numbered(1, "last")
         offsets = java.produce(
             topic, 0, stamped(records, [start_ms + 10_000 * turn] * len(records)), codec
         )
-        last_offsets |= {each.key.decode(): at for each, at in zip(records, offsets, strict=True)}
+        last_offsets |= {each.key: at for each, at in zip(records, offsets, strict=True)}
 
     def copy_once_compacted():
         """The cleaner may swap a segment at any moment, so the copy is what is judged."""
@@ -176,7 +176,7 @@ def test_a_compacted_log_is_valid_and_holds_the_last_record_of_each_key(
     gap = re.compile(r"Non-consecutive offsets in |  -?\d+ is followed by \d+$")
     assert [each for each in complaints if not gap.match(each)] == []
     found = re.findall(r"^\| offset: (\d+) .* key: (\S+) payload:", output, re.MULTILINE)
-    assert {key: int(offset) for offset, key in found} == last_offsets
+    assert {key.encode(): int(offset) for offset, key in found} == last_offsets
     assert set(re.findall(r"compresscodec: (\w+)", output)) == set(CODECS)
 
 
