@@ -14,6 +14,7 @@ static struct cached_file *file_of(const struct draft *draft, size_t number)
     struct segment *segment = draft->segment;
     struct cached_file *files[] = {segment->offsets.file, segment->times.file, segment->file};
 
+    INVARIANT(number < ARRAY_LEN(files));
     return files[number];
 }
 

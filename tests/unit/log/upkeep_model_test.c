@@ -23,7 +23,7 @@ enum {
 };
 
 struct modelled {
-    char key;
+    uint8_t key;
     int value; /* 0 for a tombstone. */
     int64_t timestamp;
     bool present; /* When the log was last read. */
@@ -55,7 +55,7 @@ static void append_batch(void)
 
     for (int i = 0; i < count; i++) {
         /* Some keys are rare, so that their records grow old. */
-        struct modelled record = {(char)('a' + below(1 + below(KEYS))),
+        struct modelled record = {(uint8_t)('a' + below(1 + below(KEYS))),
                                   below(4) == 0 ? 0 : ++model.values, wall_ms, .present = true};
 
         buffer_printf(&pairs, "%c=%.0d ", record.key, record.value);
