@@ -5,10 +5,10 @@ struct int32_list ids_copy(struct int32_list ids, struct arena *arena)
     return ids_minus(ids, (struct int32_list){0}, arena);
 }
 
-static void append_missing(struct int32_list *out, struct int32_list ids, struct int32_list others)
+static void append_missing(struct int32_list *out, struct int32_list from, struct int32_list except)
 {
-    EACH(id, ids)
-        if (replica_place(others, *id) == NO_REPLICA)
+    EACH(id, from)
+        if (replica_place(except, *id) == NO_REPLICA)
             out->items[out->count++] = *id;
 }
 

@@ -78,7 +78,7 @@ static bool doom(struct machine *machine, struct topic *topic, struct error *err
     if (!machine->spec.config->delete_topic_enable)
         return fail(err, ERR_TOPIC_DELETION_DISABLED,
                     "Topic deletion is disabled: the controller has delete.topic.enable=false.");
-    if (!topic_exists(topic))
+    if (topic == NULL || !topic_exists(topic))
         return fail(err, ERR_UNKNOWN_TOPIC_OR_PARTITION,
                     "This server does not host this topic-partition.");
     if (topic_name_is_internal(topic->name))

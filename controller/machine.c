@@ -88,6 +88,7 @@ struct call *call_first(struct machine *machine, enum api_key api)
 
 void call_answer(struct machine *machine, struct call *call)
 {
+    INVARIANT(machine->calls != NULL);
     DL_DELETE(machine->calls, call);
     DL_APPEND(machine->answered, call);
 }

@@ -52,6 +52,7 @@ void sweep_start(struct machine *machine, const char *const *roots, size_t count
 
 static void sweep_free(struct machine *machine, struct sweep *sweep)
 {
+    INVARIANT(machine->sweeps != NULL);
     DL_DELETE(machine->sweeps, sweep);
     VEC_FREE(sweep->znodes);
     arena_free(&sweep->arena);

@@ -81,7 +81,7 @@ static void on_listing(struct machine *machine, const struct znode *node)
     EACH(name, node->children) {
         struct uuid id;
         if (!uuid_parse(slice_of(*name), &id) || uuid_is_zero(id) ||
-            strcmp(uuid_format(id).text, *name) != 0)
+            !slice_is(slice_of(*name), uuid_format(id).text))
             discard(machine, path_child(&machine->step.arena, PATH_TOMBSTONES, *name),
                     "its name is not a topic id");
         else if (tombstone_find(machine, id) != NULL)
