@@ -44,7 +44,7 @@ rookery_library(protocol common/protocol base)
 rookery_library(record common/record base PkgConfig::libisal PkgConfig::zlib PkgConfig::liblz4
                 PkgConfig::libzstd PkgConfig::snappy)
 rookery_library(net common/net protocol PkgConfig::libevent_core)
-rookery_library(zk common/zk net config PkgConfig::jansson ${ZOOKEEPER_LIBRARY})
+rookery_library(zk common/zk net config PkgConfig::jansson PkgConfig::zlib ${ZOOKEEPER_LIBRARY})
 
 rookery_library(controller controller zk)
 

@@ -131,11 +131,12 @@ static bool may_complete(const struct assignment *now, struct int32_list target,
 
     /* A replica that both lists share need not be in sync, or a dead one would block every move.
      * But no fewer copies are left than there were, and writes that work go on working. */
-    int copies = MIN((int)target.count, replica_set_size(state->isr & in_origin));
+    replica_set holders = state->isr | state->elr;
+    int copies = MIN((int)target.count, replica_set_size(holders & in_origin));
     int minimum = MIN(min_insync_replicas, (int)target.count);
     if (replica_set_size(state->isr) < state->min_isr)
         minimum = MIN(minimum, replica_set_size(state->isr));
-    return replica_set_size(kept) >= MAX(copies, minimum);
+    return replica_set_size(holders & in_target) >= copies && replica_set_size(kept) >= minimum;
 }
 
 struct assignment assignment_advance(const struct assignment *now, struct int32_list target,

@@ -324,8 +324,9 @@ static void note_storage_errors(struct machine *machine, const struct broker *br
         const struct topic *topic = topic_find_id(machine, topic_result->topic_id);
         EACH(result, topic_result->partitions) {
             struct partition *partition = topic_partition(topic, result->index);
-            if (result->error_code != ERR_KAFKA_STORAGE_ERROR || partition == NULL ||
-                !partition->known)
+            bool unusable = result->error_code == ERR_KAFKA_STORAGE_ERROR ||
+                            result->error_code == ERR_INCONSISTENT_TOPIC_ID;
+            if (!unusable || partition == NULL || !partition->known)
                 continue;
             partition->failed |= bit_of(partition, broker);
             partition_mark_dirty(machine, partition);

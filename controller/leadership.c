@@ -116,7 +116,9 @@ static const char *elect_outside_isr(struct decision *decision, const struct sit
     if ((next->isr | next->elr) == 0 && (next->lossy & situation->live))
         return elect_among_lossy(decision, situation);
     if (situation->unclean_allowed && situation->live != 0) {
-        elect_uncleanly(next, first_of(situation->live));
+        replica_set veterans = situation->live & ~situation->adding;
+
+        elect_uncleanly(next, first_of(veterans != 0 ? veterans : situation->live));
         return "unclean election, since no in-sync replica is live; records may be lost";
     }
     set_isr(next, next->isr);
@@ -154,6 +156,9 @@ static struct decision decide(const struct leadership *now, const struct situati
     replica_set leavers = (now->isr | now->elr) & situation->lost;
     const char *reason = "new partition";
 
+    /* To store it leaderless and with an empty ISR would leave nobody to elect later. */
+    if (now->leader_epoch < 0 && situation->live == 0)
+        return decision;
     next->min_isr = situation->min_isr;
     next->isr &= ~leavers;
     next->elr &= ~leavers;

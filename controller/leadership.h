@@ -36,12 +36,9 @@ struct leadership {
     int32_t leader_epoch; /* -1 until the first election. */
     int64_t leader_broker_epoch;
     bool recovering;
-    /* The leader is told it, and uses no less, whatever its own settings say: `elr` rests on that.
-     */
-    int min_isr;
+    int min_isr; /* The leader is told it and uses no less. `elr` rests on that. */
     replica_set isr;
-    replica_set
-        elr; /* Left while the ISR was below the minimum: they hold all that is committed. */
+    replica_set elr;   /* Left an ISR below the minimum, so they hold all that is committed. */
     replica_set lossy; /* Left either set on a loss, and may yet hold the best log there is. */
 };
 
@@ -56,6 +53,7 @@ struct log_end {
 struct situation {
     replica_set live;
     replica_set leaving; /* Live, but shutting down. */
+    replica_set adding;  /* By a move, so they may hold next to nothing. */
     replica_set lost;    /* May have lost data since the state was written. */
     int64_t broker_epochs[REPLICAS_MAX];
     const struct log_end *log_ends; /* By place; NULL if no replica has been asked. */

@@ -177,13 +177,16 @@ static void load(struct machine *machine, struct partition *partition, const str
     }
 }
 
-/* Saving a znode counts as a write. One more than the state knows of is its own value saved again;
- * with any other count, later values may have been written over. */
+/* Saving a znode counts as a write. One more than the state knows of is its own value saved again,
+ * unless the checksum says otherwise. With any other count, later values may have been written
+ * over. */
 static bool check_current(const struct state_znode *znode, const struct znode *node,
                           struct error *err)
 {
-    if (znode->writes == 0 || znode->writes - 1 == node->version || znode->writes == node->version)
+    if (znode->writes == 0 || znode->writes - 1 == node->version)
         return true;
+    if (znode->writes == node->version)
+        return znode->unaltered || fail(err, ERR_INVALID_UPDATE_VERSION, "it was changed by hand");
     return fail(err, ERR_INVALID_UPDATE_VERSION, "it was written as version %d, and is now at %d",
                 znode->writes - 1, node->version);
 }
@@ -363,6 +366,7 @@ struct situation partition_situation(const struct machine *machine,
     const struct topic_config *config = &partition->topic->config;
     struct situation situation = {
         .lost = replica_set_move(partition->lost, partition->replicas, replicas),
+        .adding = ~replica_set_of(replicas, assignment_origin(assignment)),
         .log_ends = partition->log_ends,
         /* Replicas that are being added raise the cap only once the move is complete. */
         .min_isr = MIN(config->min_insync_replicas, (int)assignment_origin(assignment).count),

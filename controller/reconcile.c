@@ -155,6 +155,7 @@ static void consult_copy(struct machine *machine, struct topic *topic, const str
             usable && found.partitions.count >= kept.partitions.count ? &found : &kept);
     for (size_t i = 0; i < MIN(topic->partitions.count, kept.partitions.count); i++) {
         struct partition *partition = topic->partitions.items[i];
+        partition->inherited = true;
         if (!replica_list_equal(partition->replicas, kept.partitions.items[i]))
             partition->copied = ids_copy(kept.partitions.items[i], &topic->arena);
     }

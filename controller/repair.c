@@ -127,6 +127,9 @@ replica_set partition_resolve_doubt(struct machine *machine, struct partition *p
     }
     if (situation->live == 0 || ask != 0)
         return ask;
+    /* Those that are away may hold records, and these have been away or lost theirs. */
+    if (!was_led && partition->inherited && situation->live != all && !situation->unclean_allowed)
+        return 0;
     partition->doubted = false;
     if (was_led) {
         SAY_WARN(machine, "the state of %.*s-%d is missing, so the longest log will lead",

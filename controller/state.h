@@ -80,8 +80,9 @@ struct partition {
     struct int32_list copied; /* What the topic's copy says instead, until the state is read. */
     struct int32_list wanted; /* A new target, until the state has it. */
 
-    bool known;   /* Its znode has been looked for, so `state` means something. */
-    bool doubted; /* No state has been found, and yet it may not be new. */
+    bool known;     /* Its znode has been looked for, so `state` means something. */
+    bool doubted;   /* No state has been found, and yet it may not be new. */
+    bool inherited; /* An earlier controller had taken it on. */
     struct leadership state;
     int32_t partition_epoch;
     int32_t controller_epoch;

@@ -165,6 +165,11 @@ bool replicas_delete(struct replicas *replicas, struct partition *const *partiti
         unlist(replicas, partitions[i]);
     for (size_t i = 0; i < count; i++)
         ok &= erase(partitions[i], err);
+    /* A log that could not be erased is no longer listed, so a repeated order would find nothing.
+     */
+    EACH(store, replicas->stores)
+        if (ok && (*store)->failed)
+            return fail(err, ERR_KAFKA_STORAGE_ERROR, "%s has failed", log_dir_path((*store)->dir));
     return ok;
 }
 

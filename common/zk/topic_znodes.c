@@ -4,6 +4,7 @@
 #include "common/zk/paths.h"
 
 #include <stdio.h>
+#include <zlib.h>
 
 bool replica_list_check(struct int32_list replicas, struct error *err)
 {
@@ -115,7 +116,7 @@ bool topic_znode_decode(struct slice data, struct arena *arena, struct topic_zno
     return ok;
 }
 
-struct slice state_znode_encode(const struct state_znode *state, struct arena *arena)
+static json_t *describe_state(const struct state_znode *state)
 {
     json_t *root = json_pack("{si si si si so}", "version", 1, "leader", state->leader,
                              "leader_epoch", state->leader_epoch, "controller_epoch",
@@ -139,6 +140,23 @@ struct slice state_znode_encode(const struct state_znode *state, struct arena *a
         json_object_set_new(root, "partition_epoch", json_integer(state->partition_epoch));
     if (state->writes > 0)
         json_object_set_new(root, "writes", json_integer(state->writes));
+    return root;
+}
+
+/* Over our own spelling of it, so that a browser's reformatting does not count as a change. */
+static json_int_t state_checksum(const struct state_znode *state, struct arena *arena)
+{
+    struct slice text = znode_json_finish(describe_state(state), arena);
+
+    return (json_int_t)crc32_z(0, text.data, text.len);
+}
+
+struct slice state_znode_encode(const struct state_znode *state, struct arena *arena)
+{
+    json_t *root = describe_state(state);
+
+    if (state->writes > 0)
+        json_object_set_new(root, "crc", json_integer(state_checksum(state, arena)));
     return znode_json_finish(root, arena);
 }
 
@@ -206,7 +224,12 @@ static bool decode_state(const json_t *root, struct arena *arena, struct state_z
     if (!znode_json_int32(json_object_get(root, "partition_epoch"), 0, &out->partition_epoch) ||
         out->partition_epoch > INT32_MAX / 2)
         out->partition_epoch = 0;
-    return decode_assignment(root, arena, &out->assignment, err);
+    if (!decode_assignment(root, arena, &out->assignment, err))
+        return false;
+
+    const json_t *crc = json_object_get(root, "crc");
+    out->unaltered = json_is_integer(crc) && json_integer_value(crc) == state_checksum(out, arena);
+    return true;
 }
 
 bool state_znode_decode(struct slice data, struct arena *arena, struct state_znode *out,

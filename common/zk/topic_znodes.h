@@ -60,6 +60,8 @@ struct state_znode {
     struct assignment assignment;
     int32_t writes;          /* One more than the version that the znode got with this value. */
     int32_t partition_epoch; /* Only where that is not the znode's version. */
+
+    bool unaltered; /* From decoding: it has a checksum, which fits the rest. */
 };
 
 struct slice state_znode_encode(const struct state_znode *state, struct arena *arena);

@@ -266,3 +266,97 @@ Test(moves, a_shutdown_waits_for_the_new_leader_and_for_no_bystander)
     cr_assert_not_null(answer_to(call));
     cr_assert_eq(alter(isr_request("21"))->error_code, ERR_INELIGIBLE_REPLICA);
 }
+
+Test(moves, a_new_partition_whose_replicas_are_away_starts_when_one_comes)
+{
+    broker_registers(1, false);
+    controller_takes_over();
+    znode_put("/brokers/topics/t", "{\"partitions\":{\"0\":[2]}}");
+    settle();
+
+    broker_registers(2, false);
+    settle();
+    assert_state("leader 2 epoch 0 isr 2");
+}
+
+Test(moves, a_replica_with_no_log_cannot_vouch_that_a_stateless_partition_is_new)
+{
+    given_partition("1,2,3", 1);
+    controller_dies();
+    znode_remove(STATE_PATH);
+    broker_dies(1);
+    broker_dies(2);
+    world.brokers[3].log_error = ERR_UNKNOWN_TOPIC_OR_PARTITION;
+    controller_takes_over();
+    time_passes(10000);
+    cr_assert_null(znode_text(STATE_PATH));
+
+    for (int id = 1; id <= 2; id++) {
+        broker_registers(id, false);
+        world.brokers[id].log_end = 10 * id;
+    }
+    time_passes(10000);
+    cr_assert_eq(stored_state().leader, 2);
+}
+
+Test(moves, a_state_that_was_edited_once_is_not_believed_by_the_next_controller)
+{
+    given_partition("1,2", 1);
+    alter(isr_request("1"));
+    controller_dies();
+    char *edited = (char *)arena_copy(&world.arena, slice_of(znode_text(STATE_PATH))).data;
+    strstr(edited, "\"leader\":1")[sizeof "\"leader\":" - 1] = '2';
+    strstr(edited, "\"isr\":[1]")[sizeof "\"isr\":[" - 1] = '2';
+    znode_put(STATE_PATH, edited);
+    world.brokers[1].log_end = 10;
+
+    controller_takes_over();
+    time_passes(10000);
+    cr_assert_eq(stored_state().leader, 1);
+}
+
+Test(moves, a_state_that_was_saved_again_unchanged_is_believed)
+{
+    given_partition("1,2", 1);
+    controller_dies();
+    znode_put(STATE_PATH,
+              (const char *)arena_copy(&world.arena, slice_of(znode_text(STATE_PATH))).data);
+    broker_dies(1);
+
+    controller_takes_over();
+    cr_assert_eq(stored_state().leader, 2);
+}
+
+Test(moves, a_broker_that_holds_a_namesakes_log_does_not_lead)
+{
+    given_partition("1,2", 1);
+    world.brokers[1].storage_error = ERR_INCONSISTENT_TOPIC_ID;
+    controller_dies();
+    controller_takes_over();
+    cr_assert_eq(stored_state().leader, 2);
+}
+
+Test(moves, a_move_does_not_erase_the_only_other_copy_of_what_is_committed)
+{
+    given_partition("1,2,3", 2);
+    broker_dies(3);
+    settle();
+    alter(isr_request("1"));
+
+    cr_assert_eq(move("13"), ERR_NONE);
+    time_passes(10000);
+    cr_assert_eq(world.brokers[2].erased, 0);
+}
+
+Test(moves, an_unclean_election_prefers_an_old_replica_to_one_being_added)
+{
+    world.config.topic_defaults.unclean_leader_election = true;
+    given_partition("1,2", 1);
+    alter(isr_request("1"));
+    cr_assert_eq(move("3"), ERR_NONE);
+
+    broker_dies(1);
+    settle();
+    cr_assert_eq(stored_state().leader, 2);
+    cr_assert_eq(world.brokers[2].erased, 0);
+}
