@@ -108,6 +108,13 @@ static bool edit(const struct settings_change *change, const struct znode *node,
                  const struct overrides *stored, struct overrides *out, struct error *err)
 {
     if (!change->replaces) {
+        /* A znode with only these edits would leave the topic to the defaults. */
+        if (node->status == ZK_NO_NODE && change->scope == SCOPE_TOPIC &&
+            !change->last_good.complete)
+            return fail(err, ERR_INVALID_CONFIG,
+                        "%s is missing; create it by hand, or give all of the topic's settings "
+                        "with AlterConfigs",
+                        change->path);
         if (stored == NULL && node->status == ZK_OK && !change->last_good.complete) {
             error_prefix(err, "mend %s, or replace all of it with AlterConfigs", change->path);
             return false;

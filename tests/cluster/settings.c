@@ -217,6 +217,28 @@ SCENARIO(settings, a_broker_that_starts_on_garbage_deletes_nothing_under_its_def
     EVENTUALLY_EQ(start_of("garbage"), 3);
 }
 
+SCENARIO(settings, an_edit_of_one_setting_does_not_stand_in_for_a_missing_znode)
+{
+    CLUSTER(.brokers = 1);
+    topic_create("orders", "1", "retention.ms=-1");
+    broker_stop(1);
+    znodes_delete((const char *[]){TOPIC_ZNODE, NULL});
+    broker_start(1);
+    AWAIT_LEADER(ORDERS, 1, "1");
+
+    struct alter_configs_result *result = settings_edit_result(
+        1, new_settings_edit(TOPIC, "leader.replication.throttled.replicas=0:1"));
+    CHECK_CODE(result->error_code, ERR_INVALID_CONFIG);
+    CHECK_CONTAINS(text_of(result->error_message), "AlterConfigs");
+    CHECK(!znode_exists(TOPIC_ZNODE));
+
+    struct create_topics_config config = {slice_of("retention.ms"), slice_of("-1")};
+    struct alter_configs_resource resource = {TOPIC.type, slice_of("orders"), {&config, 1}};
+    broker_call(1, API_ALTER_CONFIGS, NEWEST,
+                &(struct alter_configs_request){.resources = {&resource, 1}});
+    CHECK_TEXT(znode_read(TOPIC_ZNODE).data, VALUE("\"retention.ms\":\"-1\""));
+}
+
 SCENARIO(settings, a_recreated_topic_has_its_own_settings)
 {
     struct slice name = slice_of("orders");
