@@ -21,6 +21,29 @@ bool dynamic_is_known(enum config_scope scope, struct slice name)
     return find_dynamic(scope, name) != NULL || throttle_setting_find(scope, name) != NULL;
 }
 
+bool dynamic_is_misspelt(enum config_scope scope, struct slice name)
+{
+    if (dynamic_is_known(scope, name))
+        return false;
+    EACH(fixed, fixed_settings) {
+        const char *known = scope == SCOPE_TOPIC ? fixed->topic_name : fixed->name;
+
+        if (known != NULL && slice_is(name, known))
+            return false;
+    }
+    if (scope == SCOPE_TOPIC)
+        return true;
+    EACH(setting, settings)
+        if (slice_is(name, setting->name))
+            return false;
+
+    char *key = slice_dup(name);
+    bool misspelt = unsupported_find(key) == NULL;
+
+    free(key);
+    return misspelt;
+}
+
 static bool refuse_for_broker(struct slice name, struct error *err)
 {
     struct nearest nearest = {.wanted = name};

@@ -14,6 +14,9 @@ enum config_scope {
 /* Whether Rookery acts on this name at run time. */
 bool dynamic_is_known(enum config_scope scope, struct slice name);
 
+/* Whether Kafka 3.9 has no such name either, so that it is probably a slip for another. */
+bool dynamic_is_misspelt(enum config_scope scope, struct slice name);
+
 /* Fails with a message that names the setting, and Kafka's code: ERR_INVALID_CONFIG for a topic and
  * ERR_INVALID_REQUEST for a broker. */
 bool dynamic_check(enum config_scope scope, struct slice name, struct slice value,

@@ -58,6 +58,7 @@ bool stored_settings_take(struct stored_settings *stored, enum config_scope scop
     struct stored_settings next = {.complete = true};
     struct overrides found;
     size_t unusable = 0;
+    bool misspelt = false;
 
     if (node->status == ZK_NO_NODE && scope == SCOPE_TOPIC) {
         /* Alike before and after a restart, when there is no last good value to go on with. */
@@ -80,9 +81,18 @@ bool stored_settings_take(struct stored_settings *stored, enum config_scope scop
             good = overrides_find(&stored->overrides, name);
             if (good == NULL && !stored->complete && dynamic_is_known(scope, name))
                 next.complete = false;
+            misspelt |= dynamic_is_misspelt(scope, name);
         }
         if (good != NULL)
             overrides_set(&next.overrides, name, slice_of(good->value));
+    }
+    if (misspelt) {
+        /* It may stand for any setting that is no longer there. */
+        EACH(old, stored->overrides)
+            if (overrides_find(&found, slice_of(old->name)) == NULL)
+                overrides_set(&next.overrides, slice_of(old->name), slice_of(old->value));
+        if (scope == SCOPE_TOPIC && !stored->complete)
+            next.complete = false;
     }
     if (unusable > 1)
         error_prefix(err, "%zu settings are unusable, the first", unusable);

@@ -21,8 +21,9 @@ struct stored_settings {
 };
 
 /* Takes in a read of the znode. It fails, saying why but not where, if any of it is unusable:
- * garbage changes nothing, and a bad value leaves that one setting as it was. A broker's znode may
- * be missing, but Kafka and Rookery make one for every topic. */
+ * garbage changes nothing, a bad value leaves that one setting as it was, and with a misspelt name
+ * none is dropped. A broker's znode may be missing, but Kafka and Rookery make one for every topic.
+ */
 bool stored_settings_take(struct stored_settings *stored, enum config_scope scope,
                           const struct znode *node, struct error *err);
 

@@ -55,6 +55,26 @@ Test(stored_settings, with_no_last_good_value_the_doubt_lasts_until_it_is_mended
     cr_assert(stored.complete);
 }
 
+Test(stored_settings, a_misspelt_name_drops_no_override)
+{
+    cr_assert(take(VALUE("\"cleanup.policy\":\"compact\",\"flush.ms\":\"5\"")));
+    cr_assert_not(take(VALUE("\"cleanup.polcy\":\"compact\",\"flush.ms\":\"7\"")));
+    cr_assert_str_eq(value_of("cleanup.policy"), "compact");
+    cr_assert_str_eq(value_of("flush.ms"), "7");
+    cr_assert(stored.complete);
+
+    cr_assert_not(take(VALUE("\"preallocate\":\"true\"")));
+    cr_assert_str_eq(value_of("cleanup.policy"), "unset");
+}
+
+Test(stored_settings, a_misspelt_name_with_no_last_good_value_casts_doubt)
+{
+    cr_assert_not(take(VALUE("\"cleanup.polcy\":\"compact\"")));
+    cr_assert_not(stored.complete);
+    cr_assert(take(VALUE("\"cleanup.policy\":\"compact\"")));
+    cr_assert(stored.complete);
+}
+
 Test(stored_settings, a_setting_that_only_kafka_has_casts_no_doubt)
 {
     cr_assert_not(take(VALUE("\"preallocate\":\"true\",\"retention.ms\":\"1\"")));
