@@ -49,7 +49,7 @@ static void leave(struct cleaning *c)
 static bool enter(struct cleaning *c)
 {
     c->abandoned |= c->guard->lock(c->guard) < 0 || c->log->cuts != c->plan.cuts ||
-                    !(c->log->config.cleanup_policy & CLEANUP_COMPACT);
+                    !cleanup_allows(&c->log->config, CLEANUP_COMPACT);
     if (c->abandoned)
         leave(c);
     return !c->abandoned;

@@ -3,7 +3,7 @@
 
 static bool is_compacted(const struct log *log)
 {
-    return log->config.cleanup_policy & CLEANUP_COMPACT;
+    return cleanup_allows(&log->config, CLEANUP_COMPACT);
 }
 
 static bool is_overdue(const struct log *log, const struct segment *segment, int64_t wall_ms)

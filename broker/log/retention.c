@@ -16,7 +16,7 @@ static bool is_old(const struct log *log, const struct segment *segment, int64_t
 
 static size_t count_expired(const struct log *log, int64_t high_watermark, int64_t wall_ms)
 {
-    bool deletes = log->config.cleanup_policy & CLEANUP_DELETE;
+    bool deletes = cleanup_allows(&log->config, CLEANUP_DELETE);
     int64_t excess_bytes = deletes && log->config.retention_bytes >= 0
                                ? log_size_bytes(log) - log->config.retention_bytes
                                : -1;

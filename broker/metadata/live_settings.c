@@ -313,7 +313,7 @@ static struct partition_settings resolve(const struct live_settings *live,
     /* What could not be read may have said to keep everything. */
     if (!entry->stored.complete || !live->broker->stored.complete ||
         !live->cluster->stored.complete)
-        settings.config.cleanup_policy = 0;
+        settings.config.cleanup_held = true;
     return settings;
 }
 

@@ -32,7 +32,7 @@ bool live_settings_await(struct live_settings *live);
 int64_t live_settings_version(struct live_settings *live);
 
 struct partition_settings {
-    struct topic_config config; /* With no cleanup policy while any of it is in doubt. */
+    struct topic_config config; /* With its cleanup held while any of it is in doubt. */
     bool throttled_as_leader;
     bool throttled_as_follower;
 };

@@ -109,8 +109,8 @@ static double assess(struct partition *p, int64_t wall_ms)
     double need = 0;
 
     partition_lock(p);
-    if (partition_may_shrink(p) && !p->uncleanable &&
-        (p->config.cleanup_policy & CLEANUP_COMPACT) && log_roll_overdue(p->log, wall_ms, &err)) {
+    if (partition_may_shrink(p) && !p->uncleanable && cleanup_allows(&p->config, CLEANUP_COMPACT) &&
+        log_roll_overdue(p->log, wall_ms, &err)) {
         if (log_has_unflushed_segments(p->log))
             partition_flush_soon(&p->background_flush);
         need = log_compaction_need(p->log, p->replica.high_watermark, wall_ms);

@@ -17,7 +17,7 @@ static enum error_code check_trim(const struct partition *p, int64_t offset)
 {
     if (p->replica.role != ROLE_LEADER || !p->configured)
         return ERR_NOT_LEADER_OR_FOLLOWER;
-    if (!(p->config.cleanup_policy & CLEANUP_DELETE))
+    if (!cleanup_allows(&p->config, CLEANUP_DELETE))
         return ERR_POLICY_VIOLATION;
     return offset < 0 || offset > p->replica.high_watermark ? ERR_OFFSET_OUT_OF_RANGE : ERR_NONE;
 }

@@ -44,6 +44,7 @@ struct topic_config {
     bool unclean_leader_election;
 
     int32_t cleanup_policy;  /* Bits of enum cleanup_policy. */
+    bool cleanup_held;       /* No setting: the others are in doubt, so no record may go. */
     int64_t retention_ms;    /* Negative is for ever. */
     int64_t retention_bytes; /* Negative is no limit. */
     int64_t file_delete_delay_ms;
@@ -61,6 +62,12 @@ struct topic_config {
     int64_t timestamp_after_max_ms;
     int64_t timestamp_difference_max_ms; /* INT64_MAX is no limit. */
 };
+
+/* Whether records may be removed in that way now. */
+static inline bool cleanup_allows(const struct topic_config *config, enum cleanup_policy way)
+{
+    return (config->cleanup_policy & (int32_t)way) && !config->cleanup_held;
+}
 
 struct endpoint {
     const char *listener; /* Its name, in upper case. */

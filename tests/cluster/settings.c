@@ -239,6 +239,18 @@ SCENARIO(settings, an_edit_of_one_setting_does_not_stand_in_for_a_missing_znode)
     CHECK_TEXT(znode_read(TOPIC_ZNODE).data, VALUE("\"retention.ms\":\"-1\""));
 }
 
+SCENARIO(settings, a_compacted_topic_needs_keys_while_its_cleanup_is_held_off)
+{
+    CLUSTER(.brokers = 1);
+    topic_create("orders", "1", "cleanup.policy=compact");
+    broker_stop(1);
+    znode_write(TOPIC_ZNODE, VALUE("\"cleanup.policy\":\"compact\",\"retention.ms\":\"soon\""));
+    broker_start(1);
+    AWAIT_LEADER(ORDERS, 1, "1");
+    broker_await_log(1, "nothing that it covers is deleted or compacted");
+    CHECK_CODE(write_bytes(1, 10), ERR_INVALID_RECORD);
+}
+
 SCENARIO(settings, a_recreated_topic_has_its_own_settings)
 {
     struct slice name = slice_of("orders");
