@@ -23,9 +23,11 @@ struct entry {
     int64_t zxid;    /* Of the value last read; 0 for none. */
     int64_t version; /* At its last change; 0 until it has been read. */
     bool wanted;     /* Since the last sweep. */
+    bool vanished;   /* Its znode is missing, and the next read is to ask if its topic is too. */
 
     struct entry *prev, *next; /* `prev` is NULL unless it is stale. */
     bool reading;              /* The read in flight is this entry's, and not a namesake's. */
+    bool reading_topic;        /* The read after that one is of the topic's own znode. */
     UT_hash_handle hh;
 };
 
@@ -111,18 +113,26 @@ static int64_t rate_of(const struct live_settings *live, const char *name)
     return found != NULL ? strtoll(found->value, NULL, 10) : RATE_UNLIMITED;
 }
 
+static void warn(const struct entry *entry, const char *why)
+{
+    LOG_WARN("ignoring what is unusable in %s: %s; %s", entry->path, why,
+             entry->stored.complete
+                 ? "the last good values hold"
+                 : "nothing that it covers is deleted or compacted until that is mended");
+}
+
 static void take(struct live_settings *live, struct entry *entry, const struct znode *node)
 {
     struct error err;
 
     if (entry->version != 0 && node->modified_zxid == entry->zxid)
         return;
-    if (!stored_settings_take(&entry->stored, entry->scope, node, &err))
-        LOG_WARN("ignoring what is unusable in %s: %s; %s", entry->path, err.message,
-                 entry->stored.complete
-                     ? "the last good values hold"
-                     : "nothing that it covers is deleted or compacted until that is mended");
-    else if (entry->version != 0)
+
+    bool usable = stored_settings_take(&entry->stored, entry->scope, node, &err);
+    entry->vanished = entry->scope == SCOPE_TOPIC && node->status == ZK_NO_NODE;
+    if (!usable && !entry->vanished)
+        warn(entry, err.message);
+    else if (usable && entry->version != 0)
         LOG_INFO("applying the settings in %s", entry->path);
 
     if (entry->scope == SCOPE_BROKER) {
@@ -135,6 +145,8 @@ static void take(struct live_settings *live, struct entry *entry, const struct z
         pthread_cond_broadcast(&live->progress);
     entry->zxid = node->modified_zxid;
     entry->version = ++live->version;
+    if (entry->vanished)
+        mark_stale(live, entry);
 }
 
 static void on_read(void *context, const struct znode *nodes)
@@ -148,6 +160,10 @@ static void on_read(void *context, const struct znode *nodes)
         if (entry != NULL && entry->reading) {
             entry->reading = false;
             take(live, entry, &nodes[i]);
+            /* A deletion removes the topic's own znode first. */
+            if (entry->reading_topic && nodes[i].status == ZK_NO_NODE &&
+                nodes[i + 1].status != ZK_NO_NODE)
+                warn(entry, "it is missing");
         }
     }
     pthread_mutex_unlock(&live->mutex);
@@ -163,12 +179,20 @@ static void read_stale(struct task *task)
     if (live->scope == NULL || live->read_count > 0)
         return;
     pthread_mutex_lock(&live->mutex);
-    while (live->stale != NULL && live->read_count < READS_MAX) {
+    while (live->stale != NULL && live->read_count + 2 <= READS_MAX) {
         struct entry *entry = live->stale;
         struct slice path = arena_copy(&live->read_paths, slice_of(entry->path));
 
         live->reads[live->read_count++] =
             (struct zk_read){.path = (const char *)path.data, .watch = true};
+        if (entry->vanished) {
+            struct slice topic = slice_of(path_child_name(entry->path, PATH_TOPIC_CONFIGS));
+
+            live->reads[live->read_count++] =
+                (struct zk_read){.path = path_topic(&live->read_paths, topic)};
+        }
+        entry->reading_topic = entry->vanished;
+        entry->vanished = false;
         entry->reading = true;
         unmark_stale(live, entry);
     }

@@ -251,6 +251,22 @@ SCENARIO(settings, a_compacted_topic_needs_keys_while_its_cleanup_is_held_off)
     CHECK_CODE(write_bytes(1, 10), ERR_INVALID_RECORD);
 }
 
+SCENARIO(settings, a_missing_znode_is_warned_of_unless_its_topic_was_deleted)
+{
+    struct slice name = slice_of("orders");
+    struct delete_topics_request request = {.topic_names = {&name, 1}, .timeout_ms = PATIENCE_MS};
+
+    CLUSTER(.brokers = 1);
+    topic_create("orders", "1", NULL);
+    topic_create("kept", "1", NULL);
+    broker_call(1, API_DELETE_TOPICS, 3, &request);
+    EVENTUALLY(!znode_exists(TOPIC_ZNODE));
+
+    znodes_delete((const char *[]){"/config/topics/kept", NULL});
+    broker_await_log(1, "/config/topics/kept: it is missing");
+    CHECK(strstr(broker_log(1), TOPIC_ZNODE ": it is missing") == NULL);
+}
+
 SCENARIO(settings, a_recreated_topic_has_its_own_settings)
 {
     struct slice name = slice_of("orders");
