@@ -171,12 +171,18 @@ static void replay_epoch(void *context, const struct batch *batch)
 static bool recover_epochs(struct log *log, size_t trusted, struct error *err)
 {
     struct epochs *epochs = &log->epochs;
-    int64_t from_offset = trusted < log->segments.count ? log->segments.items[trusted]->base_offset
-                                                        : log_end_offset(log);
+    size_t vouched = log_segment_at(log, log_newest_snapshot(log));
     enum checkpoint_state state;
 
     if (!epochs_read(epochs, log->path, &state, err))
         return false;
+    /* The file is written before a snapshot is. Below one, compaction may have taken an epoch's
+     * first batches, and a replay would move its start. */
+    if (state == CHECKPOINT_SOUND && vouched > trusted && epochs_match(log, vouched))
+        trusted = vouched;
+
+    int64_t from_offset = trusted < log->segments.count ? log->segments.items[trusted]->base_offset
+                                                        : log_end_offset(log);
     if (state == CHECKPOINT_GARBLED || !epochs_match(log, trusted)) {
         LOG_WARN("%s/" EPOCHS_FILE " is missing or damaged; rebuilding it from the log", log->path);
         from_offset = 0;

@@ -49,6 +49,30 @@ Test(compaction, segments_merge_and_a_read_in_a_gap_goes_on_to_the_next)
     cr_assert_str_eq(pairs_in_log(), "0:first=1 40:k0=0000000039");
 }
 
+Test(compaction, an_epoch_whose_first_records_are_gone_keeps_its_start_through_a_crash)
+{
+    use_compaction();
+    put("first=1");
+    log_begin_epoch(orders, 1);
+    for (int i = 0; i < 30; i++) {
+        struct buffer bytes = {0};
+        struct batch batch;
+        struct log_appended appended;
+
+        /* Compaction drops records that have no key. */
+        build((struct shape){.value_bytes = 3}, &bytes);
+        ASSERT_OK(batch_read_header(buffer_slice(&bytes), &batch, &err));
+        ASSERT_OK(log_append_as_leader(orders, bytes.data, &batch, 1, wall_ms, &appended, &err));
+        buffer_free(&bytes);
+    }
+    compact_all();
+    cr_assert_eq(log_epoch_end(orders, 0).end_offset, 1);
+
+    crash();
+    start();
+    cr_assert_eq(log_epoch_end(orders, 0).end_offset, 1);
+}
+
 Test(compaction, a_tombstone_stays_for_its_time_and_then_goes_unprompted)
 {
     use_compaction();
