@@ -62,12 +62,17 @@ int64_t log_end_offset(const struct log *log)
     return log_active(log)->end_offset;
 }
 
+void log_fold_epochs(struct log *log)
+{
+    epochs_raise_start(&log->epochs, MIN(log->start_offset, log_end_offset(log) - 1));
+}
+
 void log_mark_start(struct log *log)
 {
     bool hides = log->start_offset > log->segments.items[0]->base_offset;
 
     marks_set(log->marks, MARK_START, &log->identity, hides ? log->start_offset : 0);
-    epochs_raise_start(&log->epochs, log->start_offset);
+    log_fold_epochs(log);
 }
 
 void log_raise_start(struct log *log, int64_t offset)

@@ -56,6 +56,9 @@ int compare_offsets(const void *left, const void *right);
 struct log *log_new(const char *path, const struct log_identity *identity,
                     const struct topic_config *config, struct marks *marks);
 
+/* Forgets the epochs before the start, except the last record's: elections compare logs by it. */
+void log_fold_epochs(struct log *log);
+
 /* Brings the mark and the leader epochs into line with the start and the first segment. */
 void log_mark_start(struct log *log);
 

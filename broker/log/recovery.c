@@ -193,7 +193,7 @@ static bool recover_epochs(struct log *log, size_t trusted, struct error *err)
         VEC_PUSH(stored.starts, *start);
     epochs_truncate(epochs, from_offset);
     bool ok = log_replay(log, from_offset, log_end_offset(log), replay_epoch, epochs, err);
-    epochs_raise_start(epochs, log->start_offset);
+    log_fold_epochs(log);
     if (epochs_equal(epochs, &stored))
         epochs->unwritten_offset = stored.unwritten_offset;
     VEC_FREE(stored.starts);

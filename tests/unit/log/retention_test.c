@@ -79,6 +79,27 @@ Test(retention, an_emptied_log_keeps_its_end_and_its_producers_through_a_power_c
                  ERR_OUT_OF_ORDER_SEQUENCE_NUMBER);
 }
 
+Test(retention, an_emptied_log_remembers_the_epoch_of_its_last_record)
+{
+    retain(0, -1);
+    append(5, 1);
+    append(5, 2);
+    log_begin_epoch(orders, 4);
+    log_raise_start(orders, 10);
+    cr_assert_eq(log_epoch_at(orders, 9), 2);
+    cr_assert_eq(log_epoch_at(orders, 10), 4);
+    cr_assert_eq(log_epoch_end(orders, 2).end_offset, 10);
+
+    expire();
+    cr_assert_eq(log_size_bytes(orders), 0);
+    crash();
+    start();
+    cr_assert_eq(log_epoch_at(orders, 9), 2);
+    stop_cleanly();
+    start();
+    cr_assert_eq(log_epoch_at(orders, 9), 2);
+}
+
 Test(retention, a_record_from_the_future_is_as_old_as_its_arrival)
 {
     config.segment_ms = 500;
