@@ -210,20 +210,17 @@ static bool starts_within_first(const struct log *log, struct slice batches)
     return first.base_offset < log->start_offset && batch_end_offset(&first) > log->start_offset;
 }
 
-/* Replaces the empty segment with one that begins where that batch does. */
 static bool append_straddler(struct log *log, struct slice *batches, int64_t wall_ms,
                              struct error *err)
 {
     const uint8_t *data = batches->data;
     struct batch batch = take_batch(batches);
-    struct segment *empty = log_active(log);
 
-    if (!roll_and_write(log, batch.base_offset, (struct slice){data, batch.size}, wall_ms, err))
+    if (!log_write_straddler(log, batch.base_offset, (struct slice){data, batch.size}, err))
         return false;
-    log->segments.items[0] = log->segments.items[--log->segments.count];
     note_batch(log, &batch, wall_ms, tail_now_ms());
     log_mark_start(log);
-    return segment_delete(empty, err);
+    return true;
 }
 
 static bool check_order(const struct log *log, struct slice batches, struct error *err)

@@ -68,6 +68,13 @@ size_t log_segment_at(const struct log *log, int64_t offset);
 /* The first segment with a batch that ends after `offset`, or NULL. */
 struct segment *log_segment_after(const struct log *log, int64_t offset);
 
+/* truncate.c */
+
+/* Moves an empty log's segment back to a batch within which the log starts, and writes that batch
+ * for the caller to note. It waits for the disk. */
+bool log_write_straddler(struct log *log, int64_t base_offset, struct slice batch,
+                         struct error *err);
+
 /* append.c */
 
 /* Begins an empty segment at the log's end. The active one must not be empty. */

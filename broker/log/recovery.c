@@ -226,7 +226,11 @@ bool recover_log(struct survey *survey, const struct recovery *recovery, struct 
     if (!settle_swaps(survey, recovery->stop, err) || !remove_litter(survey, err) ||
         !ensure_segment(log, err) || !recover_segments(log, recovery, &trusted, err))
         return false;
-    if (log_end_offset(log) < recovery->high_watermark) {
+
+    int64_t start_offset =
+        MAX(marks_get(log->marks, MARK_START, &log->identity), log->segments.items[0]->base_offset);
+    /* What lay before the start is not missed. */
+    if (MAX(log_end_offset(log), start_offset) < recovery->high_watermark) {
         LOG_WARN("%s ends at offset %" PRId64 ", short of its high watermark %" PRId64, log->path,
                  log_end_offset(log), recovery->high_watermark);
         if (!loss_note(recovery->loss, err, "%s is shorter than its checkpointed high watermark",
@@ -234,8 +238,6 @@ bool recover_log(struct survey *survey, const struct recovery *recovery, struct 
             return false;
     }
 
-    int64_t start_offset =
-        MAX(marks_get(log->marks, MARK_START, &log->identity), log->segments.items[0]->base_offset);
     log->start_offset = MIN(start_offset, log_end_offset(log));
     if (!recover_epochs(log, trusted, err) || !recover_producers(log, err))
         return false;

@@ -120,6 +120,18 @@ static bool move_empty_segment(struct log *log, int64_t offset, struct error *er
     return segment_delete(old, err);
 }
 
+bool log_write_straddler(struct log *log, int64_t base_offset, struct slice batch,
+                         struct error *err)
+{
+    /* Once the segment is renamed, only the mark says where the log starts. */
+    marks_set(log->marks, MARK_START, &log->identity, log->start_offset);
+    if (!marks_write(log->marks, err))
+        return false;
+    return (move_empty_segment(log, base_offset, err) &&
+            segment_write(log_active(log), batch, err)) ||
+           fail_midway(log, err);
+}
+
 bool log_restart_at(struct log *log, int64_t offset, struct error *err)
 {
     struct cut everything = {.offset = log->segments.items[0]->base_offset};

@@ -181,6 +181,29 @@ Test(retention, a_start_within_a_segment_hides_records_until_the_segment_goes)
     cr_assert_eq(log_size_bytes(orders), 3L * PLAIN_BYTES);
 }
 
+Test(retention, a_kill_while_beginning_within_a_batch_loses_nothing_and_keeps_the_start)
+{
+    struct buffer bytes = {0};
+    bool done = false;
+
+    syncs_are_skipped = true;
+    build((struct shape){.records = 20, .offset = 90, .epoch = 3}, &bytes);
+    for (int calls = 0; !done; calls++) {
+        cr_assert_lt(calls, 100);
+        ASSERT_OK(log_restart_at(orders, 100, &err) && log_dir_write_marks(dir, &err));
+        checkpoint(CHECKPOINT_HIGH_WATERMARK, 100);
+        calls_until_crash = calls;
+        done = log_append_as_follower(orders, buffer_slice(&bytes), wall_ms, &err);
+        crash();
+        calls_until_crash = -1;
+        start();
+        cr_assert_null(log_dir_loss(dir), "after %d calls", calls);
+        cr_assert_eq(log_start_offset(orders), 100, "after %d calls", calls);
+    }
+    cr_assert_eq(log_end_offset(orders), 110);
+    buffer_free(&bytes);
+}
+
 Test(retention, a_follower_can_begin_again_within_a_batch)
 {
     ASSERT_OK(log_restart_at(orders, 12, &err));
