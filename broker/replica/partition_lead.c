@@ -95,7 +95,12 @@ bool partition_append(struct partition *p, const struct append *append, struct w
 
     partition_lock(p);
     struct batch_rules rules = rules_of(&p->config, now_ms, &recoded);
+    bool writable = check_writable(p, append, err);
     partition_unlock(p);
+
+    /* A broker that does not lead may not know the topic's limits, and need not recompress. */
+    if (!writable)
+        return false;
 
     rules.allow_zstd = append->allow_zstd;
     bool valid = batch_validate(append->data, append->len, &rules, &batch, err);
@@ -103,7 +108,7 @@ bool partition_append(struct partition *p, const struct append *append, struct w
         valid = fail(err, ERR_INVALID_RECORD, "this broker does not support transactions");
 
     partition_lock(p);
-    /* A broker that does not lead may not know the topic's limits, so that error goes first. */
+    /* Leadership may have moved meanwhile. */
     bool ok = check_writable(p, append, err) && valid &&
               check_not_overtaking(p, append, &batch, err) &&
               log_append_as_leader(p->log, recoded.data ? recoded.data : append->data, &batch,
