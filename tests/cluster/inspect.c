@@ -1,5 +1,4 @@
 /* inspect.c - `rookery dump-log` and `rookery check`, on the files of a real broker. */
-#include "tests/support/offline.h"
 #include "tests/support/support.h"
 
 #include <unistd.h>

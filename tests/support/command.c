@@ -13,3 +13,10 @@ struct outcome command_run(const char *const *argv)
     int exit_status = process_wait(process);
     return (struct outcome){exit_status, file_text(process->log_path)};
 }
+
+const char *command_expect(int status, struct outcome outcome)
+{
+    if (outcome.exit_status != status)
+        FAIL("rookery exited with %d, not %d:\n%s", outcome.exit_status, status, outcome.output);
+    return outcome.output;
+}

@@ -12,5 +12,10 @@ struct outcome {
 /* Runs `rookery` with these arguments. */
 #define RUN(...) command_run((const char *[]){ROOKERY_BINARY, __VA_ARGS__, NULL})
 
+/* Fails the test unless `rookery` exits with `status`. Returns its output. */
+#define OFFLINE(status, ...) command_expect(status, RUN(__VA_ARGS__))
+
 /* `argv` ends with NULL. */
 struct outcome command_run(const char *const *argv);
+
+const char *command_expect(int status, struct outcome outcome);
