@@ -14,18 +14,27 @@ static void refuse(struct machine *machine, enum zk_status status)
     call_refuse(machine, machine->step.call, ERR_UNKNOWN_SERVER_ERROR);
 }
 
+/* Each block took a write, and a restore starts them at a block for each millisecond on the clock.
+ * So this is past them all, whatever the znode holds. */
+static int64_t past_every_block(const struct znode *node)
+{
+    return (node->modified_at_ms + node->version) * BLOCK_SIZE;
+}
+
 static void on_read(struct machine *machine, const struct znode *node)
 {
-    /* Each block took a write, so this is past them all even if the value has been spoilt. */
-    int64_t next = (int64_t)node->version * BLOCK_SIZE;
+    bool written = node->version > 0 || node->data.len > 0;
+    int64_t next = 0;
     struct error err;
 
     if (node->status != ZK_OK && node->status != ZK_NO_NODE) {
         refuse(machine, node->status);
         return;
     }
-    if (node->data.len > 0 && !producer_ids_decode(node->data, &next, &err))
+    if (written && !producer_ids_decode(node->data, &next, &err)) {
         SAY_WARN(machine, "replacing " PATH_PRODUCER_IDS ": %s", err.message);
+        next = past_every_block(node);
+    }
     machine->producer_ids.known = true;
     machine->producer_ids.stored = node->status == ZK_OK;
     machine->producer_ids.version = node->version;

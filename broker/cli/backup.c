@@ -3,6 +3,7 @@
 #include "broker/log/disk.h"
 #include "common/base/clock.h"
 #include "common/base/topic_name.h"
+#include "common/zk/admin_znodes.h"
 #include "common/zk/cluster_znodes.h"
 #include "common/zk/paths.h"
 #include "common/zk/stored_settings.h"
@@ -93,6 +94,31 @@ static const struct znode *read_children(struct zookeeper *zookeeper, const char
     return zookeeper_read(zookeeper, reads->items, reads->count, err);
 }
 
+static bool take_tombstones(struct backup *backup, struct zookeeper *zookeeper, struct arena *arena,
+                            struct error *err)
+{
+    read_list reads = {0};
+    const struct znode *nodes = read_children(zookeeper, PATH_TOMBSTONES, &reads, arena, err);
+
+    for (size_t i = 0; nodes != NULL && i < reads.count; i++) {
+        const char *path = reads.items[i].path, *id = path_child_name(path, PATH_TOMBSTONES);
+        struct tombstone_znode tombstone;
+        struct uuid parsed;
+
+        if (uuid_parse(slice_of(id), &parsed) && !uuid_is_zero(parsed) &&
+            tombstone_znode_decode(nodes[i].data, arena, &tombstone, &(struct error){0})) {
+            json_object_set_new(backup->tombstones, id,
+                                json_sprintf("%.*s", SLICE_ARGS(tombstone.topic)));
+            json_object_set_new(backup->modified_at_ms, path,
+                                json_integer(nodes[i].modified_at_ms));
+        } else if (nodes[i].status == ZK_OK) {
+            json_array_append_new(backup->unusable, json_string(path));
+        }
+    }
+    VEC_FREE(reads);
+    return nodes != NULL;
+}
+
 static json_t *describe_topic(const struct topic_znode *topic)
 {
     json_t *partitions = json_array();
@@ -161,7 +187,8 @@ static bool take_topics(struct backup *backup, struct zookeeper *zookeeper, stru
         if (!topic_name_check(slice_of(name), &ignored) ||
             !topic_znode_decode(nodes[i].data, arena, &topic, &ignored)) {
             json_array_append_new(backup->unusable, json_string(path));
-        } else if (topic.partitions.count > 0) {
+        } else if (topic.partitions.count > 0 &&
+                   json_object_get(backup->tombstones, uuid_format(topic.id).text) == NULL) {
             json_object_set_new(backup->topics, name, describe_topic(&topic));
             json_object_set_new(backup->modified_at_ms, path,
                                 json_integer(nodes[i].modified_at_ms));
@@ -213,10 +240,12 @@ bool backup_take(struct backup *backup, struct zookeeper *zookeeper, struct aren
     *backup = (struct backup){.taken_at_ms = clock_wall_ms(),
                               .topics = json_object(),
                               .settings = json_object(),
+                              .tombstones = json_object(),
                               .modified_at_ms = json_object(),
                               .unusable = json_array()};
-    bool ok =
-        take_counters(backup, zookeeper, arena, err) && take_topics(backup, zookeeper, arena, err);
+    bool ok = take_counters(backup, zookeeper, arena, err) &&
+              take_tombstones(backup, zookeeper, arena, err) &&
+              take_topics(backup, zookeeper, arena, err);
 
     for (size_t i = 0; ok && i < ARRAY_LEN(entity_kinds); i++)
         ok = take_settings(backup, zookeeper, entity_kinds[i], arena, err);
@@ -348,6 +377,7 @@ static bool unpack(struct backup *backup, json_t *root, struct arena *arena, str
         sequence > BROKER_SEQUENCE_MAX || taken_at_ms < 0)
         return fail(err, ERR_INVALID_REQUEST, "its cluster id is empty, or a number out of range");
     backup->cluster_id = arena_memdup(arena, id, strlen(id) + 1);
+    backup->tombstones = json_object();
     backup->taken_at_ms = taken_at_ms;
     backup->controller_epoch = controller_epoch;
     backup->leader_epoch = leader_epoch;
@@ -371,6 +401,7 @@ void backup_free(struct backup *backup)
 {
     json_decref(backup->topics);
     json_decref(backup->settings);
+    json_decref(backup->tombstones);
     json_decref(backup->modified_at_ms);
     json_decref(backup->unusable);
 }

@@ -21,8 +21,11 @@ struct backup {
     json_t *topics;          /* By name: {"id": UUID, "replicas": [[BROKER...]...]}. */
     json_t *settings;        /* By path under /config: an object of strings. */
 
+    /* Not in the file. By the id of a deleted topic that some broker may still hold: its name. */
+    json_t *tombstones;
+
     /* Of a server only. */
-    json_t *modified_at_ms; /* By path, for each topic and settings znode. */
+    json_t *modified_at_ms; /* By path, for each topic, settings and tombstone znode. */
     json_t *unusable;       /* The paths of those that hold garbage. */
     struct znode identity;  /* /cluster/id. */
     struct znode brokers;   /* /brokers/ids, listed. */

@@ -7,7 +7,7 @@
 /* restore_plan.c. Each step turns the backup that was loaded further into what is to be written.
  * `warnings` is an array of sentences. */
 
-/* Adds what the server knows: its topics, its replicas, and whatever it changed later. */
+/* Adds what the server knows: its topics, replicas and deletions, and whatever it changed later. */
 void restore_merge_server(struct backup *plan, const struct backup *server, json_t *warnings,
                           struct arena *arena);
 

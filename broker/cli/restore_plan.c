@@ -1,7 +1,8 @@
 /* restore_plan.c - Merges a backup, a surviving server and the brokers' disks.
  *
  * Any of the three may be the newest, so nothing that one of them knows is dropped: a replica too
- * many costs space, and one too few may be the one that has the last records. */
+ * many costs space, and one too few may be the one that has the last records. Only a
+ * tombstone takes a topic away. */
 #include "broker/cli/restore.h"
 #include "common/base/topic_name.h"
 #include "common/zk/paths.h"
@@ -47,6 +48,32 @@ static bool changed_since(const struct backup *server, const char *path, int64_t
     return json_integer_value(json_object_get(server->modified_at_ms, path)) > since_ms;
 }
 
+/* A backup leaves out a topic that has a tombstone. So if a later backup has the topic, it was
+ * restored elsewhere meanwhile, and may have taken new records. */
+static void merge_tombstones(struct backup *plan, const struct backup *server, json_t *warnings,
+                             struct arena *arena)
+{
+    const char *id;
+    json_t *value;
+
+    json_object_foreach(server->tombstones, id, value) {
+        const char *name = json_string_value(value);
+        const json_t *ours = json_object_get(plan->topics, name);
+
+        if (ours != NULL && strcmp(id_of(ours), id) == 0) {
+            if (!changed_since(server, path_child(arena, PATH_TOMBSTONES, id), plan->taken_at_ms)) {
+                WARN(warnings, "topic %s is kept: the backup is newer than its deletion", name);
+                continue;
+            }
+            json_object_del(plan->topics, name);
+            json_object_del(plan->settings, settings_key(arena, name));
+        }
+        WARN(warnings, "topic %s was deleted; the brokers will erase its logs with id %s", name,
+             id);
+        json_object_set(plan->tombstones, id, value);
+    }
+}
+
 void restore_merge_server(struct backup *plan, const struct backup *server, json_t *warnings,
                           struct arena *arena)
 {
@@ -58,6 +85,7 @@ void restore_merge_server(struct backup *plan, const struct backup *server, json
     plan->next_producer_id = MAX(plan->next_producer_id, server->next_producer_id);
     plan->broker_sequence = MAX(plan->broker_sequence, server->broker_sequence);
 
+    merge_tombstones(plan, server, warnings, arena);
     json_object_foreach(server->topics, key, theirs) {
         json_t *ours = json_object_get(plan->topics, key);
 
@@ -107,6 +135,8 @@ static bool take_report(struct backup *plan, json_t *report, json_t *found, stru
         /* A log without an id takes that of the topic it is told to belong to. */
         id = id != NULL ? id : id_of(json_object_get(plan->topics, name));
         id = id != NULL ? id : "AAAAAAAAAAAAAAAAAAAAAA";
+        if (json_object_get(plan->tombstones, id) != NULL)
+            continue;
         if (json_object_get(found, name) == NULL)
             json_object_set_new(found, name, json_object());
         json_t *namesakes = json_object_get(found, name);

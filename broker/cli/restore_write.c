@@ -38,8 +38,17 @@ static bool lock(struct writing *writing, const struct backup *plan, const struc
     return zookeeper_write(writing->zookeeper, ops, ARRAY_LEN(ops), err);
 }
 
-/* Deletes all that is under the znode. */
-static bool empty_tree(struct writing *writing, const char *root, struct error *err)
+static bool is_kept(const struct backup *plan, const char *path)
+{
+    const char *id = path_child_name(path, PATH_TOMBSTONES);
+
+    return id != NULL ? json_object_get(plan->tombstones, id) != NULL
+                      : strcmp(path, PATH_TOMBSTONES) == 0;
+}
+
+/* Deletes all that is under the znode, but for the plan's tombstones. */
+static bool empty_tree(struct writing *writing, const struct backup *plan, const char *root,
+                       struct error *err)
 {
     VEC(struct zk_read) tree = {0};
     bool ok = true;
@@ -58,7 +67,8 @@ static bool empty_tree(struct writing *writing, const char *root, struct error *
         }
     }
     for (size_t i = tree.count; ok && i-- > 1;)
-        add(writing, ZK_DELETE, tree.items[i].path, (struct slice){0});
+        if (!is_kept(plan, tree.items[i].path))
+            add(writing, ZK_DELETE, tree.items[i].path, (struct slice){0});
     VEC_FREE(tree);
     return ok && flush(writing, err);
 }
@@ -145,8 +155,9 @@ bool restore_write(const struct backup *plan, const struct backup *server,
 
     if (!zookeeper_make_paths(zookeeper, paths, count, err) || !lock(&writing, plan, server, err))
         return false;
-    /* These two hold every order to delete or to move, and every tombstone. */
-    bool ok = empty_tree(&writing, "/admin", err) && empty_tree(&writing, "/rookery", err) &&
+    /* These two hold every order to delete or to move. */
+    bool ok = empty_tree(&writing, plan, "/admin", err) &&
+              empty_tree(&writing, plan, "/rookery", err) &&
               zookeeper_make_paths(zookeeper, paths, count, err) &&
               put_plan(&writing, plan, server, err) && zookeeper_write(zookeeper, &unlock, 1, err);
     if (!ok)

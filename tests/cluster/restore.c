@@ -1,5 +1,4 @@
 /* restore.c - `rookery metadata backup` and `restore`, when the disks are newer than either. */
-#include "tests/support/offline.h"
 #include "tests/support/support.h"
 
 #define BACKUP scratch_path("backup.json")
@@ -98,6 +97,11 @@ SCENARIO(restore, into_an_empty_zookeeper_loses_nothing_and_the_disks_bring_back
     EVENTUALLY_TEXT(read_words(status_of(ORDERS).leader, ORDERS), "a b c");
 }
 
+static const char *tombstone_of(const char *topic)
+{
+    return textf("/rookery/deleted_topics/%s", uuid_format(topic_id_of(topic)).text);
+}
+
 static void copy_tree(const char *from, const char *to)
 {
     const char *argv[] = {"cp", "-a", scratch_path(from), scratch_path(to), NULL};
@@ -108,8 +112,7 @@ static void copy_tree(const char *from, const char *to)
 SCENARIO(restore, into_a_stale_zookeeper_loses_nothing_and_obeys_no_old_order)
 {
     given_a_backup();
-    const char *tombstone =
-        textf("/rookery/deleted_topics/%s", uuid_format(topic_id_of("orders")).text);
+    const char *tombstone = tombstone_of("orders");
     copy_tree("zookeeper", "stale");
     struct high_marks marks = move_on_and_stop();
     zookeeper_kill();
@@ -209,4 +212,69 @@ SCENARIO(restore, follows_a_partition_that_has_moved_and_erases_no_later_namesak
     broker_start(2);
     EVENTUALLY_TEXT(consume_words(ORDERS), "a b");
     EVENTUALLY_TEXT(consume_words(LATER), "x");
+}
+
+SCENARIO(restore, finishes_a_deletion_that_a_replica_has_missed)
+{
+    given_a_backup();
+    const char *tombstone = tombstone_of("orders");
+    broker_stop(2);
+    znode_write("/admin/delete_topics/orders", "");
+    EVENTUALLY(!znode_exists("/brokers/topics/orders") && !znode_exists("/config/topics/orders"));
+    broker_stop(1);
+
+    const char *output = RESTORE(0, "--disk", report_of(1), "--disk", report_of(2), "--execute");
+    CHECK(!znode_exists("/brokers/topics/orders"));
+    CHECK(!znode_exists("/config/topics/orders"));
+    CHECK(znode_exists(tombstone));
+    CHECK_CONTAINS(output, "topic orders was deleted");
+
+    const char *log = textf("%s/orders-0", broker_data_dir(2));
+    CHECK(file_exists(log));
+    broker_start(1);
+    broker_start(2);
+    EVENTUALLY(!file_exists(log) && !znode_exists(tombstone));
+}
+
+/* As when an earlier restore, to another server, has brought the topic back. */
+SCENARIO(restore, keeps_a_topic_that_has_outlived_its_tombstone)
+{
+    CLUSTER(.brokers = 1);
+    topic_create("orders", "1", NULL);
+    write_words(1, ORDERS, ACKS_ALL, "a");
+    const char *tombstone = tombstone_of("orders");
+    broker_stop(1);
+    OFFLINE(0, "metadata", "backup", BACKUP, ZOOKEEPER);
+    znode_write(tombstone, "{\"version\":1,\"topic\":\"orders\",\"partitions\":1,\"brokers\":[1]}");
+
+    json_t *backup = json_load_file(BACKUP, 0, NULL);
+    json_object_set_new(backup, "taken_at_ms", json_integer(clock_wall_ms()));
+    CHECK_EQ(json_dump_file(backup, BACKUP, 0), 0);
+    json_decref(backup);
+
+    CHECK_CONTAINS(RESTORE(0, "--execute"), "topic orders is kept");
+    CHECK(!znode_exists(tombstone));
+    broker_start(1);
+    AWAIT_LEADER(ORDERS, 1, "1");
+    EVENTUALLY_TEXT(read_words(1, ORDERS), "a");
+}
+
+SCENARIO(restore, no_producer_id_is_repeated_when_the_restored_block_is_spoilt)
+{
+    CLUSTER(.brokers = 1);
+    OFFLINE(0, "metadata", "backup", BACKUP, ZOOKEEPER);
+    broker_stop(1);
+    RESTORE(0, "--execute");
+    broker_start(1);
+    int64_t highest = new_idempotent_producer(1).id;
+
+    const char *garbage[] = {"oops", ""};
+    for (size_t i = 0; i < ARRAY_LEN(garbage); i++) {
+        broker_stop(1);
+        znode_write("/latest_producer_id_block", garbage[i]);
+        broker_start(1);
+        int64_t id = new_idempotent_producer(1).id;
+        CHECK(id > highest);
+        highest = id;
+    }
 }
