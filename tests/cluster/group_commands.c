@@ -49,7 +49,8 @@ static void expect_failure(struct outcome outcome, int exit_status, const char *
  * which has only an offset. */
 static struct member *given_two_groups(void)
 {
-    CLUSTER(.brokers = 2, .settings = QUICK_GROUPS "offsets.topic.num.partitions=2");
+    CLUSTER(.brokers = 2, .settings = QUICK_GROUPS "offsets.topic.num.partitions=2 "
+                                                   "offsets.topic.replication.factor=1");
     topic_create("orders", "1 2", NULL);
     topic_create(OFFSETS.topic, "2 1", NULL);
     for (int64_t day = 1; day <= 5; day++)

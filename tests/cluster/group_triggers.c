@@ -38,7 +38,7 @@ SCENARIO(group_triggers, a_join_a_leave_and_an_expiry_are_each_recorded_with_the
 
 SCENARIO(group_triggers, a_generation_waits_for_a_hung_controller_but_goes_on_without_it)
 {
-    CLUSTER(.brokers = 2, .settings = QUICK_GROUPS);
+    CLUSTER(.brokers = 2, .settings = QUICK_GROUPS "offsets.topic.replication.factor=1");
     topic_create("orders", "1", NULL);
     topic_create(OFFSETS.topic, "1", NULL);
     member_enter(MEMBER("billing"));

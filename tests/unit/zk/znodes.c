@@ -133,7 +133,8 @@ Test(znodes, a_state_has_our_keys_only_when_they_say_something)
         ("{'version':1,'leader':1,'leader_epoch':4,'controller_epoch':7,'isr':[1],"
          "'leader_recovery_state':1,'elr':[2],'lossy':[3],'leader_broker_epoch':'4294967301'}"),
         ("{'version':1,'leader':1,'leader_epoch':4,'controller_epoch':7,'isr':[1],'replicas':[2,1],"
-         "'moving_from':[1],'moving_to':[2],'retired':[3],'partition_epoch':9,'writes':2}"),
+         "'moving_from':[1],'moving_to':[2],'retired':[3],'partition_epoch':9,'writes':2,'crc':"
+         "4271494028}"),
     };
     struct state_znode state;
 
