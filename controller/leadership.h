@@ -7,9 +7,6 @@
 
 #include "common/zk/topic_znodes.h"
 
-/* One bit for each replica, by its place in the assignment. */
-typedef uint64_t replica_set;
-
 enum {
     NO_REPLICA = -1
 };

@@ -3,12 +3,11 @@
  * wrong, be it a race, a lost reply or a change of controller, the remedy is to read again. */
 #include "controller/rebalances.h"
 
+#include "common/base/clock.h"
 #include "common/base/containers.h"
 #include "common/zk/group_znodes.h"
 #include "common/zk/names.h"
 #include "common/zk/paths.h"
-
-#define NEVER INT64_MAX
 
 enum {
     ROUND_MAX_REQUESTS = 64,

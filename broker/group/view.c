@@ -2,12 +2,11 @@
  * effects, so no tree changes under a batch, and an outage costs one report for each group. */
 #include "broker/group/view.h"
 
+#include "common/base/clock.h"
 #include "common/base/containers.h"
 #include "common/zk/group_znodes.h"
 #include "common/zk/names.h"
 #include "common/zk/paths.h"
-
-#define NEVER INT64_MAX
 
 enum {
     AUDIT_TICK_MS = 100,

@@ -7,8 +7,6 @@ enum {
     PROPOSE_BACKOFF_MS = 200,
 };
 
-_Static_assert(REPLICAS_MAX <= sizeof(replica_set) * CHAR_BIT, "one bit for each member");
-
 static const struct replica_effects nothing = {.wake_at_ms = NEVER};
 
 static replica_set bit_of(const struct replica *r, const struct member *member)

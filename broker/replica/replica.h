@@ -9,14 +9,8 @@
 
 #include "broker/log/log.h"
 #include "common/base/clock.h"
+#include "common/base/replica_set.h"
 #include "common/protocol/messages.h"
-
-enum {
-    REPLICAS_MAX = 64
-};
-
-/* One bit for each member, in the order of assignment. */
-typedef uint64_t replica_set;
 
 enum role {
     ROLE_NONE,

@@ -6,11 +6,11 @@
  */
 #pragma once
 
+#include "common/base/replica_set.h"
 #include "common/config/config.h"
 #include "common/protocol/schema.h"
 
 enum {
-    REPLICAS_MAX = 64,
     TOPIC_PARTITIONS_MAX = 50000,
 };
 
