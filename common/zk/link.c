@@ -7,7 +7,9 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define SAY(link, ...) ((link)->secondary ? (void)0 : logging_write(__VA_ARGS__))
 
@@ -16,6 +18,7 @@ enum {
     ATTEMPT_MIN_MS = 1000,
     COMPLAINT_INTERVAL_MS = 10000,
     REPLIES_PER_TURN = 128,
+    CLOSE_WAIT_MS = 1500,
 };
 
 /* The library's log callback has no context. */
@@ -258,11 +261,33 @@ bool zk_link_open(struct zk_link *link, struct loop *loop, const char *connect, 
     return true;
 }
 
+static void await_hang_up(int socket, int64_t deadline_ms)
+{
+    struct pollfd readable = {.fd = socket, .events = POLLIN};
+    char discarded[4096];
+    int64_t left_ms;
+
+    while ((left_ms = deadline_ms - clock_monotonic_ms()) > 0 &&
+           poll(&readable, 1, (int)left_ms) > 0 && read(socket, discarded, sizeof discarded) > 0)
+        continue;
+}
+
 void zk_link_close(struct zk_link *link)
 {
-    if (link->secondary && zk_link_usable(link))
+    int64_t deadline_ms = clock_monotonic_ms() + CLOSE_WAIT_MS;
+    int socket = -1;
+
+    /* The library takes any reply for the answer to its close, and then resets the connection. The
+     * session would live on, so the socket is kept open until the server hangs up. */
+    if (zk_link_usable(link) && link->secondary)
         shutdown(link->fd, SHUT_RDWR);
+    else if (zk_link_usable(link))
+        socket = fcntl(link->fd, F_DUPFD_CLOEXEC, 0);
     release_handle(link);
+    if (socket >= 0) {
+        await_hang_up(socket, deadline_ms);
+        close(socket);
+    }
     ensemble_free(link->ensemble);
 }
 

@@ -118,3 +118,19 @@ SCENARIO(shutdown, a_dead_zookeeper_is_not_waited_for)
     broker_stop(1);
     CHECK_CONTAINS(broker_log(1), "ZooKeeper cannot be reached");
 }
+
+SCENARIO(shutdown, the_registration_is_gone_by_the_exit_however_busy_the_session_was)
+{
+    CLUSTER(.brokers = 1);
+
+    for (int round = 0; round < 10; round++) {
+        struct client *client = broker_connect(1);
+        struct create_topics_request *request = new_create_topic(textf("t-%d", round), NULL, NULL);
+
+        request->topics.items->num_partitions = 20;
+        client_send(client, API_CREATE_TOPICS, NEWEST, request);
+        broker_stop(1);
+        CHECK_EQ(znode_read("/brokers/ids/1").owner_session, 0);
+        broker_start(1);
+    }
+}
