@@ -147,6 +147,17 @@ struct member *member_identify(const struct group *group, struct slice id, struc
     return NULL;
 }
 
+struct member *member_of_generation(const struct group *group, int32_t generation, struct slice id,
+                                    struct slice instance_id, enum error_code *code)
+{
+    struct member *member = member_identify(group, id, instance_id, code);
+
+    if (member == NULL || generation == group->generation)
+        return member;
+    *code = ERR_ILLEGAL_GENERATION;
+    return NULL;
+}
+
 struct member *member_new(struct slice id)
 {
     struct member *member = xcalloc(1, sizeof *member);

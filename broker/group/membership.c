@@ -268,12 +268,11 @@ void take_sync(struct coordinator *c, struct group *group, struct group_call *ca
 {
     const struct sync_group_request *in = call->request;
     enum error_code code;
-    struct member *member = member_identify(group, in->member_id, in->instance_id, &code);
+    struct member *member =
+        member_of_generation(group, in->generation, in->member_id, in->instance_id, &code);
 
     if (member == NULL) {
         answer(c, call, code);
-    } else if (in->generation != group->generation) {
-        answer(c, call, ERR_ILLEGAL_GENERATION);
     } else if (contradicts(in->protocol_type, group->protocol_type) ||
                contradicts(in->protocol_name, group->protocol_name)) {
         answer(c, call, ERR_INCONSISTENT_GROUP_PROTOCOL);
@@ -296,12 +295,11 @@ void take_heartbeat(struct coordinator *c, struct group *group, struct group_cal
 {
     const struct heartbeat_request *in = call->request;
     enum error_code code;
-    struct member *member = member_identify(group, in->member_id, in->instance_id, &code);
+    struct member *member =
+        member_of_generation(group, in->generation, in->member_id, in->instance_id, &code);
 
     if (member == NULL) {
         answer(c, call, code);
-    } else if (in->generation != group->generation) {
-        answer(c, call, ERR_ILLEGAL_GENERATION);
     } else {
         member_keep_alive(c, group, member);
         call->stale_metadata = member->stale_metadata;

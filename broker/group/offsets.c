@@ -117,11 +117,10 @@ static enum error_code check_committer(struct coordinator *c, struct group *grou
     if (group == NULL)
         return ERR_ILLEGAL_GENERATION;
 
-    struct member *member = member_identify(group, in->member_id, in->instance_id, &code);
+    struct member *member =
+        member_of_generation(group, in->generation, in->member_id, in->instance_id, &code);
     if (member == NULL)
         return code;
-    if (in->generation != group->generation)
-        return ERR_ILLEGAL_GENERATION;
     if (group->state == STATE_COMPLETING)
         return ERR_REBALANCE_IN_PROGRESS;
     member_keep_alive(c, group, member);

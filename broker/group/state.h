@@ -163,6 +163,10 @@ void member_keep_alive(struct coordinator *c, struct group *group, struct member
 struct member *member_identify(const struct group *group, struct slice id, struct slice instance_id,
                                enum error_code *code);
 
+/* Likewise, and the generation must be the current one. */
+struct member *member_of_generation(const struct group *group, int32_t generation, struct slice id,
+                                    struct slice instance_id, enum error_code *code);
+
 /* rebalance.c */
 void rebalance_for(struct coordinator *c, struct group *group, const struct member *member,
                    const char *deed);
