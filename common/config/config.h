@@ -102,6 +102,9 @@ struct config {
     bool cleaner_enable;
     int64_t cleaner_backoff_ms;
     int64_t cleaner_dedupe_buffer_bytes;
+    int64_t scrub_bytes_per_second; /* 0 for no scrub. */
+    int64_t scrub_interval_ms;
+    int64_t reserved_disk_bytes;
 
     bool delete_topic_enable;
     bool auto_leader_rebalance;
@@ -114,6 +117,8 @@ struct config {
     const char *zookeeper_connect;
     int32_t zookeeper_session_timeout_ms;
     int32_t zookeeper_connection_timeout_ms;
+    bool fast_failover;
+    int32_t stall_timeout_ms;
 
     bool auto_create_topics;
     int32_t num_partitions;

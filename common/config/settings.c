@@ -93,6 +93,10 @@ static const struct setting rows[] = {
      .doc = "How long a silent broker stays registered. ZooKeeper keeps it within its own limits."},
     {.name = "zookeeper.connection.timeout.ms", FIELD(zookeeper_connection_timeout_ms), .min = 1,
      .doc = "How long to wait for ZooKeeper at start. If unset, the session timeout."},
+    {.name = "fast.failover.enable", FIELD(fast_failover), .initial = "true",
+     .doc = "Whether others may remove this broker's registration once its port refuses them."},
+    {.name = "broker.stall.timeout.ms", FIELD(stall_timeout_ms), .initial = "30000", .min = 100,
+     .doc = "How long a worker or a disk may be stuck before the broker withdraws."},
 
     {.name = "auto.create.topics.enable", FIELD(auto_create_topics), .initial = "true",
      .doc = "Whether a client that asks about a missing topic may create it."},
@@ -236,6 +240,12 @@ static const struct setting rows[] = {
     {.name = "log.flush.start.offset.checkpoint.interval.ms",
      FIELD(start_offset_checkpoint_interval_ms), .initial = "60000", .min = 1,
      .doc = "How often log start offsets are saved."},
+    {.name = "log.scrub.bytes.per.second", FIELD(scrub_bytes_per_second), .initial = "8388608",
+     .doc = "How fast each log directory is read in search of damage; 0 for never."},
+    {.name = "log.scrub.interval.ms", FIELD(scrub_interval_ms), .initial = "86400000", .min = 1,
+     .doc = "The least time from the start of one such pass to the start of the next."},
+    {.name = "log.dir.reserved.bytes", FIELD(reserved_disk_bytes), .initial = "33554432",
+     .doc = "The free space below which a directory counts as full and refuses records."},
 
     {.name = "log.cleanup.policy", .topic_name = "cleanup.policy",
      TOPIC_WORDS(cleanup_policy, SETTING_FLAGS, "delete", "compact"), .initial = "delete",
