@@ -7,6 +7,7 @@
 #include "common/net/peer.h"
 #include "common/zk/paths.h"
 #include "controller/election.h"
+#include "controller/lookout.h"
 #include "controller/machine.h"
 #include "controller/rebalances.h"
 
@@ -25,8 +26,10 @@ struct controller {
     const struct config *config;
     int32_t broker_id;
     struct election *election;
+    struct lookout *lookout;
 
     /* For the length of a tenure. */
+    int32_t epoch_version;
     struct machine *machine;
     struct rebalances *rebalances;
     struct zk_scope *scope;
@@ -238,11 +241,48 @@ static void begin_tenure(void *context, int32_t epoch, int32_t epoch_version)
                                       .epoch_version = epoch_version,
                                       .random_id = random_id,
                                       .log = logging_write};
+    controller->epoch_version = epoch_version;
     controller->machine = machine_new(&spec);
     controller->rebalances = rebalances_new(&spec);
     controller->scope = zk_scope_new(controller->zk, &listener, controller);
     election_fence(controller->election, controller->scope);
+    lookout_hurry(controller->lookout);
     take_turn_soon(controller);
+}
+
+/* The machine learns of an eviction from its watch, as of any other departure. After a failure or a
+ * lost reply, the lookout reports the crash again if the registration is still there. */
+static void on_evicted(void *context, struct zk_outcome outcome)
+{
+    (void)context;
+    if (outcome.status == ZK_DENIED || outcome.status == ZK_REFUSED)
+        LOG_WARN("cannot evict a crashed broker: %s; it stays until its session expires",
+                 zk_status_text(outcome.status));
+}
+
+static void evict(struct controller *controller, const struct sighting *victim)
+{
+    struct arena arena = {0};
+    struct zk_op ops[1 + EVICTION_OPS] = {
+        {.kind = ZK_CHECK, .path = PATH_CONTROLLER_EPOCH, .version = controller->epoch_version}};
+
+    LOG_WARN("broker %d refuses connections, so it has crashed; evicting it", victim->broker_id);
+    eviction_ops(victim, controller->broker_id, &arena, ops + 1);
+    zk_write(controller->scope, ops, ARRAY_LEN(ops), on_evicted);
+    arena_free(&arena);
+}
+
+static void on_crashed(void *context, const struct sighting *victim)
+{
+    struct controller *controller = context;
+
+    /* A write would wait for the connection, and by then the evidence would be stale. */
+    if (zk_trouble(controller->zk) != NULL)
+        return;
+    if (controller->machine != NULL)
+        evict(controller, victim);
+    else
+        election_take_over(controller->election, victim);
 }
 
 struct controller *controller_start(struct loop *loop, struct zk *zk, const struct config *config,
@@ -255,6 +295,7 @@ struct controller *controller_start(struct loop *loop, struct zk *zk, const stru
         .loop = loop, .zk = zk, .config = config, .broker_id = broker_id, .turn.run = take_turn};
     timer_init(&controller->wake, loop, on_wake);
     controller->election = election_start(zk, broker_id, &events, controller);
+    controller->lookout = lookout_start(zk, config, broker_id, on_crashed, controller);
     return controller;
 }
 
@@ -263,6 +304,7 @@ void controller_stop(struct controller *controller)
     if (controller == NULL)
         return;
     end_tenure(controller);
+    lookout_stop(controller->lookout);
     election_stop(controller->election);
     free(controller);
 }

@@ -38,6 +38,8 @@ struct election {
     int64_t claimed_at_ms;
     struct state_census *census; /* NULL unless one is under way. */
     bool census_taken;           /* For the next look only. */
+    int64_t holder_session;      /* Of /controller, at the last look. */
+    struct sighting victim;      /* The crashed holder; its session is 0 if there is none. */
     bool busy;
     bool look_again;
     struct timer pause;
@@ -118,6 +120,17 @@ static void claim(struct election *election, const struct znode *nodes)
     struct slice self =
         controller_znode_encode(election->broker_id, election->claimed_at_ms, &arena);
 
+    /* First, since the outcome has the version of the last znode that was set. */
+    if (election->victim.session != 0) {
+        struct zk_op eviction[EVICTION_OPS];
+
+        LOG_WARN("controller %d refuses connections, so it has crashed; standing in its place",
+                 election->victim.broker_id);
+        eviction_ops(&election->victim, election->broker_id, &arena, eviction);
+        for (size_t i = 0; i < EVICTION_OPS; i++)
+            VEC_PUSH(ops, eviction[i]);
+        election->victim.session = 0;
+    }
     VEC_PUSH(ops, (struct zk_op){ZK_SET, PATH_TENURE, epoch, nodes[LOOK_TENURE].version});
     if (nodes[LOOK_EPOCH].status == ZK_NO_NODE)
         VEC_PUSH(ops, (struct zk_op){.kind = ZK_CREATE, .path = PATH_CONTROLLER_EPOCH});
@@ -198,8 +211,8 @@ static bool is_vacant(const struct election *election, const struct znode *nodes
     int32_t holder;
     struct error err;
 
-    if (node->owner == 0 || held_by_session(election->zk, node) ||
-        number_in(&nodes[LOOK_EPOCH]) < highest_epoch)
+    if (node->owner == 0 || node->owner == election->victim.session ||
+        held_by_session(election->zk, node) || number_in(&nodes[LOOK_EPOCH]) < highest_epoch)
         return true;
     if (controller_znode_decode(node->data, &holder, &err))
         return holder == election->broker_id;
@@ -255,6 +268,9 @@ static void on_looked(void *context, const struct znode *nodes)
         }
     }
     note_epochs(nodes);
+    election->holder_session = nodes[LOOK_CONTROLLER].owner;
+    if (election->victim.session != election->holder_session)
+        election->victim.session = 0;
     if (!tenure_stands(election, nodes))
         depose(election);
     if (!election->in_office && is_vacant(election, nodes)) {
@@ -282,6 +298,12 @@ static void on_changed(void *context, const char *path)
         look(context);
 }
 
+/* The evidence would be stale by the time that it could be used. */
+static void on_disconnected(void *context)
+{
+    ((struct election *)context)->victim.session = 0;
+}
+
 static void on_expired(void *context)
 {
     depose(context);
@@ -295,7 +317,8 @@ static void on_pause_over(struct timer *timer)
 struct election *election_start(struct zk *zk, int32_t broker_id,
                                 const struct election_events *events, void *context)
 {
-    static const struct zk_listener listener = {.changed = on_changed, .expired = on_expired};
+    static const struct zk_listener listener = {
+        .changed = on_changed, .disconnected = on_disconnected, .expired = on_expired};
     struct election *election = xmalloc(sizeof *election);
 
     *election =
@@ -312,6 +335,14 @@ void election_fence(const struct election *election, struct zk_scope *scope)
 
     zk_scope_guard(scope, path_tenure(&arena, election->epoch));
     arena_free(&arena);
+}
+
+void election_take_over(struct election *election, const struct sighting *victim)
+{
+    if (victim->session != election->holder_session)
+        return;
+    election->victim = *victim;
+    look(election);
 }
 
 void election_stand_again(struct election *election)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "common/zk/eviction.h"
 #include "common/zk/session.h"
 
 struct election;
@@ -21,6 +22,9 @@ struct election *election_start(struct zk *zk, int32_t broker_id,
 /* While in office: makes the scope's writes fail once the tenure is over, even if a recreated
  * /controller_epoch has come to have the version that they check. */
 void election_fence(const struct election *election, struct zk_scope *scope);
+
+/* If that broker is the controller, tries once to take its place and evict it, in one write. */
+void election_take_over(struct election *election, const struct sighting *victim);
 
 /* The tenure has turned out to be over. `deposed` is not called for it. */
 void election_stand_again(struct election *election);

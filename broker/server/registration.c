@@ -5,18 +5,22 @@
 #include "common/base/clock.h"
 #include "common/base/logging.h"
 #include "common/zk/cluster_znodes.h"
+#include "common/zk/eviction.h"
 #include "common/zk/paths.h"
 #include "common/zk/session.h"
 
 #include <inttypes.h>
 
 enum {
-    NOT_REGISTERED = -1
+    NOT_REGISTERED = -1,
+    /* Whatever made a live broker look dead would do so again. */
+    WARY_MS = 10 * 60 * 1000,
 };
 
 enum look {
     LOOK_CLUSTER_ID,
     LOOK_SELF,
+    LOOK_INCARNATION,
     LOOK_BROKERS,
     LOOK_COUNT,
 };
@@ -26,11 +30,14 @@ struct registration {
     struct zk_scope *scope; /* NULL after a failure. */
     struct registration_spec spec;
     const char *path;
+    const char *incarnation_path;
     const char *cluster_id; /* As first seen. */
     int64_t timestamp_ms;
     struct arena arena;
 
     int64_t epoch;
+    int64_t lost_epoch;  /* Until it is known why that one went, and otherwise NOT_REGISTERED. */
+    struct timer wary;   /* Pending after a wrong eviction. */
     int64_t own_session; /* The last one that tried to create the znode, or 0. */
     bool ever_registered;
     bool stopping;
@@ -74,6 +81,7 @@ static bool encode(const struct registration *registration, struct arena *arena,
         .directory_ids = {spec->directory_ids, spec->directory_count},
         .lossy = spec->lossy,
         .stopping = registration->stopping,
+        .fast_failover = spec->config->fast_failover && !timer_pending(&registration->wary),
     };
 
     for (size_t i = 0; i < spec->endpoint_count; i++)
@@ -126,6 +134,7 @@ static void on_others_read(void *context, const struct znode *nodes)
     struct zk_op ops[] = {
         {.kind = ZK_DELETE, .path = registration->path, .version = registration->replaced_version},
         {.kind = ZK_CREATE_EPHEMERAL, .path = registration->path},
+        {.kind = ZK_SET, .path = registration->incarnation_path, .version = ZK_ANY_VERSION},
     };
 
     registration->timestamp_ms = clock_wall_ms();
@@ -148,8 +157,9 @@ static void claim(struct registration *registration, const struct znode *nodes, 
     struct zk_read *reads = arena_array(arena, brokers->children.count, sizeof *reads);
 
     timer_stop(&registration->patience);
-    if (brokers->status == ZK_NO_NODE) {
-        zk_make_paths(registration->scope, (const char *[]){PATH_BROKERS}, 1, on_written);
+    if (brokers->status == ZK_NO_NODE || nodes[LOOK_INCARNATION].status == ZK_NO_NODE) {
+        const char *paths[] = {PATH_BROKERS, registration->incarnation_path};
+        zk_make_paths(registration->scope, paths, ARRAY_LEN(paths), on_written);
         return;
     }
     registration->replacing = nodes[LOOK_SELF].status == ZK_OK;
@@ -230,6 +240,20 @@ static bool check_cluster(struct registration *registration, const struct znode 
     return true;
 }
 
+static void note_eviction(struct registration *registration, const struct znode *incarnation)
+{
+    int32_t evictor_id;
+
+    if (eviction_recorded(incarnation->data, registration->lost_epoch, &evictor_id)) {
+        LOG_WARN("broker %d took this broker for crashed, because its advertised address refused a "
+                 "connection; check what stands between them. Fast failover of this broker is off "
+                 "for ten minutes",
+                 evictor_id);
+        timer_start(&registration->wary, WARY_MS);
+    }
+    registration->lost_epoch = NOT_REGISTERED;
+}
+
 static bool pursue(struct registration *registration, const struct znode *nodes,
                    struct arena *arena, struct error *err)
 {
@@ -237,6 +261,7 @@ static bool pursue(struct registration *registration, const struct znode *nodes,
 
     if (!check_cluster(registration, &nodes[LOOK_CLUSTER_ID], arena, err))
         return false;
+    note_eviction(registration, &nodes[LOOK_INCARNATION]);
     if (self->status != ZK_OK && self->status != ZK_NO_NODE)
         return fail(err, ERR_UNKNOWN_SERVER_ERROR, "cannot read %s: %s", registration->path,
                     zk_status_text(self->status));
@@ -265,6 +290,7 @@ static bool keep_current(struct registration *registration, const struct znode *
 static void lose(struct registration *registration)
 {
     LOG_WARN("%s is gone; registering again", registration->path);
+    registration->lost_epoch = registration->epoch;
     registration->epoch = NOT_REGISTERED;
     look(registration);
     registration->spec.lost(registration->spec.context);
@@ -302,6 +328,7 @@ static void look(struct registration *registration)
     const struct zk_read reads[LOOK_COUNT] = {
         [LOOK_CLUSTER_ID] = {.path = PATH_CLUSTER_ID},
         [LOOK_SELF] = {.path = registration->path, .watch = true},
+        [LOOK_INCARNATION] = {.path = registration->incarnation_path},
         [LOOK_BROKERS] = {.path = PATH_BROKERS, .children = true},
     };
 
@@ -336,16 +363,24 @@ static void on_patience_over(struct timer *timer)
     look(CONTAINER_OF(timer, struct registration, patience));
 }
 
+static void on_wary_over(struct timer *timer)
+{
+    look(CONTAINER_OF(timer, struct registration, wary));
+}
+
 struct registration *registration_start(struct loop *loop, struct zk *zk,
                                         const struct registration_spec *spec)
 {
     static const struct zk_listener listener = {.changed = on_changed, .expired = on_expired};
     struct registration *registration = xmalloc(sizeof *registration);
 
-    *registration = (struct registration){.zk = zk, .spec = *spec, .epoch = NOT_REGISTERED};
+    *registration = (struct registration){
+        .zk = zk, .spec = *spec, .epoch = NOT_REGISTERED, .lost_epoch = NOT_REGISTERED};
     registration->path = path_broker(&registration->arena, spec->broker_id);
+    registration->incarnation_path = path_incarnation(&registration->arena, spec->broker_id);
     registration->scope = zk_scope_new(zk, &listener, registration);
     timer_init(&registration->patience, loop, on_patience_over);
+    timer_init(&registration->wary, loop, on_wary_over);
     look(registration);
     return registration;
 }
@@ -370,6 +405,7 @@ void registration_stop(struct registration *registration)
         return;
     zk_scope_free(registration->scope);
     timer_stop(&registration->patience);
+    timer_stop(&registration->wary);
     VEC_FREE(registration->others);
     arena_free(&registration->arena);
     free(registration);

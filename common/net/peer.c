@@ -26,6 +26,12 @@ struct peer {
     struct event dialed;
     VEC(struct address) addresses;
     size_t addresses_tried;
+    struct address reached; /* Where the last connection led. */
+    bool refused_there;     /* These two are of the latest attempt. */
+    bool failed_otherwise;
+
+    void (*idle_closed)(void *context);
+    void *idle_context;
 
     peer_done *done; /* NULL unless a request is in flight. */
     void *context;
@@ -70,7 +76,10 @@ static void give_up(struct peer *peer, const struct error *why)
 
     error_prefix(&err, "%s:%d", peer->host, peer->port);
     disconnect(peer);
-    finish(peer, NULL, &err);
+    if (!peer_busy(peer) && peer->idle_closed != NULL)
+        peer->idle_closed(peer->idle_context);
+    else
+        finish(peer, NULL, &err);
 }
 
 static void on_deadline(struct timer *timer)
@@ -78,6 +87,7 @@ static void on_deadline(struct timer *timer)
     struct peer *peer = CONTAINER_OF(timer, struct peer, deadline);
     struct error err;
 
+    peer->failed_otherwise = true;
     error_set(&err, ERR_REQUEST_TIMED_OUT, "no answer within %" PRId64 " ms", peer->timeout_ms);
     give_up(peer, &err);
 }
@@ -127,6 +137,19 @@ static void send_unsent(struct peer *peer)
 
 static void on_dialed(evutil_socket_t fd, short what, void *argument);
 
+static void note_failure(struct peer *peer, int failure)
+{
+    const struct address *address = &peer->addresses.items[peer->addresses_tried - 1];
+    /* As with ::1 on a host that has no IPv6. */
+    bool no_route = failure == EAFNOSUPPORT || failure == EADDRNOTAVAIL || failure == ENETUNREACH;
+
+    if (failure == ECONNREFUSED)
+        peer->refused_there |= address->len == peer->reached.len &&
+                               memcmp(&address->storage, &peer->reached.storage, address->len) == 0;
+    else if (!no_route)
+        peer->failed_otherwise = true;
+}
+
 /* `errno` is why the last address failed. */
 static void dial_next(struct peer *peer)
 {
@@ -136,16 +159,17 @@ static void dial_next(struct peer *peer)
         const struct address *address = &peer->addresses.items[peer->addresses_tried++];
         int fd = socket(address->storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-        if (fd < 0)
-            continue;
-        if (connect(fd, (const struct sockaddr *)&address->storage, address->len) == 0 ||
-            errno == EINPROGRESS) {
+        if (fd >= 0 &&
+            (connect(fd, (const struct sockaddr *)&address->storage, address->len) == 0 ||
+             errno == EINPROGRESS)) {
             peer->dialing = fd;
             event_assign(&peer->dialed, loop_base(peer->loop), fd, EV_WRITE, on_dialed, peer);
             event_add(&peer->dialed, NULL);
             return;
         }
-        close(fd);
+        note_failure(peer, errno);
+        if (fd >= 0)
+            close(fd);
     }
     error_set_errno(&err, ERR_NETWORK_EXCEPTION, "cannot connect");
     give_up(peer, &err);
@@ -162,10 +186,13 @@ static void on_dialed(evutil_socket_t fd, short what, void *argument)
     getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof failure});
     if (failure != 0) {
         close(fd);
+        note_failure(peer, failure);
         errno = failure;
         dial_next(peer);
         return;
     }
+    peer->reached = peer->addresses.items[peer->addresses_tried - 1];
+    peer->refused_there = false;
     peer->conn = conn_new(peer->loop, fd, INT32_MAX, &handler, peer);
     send_unsent(peer);
 }
@@ -224,6 +251,17 @@ bool peer_busy(const struct peer *peer)
     return peer->done != NULL;
 }
 
+bool peer_was_refused(const struct peer *peer)
+{
+    return peer->refused_there && !peer->failed_otherwise;
+}
+
+void peer_on_idle_close(struct peer *peer, void (*closed)(void *context), void *context)
+{
+    peer->idle_closed = closed;
+    peer->idle_context = context;
+}
+
 void peer_send(struct peer *peer, enum api_key api, int16_t version, const void *request,
                int64_t timeout_ms, peer_done *done, void *context)
 {
@@ -237,8 +275,10 @@ void peer_send(struct peer *peer, enum api_key api, int16_t version, const void 
     frame_encode_request(&peer->header, request, &peer->unsent);
     timer_start(&peer->deadline, timeout_ms);
 
-    if (peer->conn == NULL)
+    if (peer->conn == NULL) {
+        peer->refused_there = peer->failed_otherwise = false;
         peer->lookup = lookup_start(peer->loop, peer->host, peer->port, on_resolved, peer);
+    }
     send_unsent(peer);
 }
 

@@ -22,6 +22,13 @@ void peer_free(struct peer *peer);
 bool peer_is_at(const struct peer *peer, const char *host, int32_t port);
 bool peer_busy(const struct peer *peer);
 
+/* Whether the last attempt to connect met ECONNREFUSED at the address that was last connected to,
+ * and at every other address of the name that this host has a route to. */
+bool peer_was_refused(const struct peer *peer);
+
+/* `closed` runs whenever the connection ends with no request in flight. It may free the peer. */
+void peer_on_idle_close(struct peer *peer, void (*closed)(void *context), void *context);
+
 /* Encodes the request before returning. `done` runs later, exactly once; nothing is retried. */
 void peer_send(struct peer *peer, enum api_key api, int16_t version, const void *request,
                int64_t timeout_ms, peer_done *done, void *context);

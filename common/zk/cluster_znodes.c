@@ -45,6 +45,8 @@ bool broker_znode_encode(const struct broker_znode *broker, int64_t timestamp_ms
         json_object_set_new(root, "lossy", json_true());
     if (broker->stopping)
         json_object_set_new(root, "stopping", json_true());
+    if (broker->fast_failover)
+        json_object_set_new(root, "fast_failover", json_true());
     *out = znode_json_finish(root, arena);
     return ok ||
            fail(err, ERR_INVALID_CONFIG, "broker.rack and advertised.listeners must be UTF-8");
@@ -99,6 +101,7 @@ static bool decode_broker(const json_t *root, struct arena *arena, struct broker
         .directory_ids = {ids, 0},
         .lossy = json_is_true(json_object_get(root, "lossy")),
         .stopping = json_is_true(json_object_get(root, "stopping")),
+        .fast_failover = json_is_true(json_object_get(root, "fast_failover")),
     };
     if (out->endpoints.count == 0)
         return malformed(err, "it lists no \"endpoints\"");

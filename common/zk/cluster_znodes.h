@@ -27,7 +27,8 @@ struct broker_znode {
         size_t count;
     } directory_ids;
     bool lossy;
-    bool stopping; /* It is handing its work over, and will take none. */
+    bool stopping;      /* It is handing its work over, and will take none. */
+    bool fast_failover; /* Others may remove the znode once its port refuses them. */
 };
 
 /* Fails if a name is not UTF-8. */

@@ -3,7 +3,7 @@
 
 SCENARIO(controller, another_takes_over_from_a_killed_one_with_a_higher_epoch)
 {
-    CLUSTER(.brokers = 3, .settings_of[3] = SHORT_SESSION);
+    CLUSTER(.brokers = 3, .settings_of[3] = SHORT_SESSION " " NO_FAST_FAILOVER);
     topic_create("orders", "3,1,2", NULL);
     write_words(3, ORDERS, ACKS_ALL, "a");
     CHECK_EQ(controller_id(), 3);

@@ -3,7 +3,7 @@
 
 SCENARIO(failover, the_next_replica_in_assignment_order_leads)
 {
-    CLUSTER(.brokers = 3, .settings_of[1] = SHORT_SESSION);
+    CLUSTER(.brokers = 3, .settings_of[1] = SHORT_SESSION " " NO_FAST_FAILOVER);
     topic_create("orders", "1,3,2", NULL);
     write_words(1, ORDERS, ACKS_ALL, "a b");
     int32_t old_epoch = status_of(ORDERS).leader_epoch;
@@ -246,7 +246,7 @@ SCENARIO(failover, losing_leadership_fails_what_is_parked)
 
 SCENARIO(failover, a_restarted_leader_gets_a_new_epoch)
 {
-    CLUSTER(.brokers = 2);
+    CLUSTER(.brokers = 2, .settings_of[1] = NO_FAST_FAILOVER);
     topic_create("orders", "1", NULL);
     write_words(1, ORDERS, ACKS_ALL, "a");
     int32_t old_epoch = status_of(ORDERS).leader_epoch;

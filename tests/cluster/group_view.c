@@ -56,9 +56,9 @@ SCENARIO(group_view, a_new_coordinator_rebuilds_it_and_leaves_no_stale_member)
     /* The log hears of a member only when its first rebalance ends. */
     member_send_join(unrecorded);
     EVENTUALLY(znode_exists(textf(BILLING("/ids/%s"), unrecorded->id)));
-    broker_kill(1);
+    broker_pause(1);
     znode_write(BILLING("/offsets/orders/0"), "1");
-    broker_expire(1);
+    broker_crash(1);
 
     EVENTUALLY_TEXT(znode_field(BILLING(""), "coordinator"), "2");
     EVENTUALLY_TEXT(znode_children(BILLING("/ids")), stayer->id);

@@ -53,7 +53,7 @@ SCENARIO(lossy, a_log_shorter_than_its_high_watermark_does_not_lead_and_catches_
 
 SCENARIO(lossy, a_leader_that_restarts_at_once_with_a_cut_log_hands_over)
 {
-    CLUSTER(.brokers = 3);
+    CLUSTER(.brokers = 3, .settings_of[1] = NO_FAST_FAILOVER);
     topic_create("orders", "1,2", NULL);
     write_words(1, ORDERS, ACKS_ALL, numbers(0, 10));
 
@@ -67,7 +67,7 @@ SCENARIO(lossy, a_leader_that_restarts_at_once_with_a_cut_log_hands_over)
 
 SCENARIO(lossy, when_all_are_lossy_the_longest_log_leads_once_all_are_back)
 {
-    CLUSTER(.brokers = 3);
+    CLUSTER(.brokers = 3, .settings = NO_FAST_FAILOVER);
     topic_create("orders", "1,2,3", "min.insync.replicas=2");
     write_words(1, ORDERS, ACKS_ALL, numbers(0, 10));
     for (int id = 3; id >= 1; id--)

@@ -101,7 +101,7 @@ SCENARIO(shutdown, brokers_that_are_all_stopped_at_once_do_not_wait_for_each_oth
 
 SCENARIO(shutdown, a_dead_controller_is_not_waited_for)
 {
-    CLUSTER(.brokers = 2, .settings = ENDLESS_BACKOFF);
+    CLUSTER(.brokers = 2, .settings = ENDLESS_BACKOFF, .settings_of[2] = NO_FAST_FAILOVER);
     topic_create("orders", "1,2", NULL);
 
     broker_kill(2);

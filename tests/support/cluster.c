@@ -8,6 +8,7 @@
 #include "tests/support/znodes.h"
 #include "tests/support/zookeeper.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -241,9 +242,21 @@ void broker_kill(int id)
 void broker_expire(int id)
 {
     const char *path = registration_path(id);
-    bool was_controller = znode_read("/controller").owner_session == znode_read(path).owner_session;
 
-    znodes_delete((const char *[]){path, was_controller ? "/controller" : NULL, NULL});
+    /* The other brokers may get there first, and then /controller is another's. */
+    for (int64_t session; (session = znode_read(path).owner_session) != 0;) {
+        bool was_controller = znode_read("/controller").owner_session == session;
+
+        znodes_try_delete((const char *[]){path, was_controller ? "/controller" : NULL, NULL});
+    }
+}
+
+void broker_await_watched(int id)
+{
+    for (int other = 1; other <= BROKERS_MAX; other++)
+        if (other != id && broker_is_responsive(other))
+            broker_await_log(
+                other, textf("watching broker %d, of epoch %" PRId64 ",", id, broker_epoch(id)));
 }
 
 void broker_crash(int id)

@@ -13,6 +13,9 @@
 /* For a broker whose session the test waits out. */
 #define SHORT_SESSION "zookeeper.session.timeout.ms=3000"
 
+/* For a broker whose znodes are to outlast it. */
+#define NO_FAST_FAILOVER "fast.failover.enable=false"
+
 enum {
     BROKERS_MAX = 6
 };
@@ -53,10 +56,13 @@ void broker_stop(int id);
 void broker_begin_stop(int id);
 void broker_await_exit(int id);
 
-/* SIGKILL. Its znodes stay until its session expires. */
+/* Waits until every other responsive broker would notice its crash. */
+void broker_await_watched(int id);
+
+/* SIGKILL. Its znodes stay until another broker evicts it or its session expires. */
 void broker_kill(int id);
 
-/* Deletes a killed broker's ephemeral znodes, as ZooKeeper would one session timeout later. */
+/* Deletes what is left of a killed broker's ephemeral znodes, as ZooKeeper would in the end. */
 void broker_expire(int id);
 
 /* Both at once: a death that the cluster notices with no wait. */

@@ -250,7 +250,7 @@ void znode_write(const char *path, const char *data)
                  ZOK, path);
 }
 
-void znodes_delete(const char *const *paths)
+static bool delete_all(const char *const *paths, int tolerated)
 {
     int count = 0;
 
@@ -260,7 +260,18 @@ void znodes_delete(const char *const *paths)
     zoo_op_result_t *results = arena_array(test_arena(), count, sizeof *results);
     for (int i = 0; i < count; i++)
         zoo_delete_op_init(&ops[i], in_chroot(paths[i]), -1);
-    end_call(zoo_amulti(begin_call(), count, ops, results, on_done, NULL), ZOK, paths[0]);
+    return end_call(zoo_amulti(begin_call(), count, ops, results, on_done, NULL), tolerated,
+                    paths[0]);
+}
+
+void znodes_delete(const char *const *paths)
+{
+    delete_all(paths, ZOK);
+}
+
+bool znodes_try_delete(const char *const *paths)
+{
+    return delete_all(paths, ZNONODE);
 }
 
 void znode_delete_tree(const char *path)

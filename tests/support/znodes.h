@@ -37,5 +37,8 @@ void znode_write(const char *path, const char *data);
 /* Deletes the nodes in one transaction. `paths` ends with NULL. */
 void znodes_delete(const char *const *paths);
 
+/* The same, but false if one of them is missing. */
+bool znodes_try_delete(const char *const *paths);
+
 /* Deletes the node and all under it, in one transaction. */
 void znode_delete_tree(const char *path);

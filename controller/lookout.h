@@ -1,0 +1,27 @@
+/* lookout.h - Keeps a vigil over every other broker whose registration allows fast failover.
+ *
+ * Every broker keeps one, so that whichever becomes controller has evidence of its own against all
+ * that died with the last.
+ *
+ * Owns:   a connection to each of those brokers.
+ * Thread: control.
+ */
+#pragma once
+
+#include "common/config/config.h"
+#include "common/zk/eviction.h"
+#include "common/zk/session.h"
+
+struct lookout;
+
+/* Repeated, on fresh evidence and less and less often, for as long as the registration stands. It
+ * may not stop the lookout. */
+typedef void lookout_crashed(void *context, const struct sighting *victim);
+
+struct lookout *lookout_start(struct zk *zk, const struct config *config, int32_t broker_id,
+                              lookout_crashed *crashed, void *context);
+
+/* Cuts short the pauses, so that each crash is reported again now. */
+void lookout_hurry(struct lookout *lookout);
+
+void lookout_stop(struct lookout *lookout);

@@ -1,0 +1,60 @@
+/* eviction.c - A crash is acted on at once. No session here expires unless a test shortens it. */
+#include "tests/support/steady_writer.h"
+#include "tests/support/support.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static void kill_while_writing(int victim, int successor, const char *isr, const char *what)
+{
+    struct steady_writer *writer = steady_writer_start("orders", 1);
+
+    steady_writer_await(writer);
+    broker_await_watched(victim);
+    broker_kill(victim);
+    AWAIT_LEADER(ORDERS, successor, isr);
+    steady_writer_await(writer);
+    fprintf(stderr, "%s: the longest gap between acknowledgements was %" PRId64 " ms\n", what,
+            steady_writer_stop(writer));
+}
+
+SCENARIO(eviction, a_killed_leader_is_replaced_before_its_session_expires)
+{
+    CLUSTER(.brokers = 3);
+    topic_create("orders", "1,2,3", "min.insync.replicas=2");
+    CHECK_TEXT(znode_field("/brokers/ids/1", "fast_failover"), "true");
+
+    kill_while_writing(1, 2, "2,3", "a killed leader");
+    CHECK(!znode_exists("/brokers/ids/1"));
+    CHECK_EQ(controller_epoch(), 1);
+
+    /* It was no wrong guess, so its next life is watched as closely. */
+    broker_start(1);
+    CHECK_TEXT(znode_field("/brokers/ids/1", "fast_failover"), "true");
+}
+
+SCENARIO(eviction, of_the_brokers_that_race_to_replace_a_killed_controller_one_wins)
+{
+    CLUSTER(.brokers = 4);
+    topic_create("orders", "4,1,2", "min.insync.replicas=2");
+
+    kill_while_writing(4, 1, "1,2", "a killed leader and controller");
+    CHECK(!znode_exists("/brokers/ids/4"));
+    CHECK_EQ(controller_epoch(), 2);
+}
+
+SCENARIO(eviction, a_new_controller_evicts_a_broker_that_died_with_the_last)
+{
+    CLUSTER(.brokers = 3);
+    topic_create("orders", "3,2,1", NULL);
+    write_words(3, ORDERS, ACKS_ALL, "a b");
+    broker_await_watched(2);
+    broker_await_watched(3);
+
+    broker_pause(3);
+    broker_kill(2);
+    broker_kill(3);
+    AWAIT_LEADER(ORDERS, 1, "1");
+    CHECK_TEXT(znode_children("/brokers/ids"), "1");
+    EVENTUALLY_TEXT(read_words(1, ORDERS), "a b");
+}
