@@ -40,6 +40,11 @@ static struct change read_change(const struct machine *machine, const struct par
         add_member(machine, partition, *id, NO_EPOCH, &change);
     EACH(member, asked->new_isr_with_epochs)
         add_member(machine, partition, member->broker_id, member->broker_epoch, &change);
+
+    struct assignment assignment = partition_assignment(partition);
+    struct situation situation = partition_situation(machine, partition, &assignment);
+    if (change.isr & ~partition->state.isr & leadership_unfit(&partition->state, &situation))
+        change.eligible = false;
     return change;
 }
 

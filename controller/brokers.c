@@ -62,7 +62,7 @@ static void set_liveness(struct machine *machine, struct broker *broker, bool li
     broker->live = live;
     broker->leaving = false;
     broker->channel = (struct channel){.ask_at_ms = NEVER};
-    machine->seq++;
+    broker->live_seq = ++machine->seq;
     for (struct topic *topic = machine->topics; topic != NULL; topic = topic->by_name.next) {
         EACH(at, topic->partitions) {
             struct partition *partition = *at;
@@ -72,6 +72,9 @@ static void set_liveness(struct machine *machine, struct broker *broker, bool li
             if (bit == 0 || !partition->known)
                 continue;
             partition->failed &= ~bit;
+            partition->full &= ~bit;
+            partition->damaged &= ~bit;
+            partition->excused &= ~bit;
             if (live && broker->znode.lossy)
                 partition->lost |= bit;
             partition_mark_dirty(machine, partition);

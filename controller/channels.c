@@ -152,10 +152,30 @@ static bool has_news_for(const struct partition *partition, const struct broker 
            (bit_of(partition, broker) & ~partition->failed) != 0;
 }
 
+/* Whether nothing is expected of this replica. That lets a broker with an unreadable directory make
+ * a log that it cannot find, and one with a damaged log cut it. */
+static bool counts_as_new(const struct partition *partition, const struct broker *broker,
+                          struct int32_list adding)
+{
+    const struct leadership *state = &partition->state;
+    replica_set bit = bit_of(partition, broker);
+    bool just_placed = partition->placed_seq > broker->live_seq;
+
+    if ((state->isr | state->elr) & bit)
+        return just_placed && state->leader_epoch == 0 && partition->partition_epoch == 0;
+    if (partition->damaged & bit)
+        return (partition->excused & bit) != 0;
+    return just_placed && replica_place(adding, broker->id) != NO_REPLICA;
+}
+
 static struct leader_and_isr_partition describe_leadership(const struct partition *partition,
+                                                           const struct broker *broker,
                                                            struct arena *arena)
 {
     struct assignment assignment = partition_assignment(partition);
+    /* Also those that an abandoned target added: the minimum is capped without them. */
+    struct int32_list adding =
+        ids_minus(partition->replicas, assignment_origin(&assignment), arena);
 
     return (struct leader_and_isr_partition){
         .index = partition->index,
@@ -165,10 +185,9 @@ static struct leader_and_isr_partition describe_leadership(const struct partitio
         .isr = replica_set_ids(partition->replicas, partition->state.isr, arena),
         .partition_epoch = partition->partition_epoch,
         .replicas = partition->replicas,
-        /* Also those that an abandoned target added: the minimum is capped without them. */
-        .adding_replicas = ids_minus(partition->replicas, assignment_origin(&assignment), arena),
+        .adding_replicas = adding,
         .removing_replicas = assignment_describe(&assignment, arena).removing,
-        .is_new = partition->state.leader_epoch == 0 && partition->partition_epoch == 0,
+        .is_new = counts_as_new(partition, broker, adding),
         .leader_recovery_state = (int8_t)partition->state.recovering,
         .min_isr = partition->state.min_isr,
     };
@@ -195,7 +214,7 @@ static const void *leader_and_isr(struct machine *machine, const struct broker *
         topic->topic_id = changed.items[at]->topic->id;
         topic->partitions = MESSAGE_LIST(arena, leader_and_isr_partition, count);
         EACH(out, topic->partitions)
-            *out = describe_leadership(changed.items[at++], arena);
+            *out = describe_leadership(changed.items[at++], broker, arena);
     }
     request->live_leaders = MESSAGE_LIST(arena, leader_and_isr_live_leader, count_live(machine));
     struct leader_and_isr_live_leader *out = request->live_leaders.items;
@@ -255,6 +274,9 @@ static bool choose_request(struct machine *machine, struct broker *broker, struc
 {
     struct channel *channel = &broker->channel;
 
+    if (channel->ask_again)
+        channel->leaders_seq = 0;
+    channel->ask_again = false;
     if (channel->erased_seq < machine->seq) {
         *effect = (struct effect){.api = API_STOP_REPLICA,
                                   .version = STOP_REPLICA_VERSION,
@@ -315,30 +337,6 @@ bool channels_next_effect(struct machine *machine, struct effect *effect)
     return false;
 }
 
-static void note_storage_errors(struct machine *machine, const struct broker *broker,
-                                const struct leader_and_isr_response *response)
-{
-    size_t failed = 0;
-
-    EACH(topic_result, response->topics) {
-        const struct topic *topic = topic_find_id(machine, topic_result->topic_id);
-        EACH(result, topic_result->partitions) {
-            struct partition *partition = topic_partition(topic, result->index);
-            bool unusable = result->error_code == ERR_KAFKA_STORAGE_ERROR ||
-                            result->error_code == ERR_INCONSISTENT_TOPIC_ID;
-            if (!unusable || partition == NULL || !partition->known)
-                continue;
-            partition->failed |= bit_of(partition, broker);
-            partition_mark_dirty(machine, partition);
-            partition_publish(machine, partition, false);
-            failed++;
-        }
-    }
-    if (failed > 0)
-        SAY_WARN(machine, "broker %d cannot store %zu replicas; they are offline until it restarts",
-                 broker->id, failed);
-}
-
 static void note_log_ends(struct machine *machine, const struct broker *broker,
                           const struct list_offsets_response *response)
 {
@@ -373,6 +371,11 @@ static int take_response(struct machine *machine, struct broker *broker, const v
         code = ((const struct stop_replica_response *)response)->error_code;
         if (code == ERR_NONE)
             erasures_confirmed(machine, broker);
+        /* With a directory offline it has erased what it could, and is told again on its return. */
+        if (code == ERR_KAFKA_STORAGE_ERROR) {
+            channel->erased_seq = channel->sent_seq;
+            code = ERR_NONE;
+        }
     } else if (channel->sent_api == API_UPDATE_METADATA) {
         code = ((const struct update_metadata_response *)response)->error_code;
         if (code == ERR_NONE)
@@ -381,7 +384,7 @@ static int take_response(struct machine *machine, struct broker *broker, const v
         code = ((const struct leader_and_isr_response *)response)->error_code;
         if (code == ERR_NONE)
             channel->leaders_seq = channel->sent_seq;
-        note_storage_errors(machine, broker, response);
+        disks_take_answers(machine, broker, response);
     }
     return code;
 }

@@ -184,15 +184,41 @@ static struct decision decide(const struct leadership *now, const struct situati
     return decision;
 }
 
+static replica_set in_sync_with_room(const struct leadership *now,
+                                     const struct situation *situation)
+{
+    return now->isr & situation->live & ~(situation->leaving | situation->lost | situation->full);
+}
+
+replica_set leadership_excused(const struct leadership *now, const struct situation *situation)
+{
+    return in_sync_with_room(now, situation) & ~situation->damaged ? situation->damaged : 0;
+}
+
+replica_set leadership_unfit(const struct leadership *now, const struct situation *situation)
+{
+    replica_set excused = leadership_excused(now, situation);
+    int writable = replica_set_size(in_sync_with_room(now, situation) & ~excused);
+
+    return excused | (writable >= MAX(situation->min_isr, 1) ? situation->full : 0);
+}
+
 struct decision leadership_decide(const struct leadership *now, const struct situation *situation)
 {
     struct situation reckoned = *situation;
+    replica_set excused = leadership_excused(now, situation);
+    replica_set unfit = leadership_unfit(now, situation);
 
     /* A broker that is shutting down counts as gone, except where it leads and has no heir. */
-    reckoned.live &= ~situation->leaving;
+    reckoned.live &= ~(situation->leaving | unfit);
+    reckoned.lost |= excused;
     if ((now->isr & reckoned.live & ~situation->lost) == 0)
         reckoned.live |= situation->live & replica_bit(now->leader);
-    return decide(now, &reckoned);
+
+    struct decision decision = decide(now, &reckoned);
+    if (now->isr & unfit)
+        decision.reason = now->isr & excused ? "a replica is damaged" : "a replica's disk is full";
+    return decision;
 }
 
 struct leadership leadership_alter(const struct leadership *now, replica_set isr, bool recovering)

@@ -52,6 +52,8 @@ struct situation {
     replica_set leaving; /* Live, but shutting down. */
     replica_set adding;  /* By a move, so they may hold next to nothing. */
     replica_set lost;    /* May have lost data since the state was written. */
+    replica_set full;    /* Their disks have no room. */
+    replica_set damaged; /* Their logs hold a batch that fails its checks. */
     int64_t broker_epochs[REPLICAS_MAX];
     const struct log_end *log_ends; /* By place; NULL if no replica has been asked. */
     int min_isr;
@@ -66,6 +68,13 @@ struct decision {
 };
 
 struct decision leadership_decide(const struct leadership *now, const struct situation *situation);
+
+/* The damaged replicas, if a sound one is in sync. They are to leave every set, so that they may
+ * cut their logs and fetch again. */
+replica_set leadership_excused(const struct leadership *now, const struct situation *situation);
+
+/* Those, and the full ones if enough others can take writes without them. None may join the ISR. */
+replica_set leadership_unfit(const struct leadership *now, const struct situation *situation);
 
 /* The state after the leader's own change of the ISR. */
 struct leadership leadership_alter(const struct leadership *now, replica_set isr, bool recovering);

@@ -1,4 +1,5 @@
 /* Takes in events, and chooses what to do next. */
+#include "common/zk/disk_znodes.h"
 #include "common/zk/paths.h"
 #include "controller/state.h"
 
@@ -34,6 +35,7 @@ void machine_free(struct machine *machine)
     sweeps_free(machine);
     tombstones_free(machine);
     admin_free(machine);
+    disk_notices_free(machine);
     overrides_free(&machine->defaults.overrides);
     topics_free(machine);
     brokers_free(machine);
@@ -132,6 +134,7 @@ void machine_znode_changed(struct machine *machine, const char *path)
     machine->topics_stale |= concerns(path, PATH_TOPICS);
     machine->graves.stale |= concerns(path, PATH_TOMBSTONES);
     machine->markers.stale |= concerns(path, PATH_DELETE_TOPICS);
+    machine->disk_notices.stale |= concerns(path, PATH_LOG_DIR_EVENTS);
     machine->ceiling.stale |= concerns(path, PATH_EPOCH_CEILING);
     machine->defaults_stale |= concerns(path, PATH_CLUSTER_CONFIG);
     admin_znode_changed(machine, path);
@@ -234,7 +237,8 @@ static bool plan_step(struct machine *machine)
         return true;
     }
     if (plan_broker_reads(machine) || plan_tombstone_reads(machine) ||
-        plan_defaults_read(machine) || plan_ceiling_read(machine) || plan_state_reads(machine))
+        plan_defaults_read(machine) || plan_ceiling_read(machine) || plan_state_reads(machine) ||
+        plan_disk_notice_reads(machine))
         return true;
     bool writes_first = machine->writes_first && machine->loaded;
     machine->writes_first = false;

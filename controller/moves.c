@@ -26,6 +26,9 @@ void partition_assign(struct machine *machine, struct partition *partition,
     brokers_count_replicas(machine, to, true);
     partition->lost = replica_set_move(partition->lost, from, to);
     partition->failed = replica_set_move(partition->failed, from, to);
+    partition->full = replica_set_move(partition->full, from, to);
+    partition->damaged = replica_set_move(partition->damaged, from, to);
+    partition->excused = replica_set_move(partition->excused, from, to);
     partition_forget_log_ends(partition);
     partition->replicas = to;
     partition->moved = assignment;

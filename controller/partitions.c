@@ -117,6 +117,8 @@ static void commit(struct machine *machine, struct partition *partition)
 
     log_change(machine, partition);
     partition_publish(machine, partition, elected);
+    if (partition->state.leader_epoch < 0 || partition->proposed_assignment != NULL)
+        partition->placed_seq = machine->seq;
     if (partition->proposed_assignment != NULL) {
         partition_assign(machine, partition, partition->proposed_assignment);
         partition->wanted.count = 0;
@@ -365,7 +367,11 @@ struct situation partition_situation(const struct machine *machine,
     struct int32_list replicas = assignment->replicas;
     const struct topic_config *config = &partition->topic->config;
     struct situation situation = {
-        .lost = replica_set_move(partition->lost, partition->replicas, replicas),
+        /* A disk that fails may drop what it had been given, and be unable to record that. */
+        .lost =
+            replica_set_move(partition->lost | partition->failed, partition->replicas, replicas),
+        .full = replica_set_move(partition->full, partition->replicas, replicas),
+        .damaged = replica_set_move(partition->damaged, partition->replicas, replicas),
         .adding = ~replica_set_of(replicas, assignment_origin(assignment)),
         .log_ends = partition->log_ends,
         /* Replicas that are being added raise the cap only once the move is complete. */
@@ -397,6 +403,11 @@ static struct decision consider(struct machine *machine, struct partition *parti
             return (struct decision){.ask = ask};
         situation.log_ends = NULL; /* The logs were not standing still. */
     }
+    /* Only a new leader epoch fences a proposal that would bring a damaged replica back in. */
+    replica_set excused = leadership_excused(&partition->state, &situation);
+    if (excused != partition->excused)
+        partition->rewrite_reason = "a replica's damage or its repair calls for a new epoch";
+    partition->excused = excused;
     return leadership_decide(&partition->state, &situation);
 }
 

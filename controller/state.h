@@ -37,6 +37,7 @@ struct channel {
     uint64_t metadata_seq;
     uint64_t leaders_seq;
     uint64_t erased_seq;
+    bool ask_again; /* It has news of its disks, to give in answer to every partition's state. */
     bool busy;
     enum api_key sent_api;
     uint64_t sent_seq;
@@ -54,6 +55,7 @@ struct broker {
     bool live;
     bool leaving; /* It has asked for a controlled shutdown, under this epoch. */
     int64_t epoch;
+    uint64_t live_seq; /* The change at which it came, under this epoch. */
     int64_t seen_zxid; /* Of the last registration that was read, usable or not. */
     struct broker_znode znode;
     const struct broker_endpoint *endpoint; /* On the inter-broker listener. */
@@ -98,13 +100,16 @@ struct partition {
     struct assignment *proposed_assignment; /* NULL unless the proposal changes it. */
     const char *reason;                     /* NULL if there is no proposal. */
 
-    enum wish wish;     /* Until it has been granted, or found impossible. */
-    replica_set lost;   /* Losses that the state has yet to take in. */
-    replica_set failed; /* On a live broker, but in a directory that is offline. */
+    enum wish wish;            /* Until it has been granted, or found impossible. */
+    replica_set lost;          /* Losses that the state has yet to take in. */
+    replica_set failed;        /* On a live broker, but in a directory that is offline. */
+    replica_set full, damaged; /* As their brokers last said. */
+    replica_set excused;       /* The damaged that the state, or the one proposed, does without. */
     replica_set ask;
     struct log_end *log_ends;
 
     bool unread, dirty;
+    uint64_t placed_seq; /* When this controller last gave it new replicas, or 0. */
     uint64_t changed_seq;
     uint64_t elected_seq;          /* The last change that its replicas must be told of. */
     struct partition *prev, *next; /* In the journal. */
@@ -273,6 +278,12 @@ struct machine {
         struct backoff backoff;
     } markers; /* Of /admin/delete_topics. */
 
+    struct disk_notices {
+        bool stale;
+        VEC(char *) unread;
+        struct backoff backoff;
+    } disk_notices;
+
     struct admin_request admin[ADMIN_KINDS];
     struct sweep *sweeps;
 
@@ -401,6 +412,12 @@ void tombstones_confirm(struct machine *machine, const struct broker *broker, ui
 bool plan_tombstone_reads(struct machine *machine);
 bool plan_tombstone_writes(struct machine *machine);
 void tombstones_free(struct machine *machine);
+
+/* disks.c */
+void disks_take_answers(struct machine *machine, const struct broker *broker,
+                        const struct leader_and_isr_response *response);
+bool plan_disk_notice_reads(struct machine *machine);
+void disk_notices_free(struct machine *machine);
 
 /* sweeps.c. `topic`, unless it is NULL, is given to topic_swept at the end. */
 void sweep_start(struct machine *machine, const char *const *roots, size_t count,

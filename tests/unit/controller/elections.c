@@ -256,7 +256,7 @@ Test(elections, a_replica_that_cannot_be_stored_gives_up_the_lead)
     given_partition("1,2,3", 1);
     world.brokers[2].storage_error = ERR_KAFKA_STORAGE_ERROR;
     dies(1);
-    assert_state("leader 3 epoch 2 isr 3");
+    assert_state("leader 3 epoch 2 isr 3 lossy 2");
 }
 
 Test(elections, an_election_happens_once_whether_its_write_or_its_reply_is_lost)

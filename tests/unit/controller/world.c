@@ -225,6 +225,7 @@ static const void *obey(struct model_broker *broker, const struct leader_and_isr
         cr_assert(read_state(&stored) && stored.leader_epoch == order->leader_epoch,
                   "a broker heard of a state before ZooKeeper did");
         broker->leader = order->leader;
+        broker->is_new = order->is_new;
         broker->leader_epoch = order->leader_epoch;
         response->topics = MESSAGE_LIST(&world.arena, leader_and_isr_topic_result, 1);
         struct leader_and_isr_topic_result *result = response->topics.items;
@@ -271,7 +272,10 @@ static const void *erase(struct model_broker *broker, const struct stop_replica_
         cr_assert(!uuid_is_zero(topic->topic_id) && topic->partitions.items[0].delete_partition);
         broker->erased += topic->partitions.count;
     }
-    return MESSAGE_NEW(&world.arena, stop_replica_response);
+    struct stop_replica_response *response = MESSAGE_NEW(&world.arena, stop_replica_response);
+    if (broker->storage_error == ERR_KAFKA_STORAGE_ERROR)
+        response->error_code = ERR_KAFKA_STORAGE_ERROR;
+    return response;
 }
 
 static void do_send(const struct effect *effect)

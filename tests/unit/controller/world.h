@@ -33,6 +33,7 @@ struct model_broker {
     size_t last_metadata_partitions;
     size_t erased;                /* Partitions. */
     int32_t leader, leader_epoch; /* Of t-0, by LeaderAndIsr. */
+    bool is_new;                  /* Likewise. */
 };
 
 enum write_fault {
