@@ -9,7 +9,12 @@ add_compile_options(-Wno-conversion -Wno-sign-conversion -Wno-missing-prototypes
 
 rookery_library(test_support support record protocol PkgConfig::jansson ${ZOOKEEPER_LIBRARY}
                 PkgConfig::criterion PkgConfig::rdkafka)
-target_compile_definitions(test_support PUBLIC ROOKERY_BINARY="${PROJECT_BINARY_DIR}/rookery")
+set(ROOKERY_BINARY "" CACHE FILEPATH "A program from another build, for the cluster tests to run")
+if(NOT ROOKERY_BINARY)
+  set(ROOKERY_BINARY ${PROJECT_BINARY_DIR}/rookery)
+  set(runs_own_binary TRUE)
+endif()
+target_compile_definitions(test_support PUBLIC ROOKERY_BINARY="${ROOKERY_BINARY}")
 
 # tests/unit/NAME tests the library NAME, and becomes the program unit_NAME.
 file(GLOB areas CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/unit unit/*)
@@ -23,4 +28,6 @@ file(GLOB sources CONFIGURE_DEPENDS cluster/*.c)
 add_executable(cluster_tests ${sources})
 target_link_libraries(cluster_tests PRIVATE test_support)
 target_compile_definitions(cluster_tests PRIVATE ROOKERY_VERSION="${PROJECT_VERSION}")
-add_dependencies(cluster_tests rookery)
+if(runs_own_binary)
+  add_dependencies(cluster_tests rookery)
+endif()
