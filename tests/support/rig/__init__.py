@@ -9,6 +9,7 @@ Put `tests/support` on PYTHONPATH to import it. It needs only the standard libra
 """
 
 from rig.cluster import Broker, Cluster
+from rig.hosted import HostedCluster
 from rig.maven import classpath
 from rig.paths import CACHE, REPOSITORY
 from rig.process import RigError, wait_until
@@ -30,6 +31,7 @@ __all__ = [
     "REPOSITORY",
     "Broker",
     "Cluster",
+    "HostedCluster",
     "Kafka",
     "RigError",
     "Rookery",

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Self
 
 from rig import wire
-from rig.process import HOST, Daemon, Port, RigError, wait_until
+from rig.network import LOOPBACK, Host
+from rig.process import Daemon, Port, RigError, wait_until
 from rig.properties import Settings, write_properties
 from rig.servers import Server
 from rig.zookeeper import ZooKeeper
@@ -19,11 +20,18 @@ _START_TIMEOUT_S = 180  # Several JVMs starting at once on a small, busy machine
 
 class Broker(Daemon):
     def __init__(
-        self, server: Server, broker_id: int, home: Path, port: int, settings: Settings
+        self,
+        server: Server,
+        broker_id: int,
+        home: Path,
+        port: int,
+        settings: Settings,
+        host: Host = LOOPBACK,
     ) -> None:
         self.id = broker_id
+        self.host = host
         self.port = port
-        self.address = f"{HOST}:{port}"
+        self.address = f"{host.ip}:{port}"
         self.log_dir = home / "data"
         home.mkdir()
         properties = home / "server.properties"
@@ -33,13 +41,14 @@ class Broker(Daemon):
             "log.dirs": self.log_dir,
         }
         write_properties(properties, {**settings, **own})
-        super().__init__(f"broker {broker_id}", server.command(properties), home / "output.log")
+        command = host.command(server.command(properties))
+        super().__init__(f"broker {broker_id}", command, home / "output.log")
 
-    def metadata(self) -> wire.Metadata | None:
+    def metadata(self, timeout_s: float = 5) -> wire.Metadata | None:
         """This broker's view of the cluster, or None if it does not answer yet."""
         self.check_alive()
         try:
-            return wire.metadata(self.port)
+            return wire.metadata(self.port, timeout_s, self.host.ip)
         except OSError:
             return None
 

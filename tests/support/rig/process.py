@@ -81,6 +81,18 @@ class Daemon:
                 start_new_session=True,  # Ctrl-C is for us; we then end things in order.
             )
 
+    def send_signal(self, number: int) -> None:
+        """Does not wait for the effect, and does nothing if the process is not running."""
+        if self._process is not None:
+            self._process.send_signal(number)
+
+    def reap(self) -> int | None:
+        """The exit status if the process has ended, after which it may be launched again."""
+        if self._process is None or (status := self._process.poll()) is None:
+            return None
+        self._process = None
+        return status
+
     def check_alive(self) -> None:
         """Raises if the process ended without being told to."""
         if self._process is not None and (status := self._process.poll()) is not None:

@@ -23,10 +23,10 @@ class Metadata:
     topics: dict[str, dict[int, Partition]]
 
 
-def metadata(port: int, timeout_s: float = 5) -> Metadata:
+def metadata(port: int, timeout_s: float = 5, host: str = HOST) -> Metadata:
     """One broker's view of the whole cluster. Raises OSError if it does not answer."""
     all_topics = struct.pack(">i", -1)
-    reply = _exchange(port, _METADATA, 1, all_topics, timeout_s)
+    reply = _exchange((host, port), _METADATA, 1, all_topics, timeout_s)
 
     brokers = {}
     for _ in range(reply.int32()):
@@ -68,10 +68,12 @@ class _Reader:
         return self.take(max(size, 0)).decode()
 
 
-def _exchange(port: int, api: int, version: int, body: bytes, timeout_s: float) -> _Reader:
+def _exchange(
+    address: tuple[str, int], api: int, version: int, body: bytes, timeout_s: float
+) -> _Reader:
     client_id = b"rig"
     request = struct.pack(">hhih", api, version, 0, len(client_id)) + client_id + body
-    with socket.create_connection((HOST, port), timeout_s) as connection:
+    with socket.create_connection(address, timeout_s) as connection:
         connection.sendall(struct.pack(">i", len(request)) + request)
         with connection.makefile("rb") as stream:
             reply = _Reader(stream.read(_Reader(stream.read(4)).int32()))

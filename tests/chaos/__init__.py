@@ -1,0 +1,1 @@
+"""Faults on real processes under real clients, and a checker of what those clients saw."""
