@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness import machine, network
-from harness.generator import CheckError
+from harness.tool import CheckError
 from harness.measure import Measurement, Plan
 from harness.report import TITLES, Report
 from harness.workloads import GB, LOADS, WORKLOADS
@@ -45,7 +45,7 @@ def _make_plan(options: argparse.Namespace) -> Plan:
     return Plan(
         starts=starts if "start" in chosen else 0,
         loads=loads,
-        generator=options.build.resolve() / "tests/bench/bench_load",
+        generator=options.build.resolve(),
         data=options.data or options.build,
     )
 
@@ -62,13 +62,6 @@ def _check_space(plan: Plan) -> None:
 def _first_line(*command: str) -> str:
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     return done.stdout.partition("\n")[0]
-
-
-def _set_up_network() -> str:
-    if network.isolate():
-        return f"loopback in a private namespace, congestion control {network.congestion_control()}"
-    print("A private network namespace was refused; using the machine's loopback", file=sys.stderr)
-    return f"the machine's loopback, with its congestion control {network.congestion_control()}"
 
 
 def _unwind(number: int, _: object) -> None:
@@ -94,7 +87,7 @@ def _run(options: argparse.Namespace) -> None:
         kafka = servers["kafka"] = Kafka()
         java = _first_line("java", "--version")
         conditions["kafka"] = f"{KAFKA_VERSION} with ZooKeeper, heap {kafka.heap}, {java}"
-    conditions["network"] = _set_up_network()
+    conditions["network"] = network.set_up()
     if options.quick:
         conditions["caution"] = "a quick run, too short to warm Kafka; do not quote it"
 

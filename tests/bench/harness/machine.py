@@ -5,6 +5,7 @@ import platform
 import re
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 _CPUCLOCK_SCHED = 2
@@ -34,7 +35,8 @@ def memory_bytes(pid: int, field: str) -> int:
 def flush_logs(directory: Path) -> None:
     """Writes out and uncaches earlier rounds, so that the next pays for none of their pages."""
     for segment in directory.rglob("*.log"):
-        with segment.open("rb") as file:
+        # Retention may delete it first.
+        with suppress(FileNotFoundError), segment.open("rb") as file:
             os.fdatasync(file)
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 

@@ -1,4 +1,4 @@
-"""Gives both brokers the same congestion control, without changing the machine's.
+"""Gives every system the same congestion control, without changing the machine's.
 
 BBR makes sendfile over loopback several times slower, and Java cannot choose for one socket. The
 default belongs to a network namespace, though, so we move into a new one and set it there.
@@ -9,6 +9,7 @@ import fcntl
 import os
 import socket
 import struct
+import sys
 from pathlib import Path
 
 _CONGESTION_CONTROL = Path("/proc/sys/net/ipv4/tcp_congestion_control")
@@ -18,8 +19,17 @@ _SIOCSIFFLAGS = 0x8914
 _IFF_UP = 1
 
 
-def isolate() -> bool:
-    """Moves this process and its future children to a private loopback, if the kernel allows."""
+def set_up() -> str:
+    """Moves this process and its future children to a private loopback, and describes it."""
+    is_private = _isolate()
+    algorithm = _CONGESTION_CONTROL.read_text().strip()
+    if is_private:
+        return f"loopback in a private namespace, congestion control {algorithm}"
+    print("A private network namespace was refused; using the machine's loopback", file=sys.stderr)
+    return f"the machine's loopback, with its congestion control {algorithm}"
+
+
+def _isolate() -> bool:
     # There is no way back from a namespace that turns out unusable, so a child tries first.
     child = os.fork()
     if child == 0:
@@ -32,10 +42,6 @@ def isolate() -> bool:
         return False
     _enter_namespace()
     return True
-
-
-def congestion_control() -> str:
-    return _CONGESTION_CONTROL.read_text().strip()
 
 
 def _enter_namespace() -> None:

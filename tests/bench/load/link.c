@@ -10,7 +10,7 @@
 
 enum {
     READ_BYTES = 16 * 1024,
-    REPLY_MAX_BYTES = 1024 * 1024,
+    REPLY_MAX_BYTES = 256 * 1024 * 1024,
 };
 
 bool link_open(struct link *link, uint16_t port, struct error *err)
@@ -26,6 +26,7 @@ bool link_open(struct link *link, uint16_t port, struct error *err)
     *link = (struct link){.fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), .port = port};
     if (link->fd < 0 || setsockopt(link->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
         setsockopt(link->fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) != 0 ||
+        setsockopt(link->fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) != 0 ||
         connect(link->fd, (const struct sockaddr *)&address, sizeof address) != 0)
         return fail_errno(err, ERR_NETWORK_EXCEPTION, "connecting to port %d", port);
     return true;
@@ -43,14 +44,16 @@ bool link_receive(struct link *link, struct error *err)
     struct buffer *in = &link->received;
 
     buffer_reserve(in, READ_BYTES);
-    in->len -= link->taken_bytes;
-    memmove(in->data, in->data + link->taken_bytes, in->len);
-    link->taken_bytes = 0;
+    if (link->taken_bytes > 0) {
+        in->len -= link->taken_bytes;
+        memmove(in->data, in->data + link->taken_bytes, in->len);
+        link->taken_bytes = 0;
+    }
     if (in->len > REPLY_MAX_BYTES)
         return fail(err, ERR_NETWORK_EXCEPTION, "a reply from port %d is over %d bytes long",
                     link->port, REPLY_MAX_BYTES);
 
-    ssize_t len = recv(link->fd, in->data + in->len, READ_BYTES, 0);
+    ssize_t len = recv(link->fd, in->data + in->len, in->capacity - in->len, 0);
     if (len < 0)
         return fail_errno(err, ERR_NETWORK_EXCEPTION, "waiting for a reply from port %d",
                           link->port);
@@ -73,12 +76,22 @@ bool link_take_frame(struct link *link, struct slice *frame)
     return true;
 }
 
-static bool exchange(struct link *link, struct slice request, struct slice *reply,
-                     struct error *err)
+bool link_send(struct link *link, const struct request_header *header, const void *request,
+               struct error *err)
 {
-    if (send(link->fd, request.data, request.len, MSG_NOSIGNAL) != (ssize_t)request.len)
-        return fail_errno(err, ERR_NETWORK_EXCEPTION, "sending to port %d", link->port);
-    while (!link_take_frame(link, reply)) {
+    struct encoded out = {0};
+
+    frame_encode_request(header, request, &out);
+    bool ok =
+        send(link->fd, out.bytes.data, out.bytes.len, MSG_NOSIGNAL) == (ssize_t)out.bytes.len ||
+        fail_errno(err, ERR_NETWORK_EXCEPTION, "sending to port %d", link->port);
+    encoded_free(&out);
+    return ok;
+}
+
+bool link_await_frame(struct link *link, struct slice *frame, struct error *err)
+{
+    while (!link_take_frame(link, frame)) {
         if (!link_receive(link, err))
             return false;
     }
@@ -88,15 +101,13 @@ static bool exchange(struct link *link, struct slice request, struct slice *repl
 void *link_call(uint16_t port, const struct request_header *header, const void *request,
                 struct arena *arena, struct error *err)
 {
-    struct encoded out = {0};
     struct link link;
     struct slice reply;
     void *response = NULL;
 
-    frame_encode_request(header, request, &out);
-    if (link_open(&link, port, err) && exchange(&link, buffer_slice(&out.bytes), &reply, err))
+    if (link_open(&link, port, err) && link_send(&link, header, request, err) &&
+        link_await_frame(&link, &reply, err))
         response = frame_decode_response(header, arena_copy(arena, reply), arena, err);
     link_close(&link);
-    encoded_free(&out);
     return response;
 }

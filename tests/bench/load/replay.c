@@ -1,13 +1,22 @@
 #include "tests/bench/load/replay.h"
 
 #include "common/base/clock.h"
-#include "common/record/records.h"
 #include "tests/bench/load/link.h"
+#include "tests/bench/load/payload.h"
+#include "tests/bench/load/topic.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
+
+enum {
+    /* Readers on the tail hold the writers back, as retention would otherwise overtake them. */
+    READER_LAG_MAX_BATCHES = 16,
+    /* Lets the readers' first fetches arrive before the first send is due. */
+    PACE_LEAD_MS = 20,
+};
 
 struct partition {
     int32_t index;
@@ -16,7 +25,7 @@ struct partition {
     int64_t start_offset;
     int64_t end_offset;   /* After the highest batch acknowledged. */
     int64_t acknowledged; /* Records. */
-    bool *slot_taken;     /* By batch, counting from start_offset. */
+    VEC(bool) slot_taken; /* By batch issued, counting from start_offset. */
 };
 
 struct sender {
@@ -26,29 +35,23 @@ struct sender {
     size_t answered;
     size_t written_bytes;
     int64_t last_offset;
-    int64_t *issued_at_ns; /* By place in flight. */
+    int64_t *due_at_ns; /* By place in flight. */
 };
 
 struct replay {
-    const struct topic *topic;
-    const struct replay_plan *plan;
+    const struct options *options;
+    struct replay_result *result;
     struct partition *partitions;
     VEC(struct sender) senders;
     struct pollfd *polls; /* By sender. */
     size_t issued;
     size_t answered;
     int64_t stop_at_ns;
-    int64_t *latencies_ns; /* By reply. */
+    int64_t wake_at_ns; /* When a sender that is held back may go on, or NEVER. */
+    struct pace pace;
+    struct readers *readers; /* NULL if there are none. */
     struct arena replies;
 };
-
-static int64_t read_ns(clockid_t clock)
-{
-    struct timespec now;
-
-    clock_gettime(clock, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
 
 static struct request_header header_for(size_t place)
 {
@@ -60,36 +63,16 @@ static struct request_header header_for(size_t place)
     };
 }
 
-static struct slice make_batch(const struct replay_plan *plan, struct arena *arena)
-{
-    struct record *records = arena_array(arena, plan->batch_records, sizeof *records);
-    struct buffer built = {0};
-
-    for (size_t i = 0; i < plan->batch_records; i++) {
-        uint8_t *value = arena_alloc(arena, plan->value_bytes);
-
-        /* Random, so that a file system that compresses gains nothing. */
-        arc4random_buf(value, plan->value_bytes);
-        records[i] =
-            (struct record){.timestamp = clock_wall_ms(), .value = {value, plan->value_bytes}};
-    }
-    batch_build(records, plan->batch_records, COMPRESSION_NONE, NULL, &built);
-
-    struct slice batch = arena_copy(arena, buffer_slice(&built));
-    buffer_free(&built);
-    return batch;
-}
-
 static struct slice make_frames(const struct replay *replay, int32_t index, struct slice batch,
                                 struct arena *arena)
 {
     struct produce_partition data = {.index = index, .records = {.bytes = batch}};
-    struct produce_topic named = {.name = replay->topic->name, .partitions = {&data, 1}};
+    struct produce_topic named = {.name = replay->options->topic, .partitions = {&data, 1}};
     struct produce_request request = {
         .acks = -1, .timeout_ms = LINK_TIMEOUT_MS, .topics = {&named, 1}};
     struct encoded out = {0};
 
-    for (size_t place = 0; place < replay->plan->in_flight; place++) {
+    for (size_t place = 0; place < replay->options->in_flight; place++) {
         struct request_header header = header_for(place);
 
         frame_encode_request(&header, &request, &out);
@@ -100,41 +83,37 @@ static struct slice make_frames(const struct replay *replay, int32_t index, stru
     return frames;
 }
 
-static bool prepare_partitions(struct replay *replay, struct arena *arena, struct error *err)
+static void prepare_partitions(struct replay *replay, struct arena *arena)
 {
-    const struct topic *topic = replay->topic;
-    struct slice batch = make_batch(replay->plan, arena);
+    const struct options *options = replay->options;
+    struct slice batch = payload_batch(options->batch_records, options->value_bytes,
+                                       (enum compression)options->codec, arena);
 
-    replay->partitions = arena_array(arena, topic->partition_count, sizeof *replay->partitions);
-    for (size_t i = 0; i < topic->partition_count; i++) {
-        int64_t offset;
-
-        if (!topic_log_end(topic, i, topic_leader_port(topic, i), &offset, arena, err))
-            return false;
+    replay->result->batch_bytes = batch.len;
+    replay->partitions = arena_array(arena, options->partitions, sizeof *replay->partitions);
+    for (size_t i = 0; i < options->partitions; i++) {
         replay->partitions[i] = (struct partition){
             .index = (int32_t)i,
             .frames = make_frames(replay, (int32_t)i, batch, arena),
-            .start_offset = offset,
-            .end_offset = offset,
-            .slot_taken = arena_array(arena, replay->plan->max_requests, sizeof(bool)),
+            .start_offset = options->ends.items[i],
+            .end_offset = options->ends.items[i],
         };
     }
-    return true;
 }
 
 static bool connect_senders(struct replay *replay, struct arena *arena, struct error *err)
 {
-    const struct replay_plan *plan = replay->plan;
+    const struct options *options = replay->options;
 
-    replay->polls = arena_array(arena, plan->connection_count, sizeof *replay->polls);
-    for (size_t i = 0; i < plan->connection_count; i++) {
-        size_t partition = i % replay->topic->partition_count;
+    replay->polls = arena_array(arena, options->connections, sizeof *replay->polls);
+    for (size_t i = 0; i < options->connections; i++) {
+        size_t partition = i % options->partitions;
         struct sender sender = {
             .partition = &replay->partitions[partition],
             .last_offset = -1,
-            .issued_at_ns = arena_array(arena, plan->in_flight, sizeof(int64_t)),
+            .due_at_ns = arena_array(arena, options->in_flight, sizeof(int64_t)),
         };
-        bool connected = link_open(&sender.link, topic_leader_port(replay->topic, partition), err);
+        bool connected = link_open(&sender.link, leader_port(options, partition), err);
 
         VEC_PUSH(replay->senders, sender);
         if (!connected)
@@ -146,24 +125,53 @@ static bool connect_senders(struct replay *replay, struct arena *arena, struct e
 
 static size_t unwritten_bytes(const struct replay *replay, const struct sender *sender)
 {
-    size_t frame_bytes = sender->partition->frames.len / replay->plan->in_flight;
+    size_t frame_bytes = sender->partition->frames.len / replay->options->in_flight;
 
     return sender->issued * frame_bytes - sender->written_bytes;
 }
 
-/* Fills the places in flight that are free, and writes as much as the socket takes. */
-static bool send_requests(struct replay *replay, struct sender *sender, struct error *err)
+static bool is_too_far_ahead(const struct replay *replay, const struct partition *partition)
 {
-    const struct replay_plan *plan = replay->plan;
+    if (replay->options->groups == 0 || replay->pace.rate > 0)
+        return false;
+
+    int64_t lag = partition->end_offset - readers_slowest(replay->readers, partition->index);
+    return lag > READER_LAG_MAX_BATCHES * (int64_t)replay->options->batch_records;
+}
+
+/* Fills the places in flight that are free. A request that is overdue still counts from when it was
+ * due, and is sent even after the round's end: a stall must not hide the requests that it held up.
+ */
+static void issue_requests(struct replay *replay, struct sender *sender)
+{
+    const struct options *options = replay->options;
+    size_t lane = (size_t)(sender - replay->senders.items);
     int64_t now_ns = read_ns(CLOCK_MONOTONIC);
 
-    while (sender->issued - sender->answered < plan->in_flight &&
-           replay->issued < plan->max_requests &&
-           (now_ns < replay->stop_at_ns || replay->issued == 0)) {
-        sender->issued_at_ns[sender->issued++ % plan->in_flight] = now_ns;
+    if (replay->readers != NULL && readers_have_ended(replay->readers))
+        replay->stop_at_ns = MIN(replay->stop_at_ns, now_ns);
+
+    while (sender->issued - sender->answered < options->in_flight &&
+           replay->issued < options->max_requests) {
+        int64_t due_at_ns =
+            replay->pace.rate > 0 ? pace_due_at_ns(replay->pace, lane, sender->issued) : now_ns;
+
+        if (due_at_ns >= replay->stop_at_ns && replay->issued > 0)
+            return;
+        if (due_at_ns > now_ns || is_too_far_ahead(replay, sender->partition)) {
+            replay->wake_at_ns =
+                MIN(replay->wake_at_ns, due_at_ns > now_ns ? due_at_ns : now_ns + NS_PER_MS);
+            return;
+        }
+        sender->due_at_ns[sender->issued++ % options->in_flight] = due_at_ns;
+        VEC_PUSH(sender->partition->slot_taken, false);
         replay->issued++;
     }
+}
 
+/* Writes as much as the socket takes. */
+static bool send_requests(const struct replay *replay, struct sender *sender, struct error *err)
+{
     size_t len = unwritten_bytes(replay, sender);
     if (len == 0)
         return true;
@@ -191,22 +199,23 @@ static bool claim_offset(const struct replay *replay, struct sender *sender, int
                          struct error *err)
 {
     struct partition *partition = sender->partition;
-    int64_t records = (int64_t)replay->plan->batch_records;
+    int64_t records = (int64_t)replay->options->batch_records;
     int64_t ahead = offset < partition->start_offset ? -1 : offset - partition->start_offset;
 
-    if (ahead < 0 || ahead % records != 0 || ahead / records >= (int64_t)replay->issued)
+    if (ahead < 0 || ahead % records != 0 ||
+        ahead / records >= (int64_t)partition->slot_taken.count)
         return fail(err, ERR_INVALID_REQUEST,
                     "offset %" PRId64 " is out of sequence: the log ended at %" PRId64
                     " before %zu batches of %" PRId64 " were sent",
-                    offset, partition->start_offset, replay->issued, records);
-    if (partition->slot_taken[ahead / records])
+                    offset, partition->start_offset, partition->slot_taken.count, records);
+    if (partition->slot_taken.items[ahead / records])
         return fail(err, ERR_INVALID_REQUEST, "offset %" PRId64 " was given twice", offset);
     if (offset < sender->last_offset)
         return fail(err, ERR_INVALID_REQUEST,
                     "offset %" PRId64 " came after %" PRId64 " on one connection", offset,
                     sender->last_offset);
 
-    partition->slot_taken[ahead / records] = true;
+    partition->slot_taken.items[ahead / records] = true;
     partition->end_offset = MAX(partition->end_offset, offset + records);
     partition->acknowledged += records;
     sender->last_offset = offset;
@@ -219,14 +228,14 @@ static bool check_reply(struct replay *replay, struct sender *sender, struct sli
     if (sender->answered == sender->issued)
         return fail(err, ERR_INVALID_REQUEST, "a reply came with no request in flight");
 
-    struct request_header header = header_for(sender->answered % replay->plan->in_flight);
+    struct request_header header = header_for(sender->answered % replay->options->in_flight);
     struct produce_response *response =
         frame_decode_response(&header, frame, &replay->replies, err);
     if (response == NULL)
         return false;
 
     const struct produce_topic_result *topic = response->topics.items;
-    if (response->topics.count != 1 || !slice_equal(topic->name, replay->topic->name) ||
+    if (response->topics.count != 1 || !slice_equal(topic->name, replay->options->topic) ||
         topic->partitions.count != 1 || topic->partitions.items->index != sender->partition->index)
         return fail(err, ERR_INVALID_REQUEST, "Produce did not answer for just this partition");
 
@@ -250,100 +259,152 @@ static bool receive_replies(struct replay *replay, struct sender *sender, struct
             error_prefix(err, "partition %d", sender->partition->index);
             return false;
         }
-        replay->latencies_ns[replay->answered++] =
-            now_ns - sender->issued_at_ns[sender->answered++ % replay->plan->in_flight];
+        VEC_PUSH(replay->result->acks.ns,
+                 now_ns - sender->due_at_ns[sender->answered % replay->options->in_flight]);
+        sender->answered++;
+        replay->answered++;
     }
     arena_free(&replay->replies);
     return true;
 }
 
+static bool wait_for_work(struct replay *replay, struct error *err)
+{
+    int64_t wait_ns = replay->wake_at_ns == NEVER
+                          ? LINK_TIMEOUT_MS * NS_PER_MS
+                          : MAX(replay->wake_at_ns - read_ns(CLOCK_MONOTONIC), 0);
+    struct timespec timeout = {wait_ns / NS_PER_S, wait_ns % NS_PER_S};
+    int ready = ppoll(replay->polls, replay->senders.count, &timeout, NULL);
+
+    if (ready < 0)
+        return fail_errno(err, ERR_NETWORK_EXCEPTION, "poll");
+    if (ready == 0 && replay->wake_at_ns == NEVER)
+        return fail(err, ERR_REQUEST_TIMED_OUT, "%zu requests got no reply in %d ms",
+                    replay->issued - replay->answered, LINK_TIMEOUT_MS);
+    return true;
+}
+
 static bool pump(struct replay *replay, struct error *err)
 {
-    for (size_t i = 0; i < replay->senders.count; i++)
-        replay->polls[i].revents = POLLOUT;
-
     for (;;) {
+        replay->wake_at_ns = NEVER;
         for (size_t i = 0; i < replay->senders.count; i++) {
             struct sender *sender = &replay->senders.items[i];
             struct pollfd *watch = &replay->polls[i];
+            bool is_blocked = (watch->events & ~watch->revents & POLLOUT) != 0;
 
-            if (watch->revents == 0)
-                continue;
-            if (watch->revents != POLLOUT && !receive_replies(replay, sender, err))
+            if ((watch->revents & ~POLLOUT) != 0 && !receive_replies(replay, sender, err))
                 return false;
-            if (!send_requests(replay, sender, err))
+            if (sender->issued - sender->answered < replay->options->in_flight)
+                issue_requests(replay, sender);
+            if (!is_blocked && !send_requests(replay, sender, err))
                 return false;
             watch->events = unwritten_bytes(replay, sender) > 0 ? POLLIN | POLLOUT : POLLIN;
         }
-        if (replay->answered == replay->issued)
+        if (replay->answered == replay->issued && replay->wake_at_ns == NEVER)
             return true;
-
-        int ready = poll(replay->polls, replay->senders.count, LINK_TIMEOUT_MS);
-        if (ready < 0)
-            return fail_errno(err, ERR_NETWORK_EXCEPTION, "poll");
-        if (ready == 0)
-            return fail(err, ERR_REQUEST_TIMED_OUT, "%zu requests got no reply in %d ms",
-                        replay->issued - replay->answered, LINK_TIMEOUT_MS);
+        if (!wait_for_work(replay, err))
+            return false;
     }
 }
 
-static int compare_int64(const void *a, const void *b)
+static bool collect_ends(const struct replay *replay, struct error *err)
 {
-    int64_t left = *(const int64_t *)a;
-    int64_t right = *(const int64_t *)b;
-
-    return (left > right) - (left < right);
-}
-
-/* By nearest rank. */
-static int64_t percentile(const int64_t *sorted, size_t count, size_t percent)
-{
-    return sorted[(count * percent + 99) / 100 - 1];
-}
-
-static bool measure(struct replay *replay, struct replay_result *result, struct error *err)
-{
-    int64_t cpu_before_ns = read_ns(CLOCK_PROCESS_CPUTIME_ID);
-    int64_t started_at_ns = read_ns(CLOCK_MONOTONIC);
-
-    replay->stop_at_ns = started_at_ns + (int64_t)replay->plan->max_ms * 1000000;
-    if (!pump(replay, err))
-        return false;
-    result->elapsed_ns = read_ns(CLOCK_MONOTONIC) - started_at_ns;
-    result->cpu_ns = read_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_before_ns;
-    result->requests = replay->answered;
-
-    qsort(replay->latencies_ns, replay->answered, sizeof *replay->latencies_ns, compare_int64);
-    result->p50_ns = percentile(replay->latencies_ns, replay->answered, 50);
-    result->p99_ns = percentile(replay->latencies_ns, replay->answered, 99);
-
-    for (size_t i = 0; i < replay->topic->partition_count; i++) {
+    for (size_t i = 0; i < replay->options->partitions; i++) {
         const struct partition *partition = &replay->partitions[i];
         int64_t skipped = partition->end_offset - partition->start_offset - partition->acknowledged;
 
         if (skipped != 0)
             return fail(err, ERR_INVALID_REQUEST, "partition %zu skipped %" PRId64 " offsets", i,
                         skipped);
-        result->acknowledged[i] = partition->acknowledged;
+        replay->result->ends[i] = partition->end_offset;
     }
     return true;
 }
 
-bool replay_run(const struct topic *topic, const struct replay_plan *plan,
-                struct replay_result *result, struct arena *arena, struct error *err)
+static bool start_readers(struct replay *replay, struct arena *arena, struct error *err)
 {
-    struct replay replay = {
-        .topic = topic,
-        .plan = plan,
-        .latencies_ns = arena_array(arena, plan->max_requests, sizeof(int64_t)),
+    const struct options *options = replay->options;
+    struct readers_plan plan = {
+        .options = options,
+        .topic = options->topic,
+        .starts = options->ends,
+        .groups = options->groups,
+        .pace = replay->pace,
     };
 
-    result->acknowledged = arena_array(arena, topic->partition_count, sizeof(int64_t));
-    bool ok = prepare_partitions(&replay, arena, err) && connect_senders(&replay, arena, err) &&
-              measure(&replay, result, err);
+    if (options->backlog.len > 0) {
+        size_t count = options->backlog_ends.count;
 
+        plan = (struct readers_plan){
+            .options = options,
+            .topic = options->backlog,
+            .starts = {arena_array(arena, count, sizeof(int64_t)), count},
+            .groups = 1,
+        };
+    }
+    if (plan.groups == 0)
+        return true;
+    replay->readers = readers_start(&plan, &replay->result->read, err);
+    if (replay->readers != NULL && options->backlog.len > 0)
+        readers_end_at(replay->readers, options->backlog_ends.items);
+    return replay->readers != NULL;
+}
+
+static bool measure(struct replay *replay, struct arena *arena, struct error *err)
+{
+    const struct options *options = replay->options;
+    struct replay_result *result = replay->result;
+    int64_t cpu_before_ns = read_ns(CLOCK_PROCESS_CPUTIME_ID);
+    int64_t started_at_ns =
+        read_ns(CLOCK_MONOTONIC) + (options->rate > 0 ? PACE_LEAD_MS * NS_PER_MS : 0);
+
+    replay->pace = (struct pace){started_at_ns, options->rate, options->connections};
+    replay->stop_at_ns = started_at_ns + (int64_t)options->max_ms * NS_PER_MS;
+    if (!start_readers(replay, arena, err) || !pump(replay, err) || !collect_ends(replay, err))
+        return false;
+    result->elapsed_ns = read_ns(CLOCK_MONOTONIC) - started_at_ns;
+    result->requests = replay->answered;
+
+    if (options->groups > 0)
+        readers_end_at(replay->readers, result->ends);
+    if (replay->readers != NULL && !readers_wait(replay->readers, err))
+        return false;
+    result->cpu_ns = read_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_before_ns;
+    return true;
+}
+
+static bool check_options(const struct options *options, struct error *err)
+{
+    if (options->ends.count != options->partitions)
+        return fail(err, ERR_INVALID_CONFIG, "ends must list an offset for each partition");
+    if (options->backlog.len > 0 && (options->groups > 0 || options->backlog_ends.count == 0))
+        return fail(err, ERR_INVALID_CONFIG, "backlog needs backlog_ends, and excludes groups");
+    if (options->groups > 0 && options->rate > 0 && options->connections != options->partitions)
+        return fail(err, ERR_INVALID_CONFIG,
+                    "readers can time a fixed rate only with one connection to each partition");
+    return true;
+}
+
+bool replay_run(const struct options *options, struct replay_result *result, struct arena *arena,
+                struct error *err)
+{
+    struct replay replay = {.options = options, .result = result};
+
+    result->ends = arena_array(arena, options->partitions, sizeof *result->ends);
+    if (!check_options(options, err))
+        return false;
+
+    /* The usual slack of 50 microseconds would count as the brokers' latency. */
+    prctl(PR_SET_TIMERSLACK, 1UL);
+    prepare_partitions(&replay, arena);
+    bool ok = connect_senders(&replay, arena, err) && measure(&replay, arena, err);
+
+    readers_free(replay.readers);
     EACH(sender, replay.senders)
         link_close(&sender->link);
+    for (size_t i = 0; i < options->partitions; i++)
+        VEC_FREE(replay.partitions[i].slot_taken);
     VEC_FREE(replay.senders);
     arena_free(&replay.replies);
     return ok;

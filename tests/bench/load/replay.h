@@ -2,33 +2,24 @@
  *
  * Encoding and checksums are done before the clock starts, to leave the cores to the brokers.
  *
- * Thread: the only one.
+ * Thread: the main one.
  */
 #pragma once
 
-#include "tests/bench/load/topic.h"
+#include "tests/bench/load/readers.h"
 
-struct replay_plan {
-    size_t connection_count; /* They take the partitions in turn. */
-    size_t in_flight;        /* On each connection. */
-    size_t batch_records;
-    size_t value_bytes;
-
-    /* Sending stops at whichever comes first. */
-    size_t max_requests;
-    size_t max_ms;
-};
-
+/* Start with it zeroed. The caller frees the delays, also after a failure. */
 struct replay_result {
-    int64_t *acknowledged; /* Records, by partition. In the arena. */
+    int64_t *ends; /* Of the logs, by partition. In the arena. */
     size_t requests;
+    size_t batch_bytes;
     int64_t elapsed_ns; /* Until the last reply. */
-    int64_t cpu_ns;     /* Our own. */
-    int64_t p50_ns;
-    int64_t p99_ns;
+    int64_t cpu_ns;     /* Our own, with the readers'. */
+    struct delays acks;
+    struct readers_result read;
 };
 
 /* Fails unless every request succeeds, and the offsets given to each partition's batches continue
  * its log with no gap or overlap and rise on each connection. */
-bool replay_run(const struct topic *topic, const struct replay_plan *plan,
-                struct replay_result *result, struct arena *arena, struct error *err);
+bool replay_run(const struct options *options, struct replay_result *result, struct arena *arena,
+                struct error *err);

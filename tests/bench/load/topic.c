@@ -2,52 +2,103 @@
 
 #include "tests/bench/load/link.h"
 
-bool topic_create(const struct topic *topic, uint16_t controller_port, struct arena *arena,
-                  struct error *err)
+static struct create_topics_assignment_list assign(const struct options *options, size_t first,
+                                                   size_t count, struct arena *arena)
 {
-    struct request_header header = {
-        .api_key = API_CREATE_TOPICS, .api_version = 7, .client_id = slice_of(CLIENT_ID)};
-    struct create_topics_request *request = MESSAGE_NEW(arena, create_topics_request);
+    struct create_topics_assignment_list list =
+        MESSAGE_LIST(arena, create_topics_assignment, count);
 
-    request->topics = MESSAGE_LIST(arena, create_topics_topic, 1);
-    struct create_topics_topic *wanted = request->topics.items;
-    wanted->name = topic->name;
-    wanted->assignments = MESSAGE_LIST(arena, create_topics_assignment, topic->partition_count);
-    for (size_t partition = 0; partition < topic->partition_count; partition++) {
-        int32_t *ids = arena_array(arena, BROKER_COUNT, sizeof *ids);
+    for (size_t partition = 0; partition < count; partition++) {
+        int32_t *ids = arena_array(arena, options->replicas, sizeof *ids);
 
-        for (size_t i = 0; i < BROKER_COUNT; i++)
-            ids[i] = (int32_t)((partition + i) % BROKER_COUNT) + 1;
-        wanted->assignments.items[partition] = (struct create_topics_assignment){
-            .index = (int32_t)partition, .broker_ids = {ids, BROKER_COUNT}};
+        for (size_t i = 0; i < options->replicas; i++)
+            ids[i] = (int32_t)((first + partition + i) % BROKER_COUNT) + 1;
+        list.items[partition] = (struct create_topics_assignment){
+            .index = (int32_t)partition, .broker_ids = {ids, options->replicas}};
     }
+    return list;
+}
 
+static struct create_topics_config_list split_configs(struct slice text, struct arena *arena)
+{
+    struct create_topics_config_list list = MESSAGE_LIST(arena, create_topics_config, text.len);
+    char *rest = text.len > 0 ? (char *)arena_copy(arena, text).data : NULL;
+
+    for (list.count = 0; rest != NULL; list.count++) {
+        char *value = strsep(&rest, ",");
+
+        list.items[list.count].name = slice_of(strsep(&value, "="));
+        list.items[list.count].value = slice_of(value);
+    }
+    return list;
+}
+
+static bool send_create(const struct options *options, const struct create_topics_request *request,
+                        struct arena *arena, struct error *err)
+{
+    struct request_header header = link_header(API_CREATE_TOPICS, 7);
     struct create_topics_response *response =
-        link_call(controller_port, &header, request, arena, err);
+        link_call(broker_port(options, options->broker), &header, request, arena, err);
+
     if (response == NULL)
         return false;
-    if (response->topics.count != 1)
-        return fail(err, ERR_INVALID_REQUEST, "CreateTopics did not answer for just one topic");
-    const struct create_topics_result *result = response->topics.items;
-    if (result->error_code != ERR_NONE)
-        return fail(err, ERR_INVALID_REQUEST, "CreateTopics answered %s: %.*s",
-                    error_name(result->error_code), SLICE_ARGS(result->error_message));
+    if (response->topics.count != request->topics.count)
+        return fail(err, ERR_INVALID_REQUEST, "CreateTopics answered for %zu of %zu topics",
+                    response->topics.count, request->topics.count);
+    EACH(result, response->topics) {
+        if (result->error_code != ERR_NONE)
+            return fail(err, ERR_INVALID_REQUEST, "CreateTopics answered %s for %.*s: %.*s",
+                        error_name(result->error_code), SLICE_ARGS(result->name),
+                        SLICE_ARGS(result->error_message));
+    }
     return true;
 }
 
-bool topic_log_end(const struct topic *topic, size_t partition, uint16_t port, int64_t *offset,
+bool topic_create(const struct options *options, struct arena *arena, struct error *err)
+{
+    enum {
+        TOPICS_PER_REQUEST = 10
+    };
+    size_t each = options->partitions_per > 0 ? options->partitions_per : options->partitions;
+    size_t made = 0;
+
+    while (made < options->partitions) {
+        struct create_topics_request *request = MESSAGE_NEW(arena, create_topics_request);
+
+        request->topics = MESSAGE_LIST(arena, create_topics_topic, TOPICS_PER_REQUEST);
+        request->topics.count = 0;
+        for (; request->topics.count < TOPICS_PER_REQUEST && made < options->partitions;
+             made += each) {
+            struct create_topics_topic *wanted = &request->topics.items[request->topics.count++];
+
+            wanted->name =
+                options->partitions_per > 0
+                    ? arena_printf(arena, "%.*s-%zu", SLICE_ARGS(options->topic), made / each)
+                    : options->topic;
+            wanted->assignments =
+                assign(options, made, MIN(each, options->partitions - made), arena);
+            wanted->configs = split_configs(options->configs, arena);
+        }
+        if (!send_create(options, request, arena, err))
+            return false;
+    }
+    return true;
+}
+
+bool topic_log_end(const struct options *options, size_t partition, int64_t *offset,
                    struct arena *arena, struct error *err)
 {
-    struct request_header header = {
-        .api_key = API_LIST_OFFSETS, .api_version = 7, .client_id = slice_of(CLIENT_ID)};
+    uint16_t port = broker_port(options, options->broker);
+    struct request_header header = link_header(API_LIST_OFFSETS, 7);
     struct list_offsets_partition wanted = {
         .index = (int32_t)partition,
         .current_leader_epoch = NO_EPOCH,
         .timestamp = TIMESTAMP_LATEST,
     };
-    struct list_offsets_topic named = {.name = topic->name, .partitions = {&wanted, 1}};
-    struct list_offsets_request request = {.replica_id = REPLICA_ID_INSPECTOR,
-                                           .topics = {&named, 1}};
+    struct list_offsets_topic named = {.name = options->topic, .partitions = {&wanted, 1}};
+    struct list_offsets_request request = {
+        .replica_id = options->as_consumer ? REPLICA_ID_CONSUMER : REPLICA_ID_INSPECTOR,
+        .topics = {&named, 1}};
 
     struct list_offsets_response *response = link_call(port, &header, &request, arena, err);
     if (response == NULL)

@@ -1,34 +1,28 @@
-/* topic.h - The topic under load, laid out the same way whichever broker is being measured.
+/* topic.h - The topics under load, laid out the same way whichever broker is being measured.
  *
- * Every broker holds every partition, and they lead in turn.
+ * The brokers lead the partitions in turn.
  *
- * Thread: the only one.
+ * Thread: any.
  */
 #pragma once
 
-#include "common/base/arena.h"
-#include "common/base/error.h"
-
-#define CLIENT_ID "bench"
+#include "tests/bench/load/options.h"
 
 enum {
     BROKER_COUNT = 3
 };
 
-struct topic {
-    struct slice name;
-    size_t partition_count;
-    uint16_t ports[BROKER_COUNT]; /* Of brokers 1, 2 and 3. */
-};
-
-static inline uint16_t topic_leader_port(const struct topic *topic, size_t partition)
+static inline uint16_t broker_port(const struct options *options, size_t broker_id)
 {
-    return topic->ports[partition % BROKER_COUNT];
+    return (uint16_t)options->ports.items[broker_id - 1];
 }
 
-bool topic_create(const struct topic *topic, uint16_t controller_port, struct arena *arena,
-                  struct error *err);
+static inline uint16_t leader_port(const struct options *options, size_t partition)
+{
+    return broker_port(options, partition % BROKER_COUNT + 1);
+}
 
-/* The log end offset of the replica at `port`, be it the leader or a follower. */
-bool topic_log_end(const struct topic *topic, size_t partition, uint16_t port, int64_t *offset,
+/* Both ask `options->broker`. It gives the end of its own log, be it the leader or a follower. */
+bool topic_create(const struct options *options, struct arena *arena, struct error *err);
+bool topic_log_end(const struct options *options, size_t partition, int64_t *offset,
                    struct arena *arena, struct error *err);

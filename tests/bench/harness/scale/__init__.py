@@ -1,0 +1,1 @@
+"""How Rookery's costs grow with partitions, bytes of log and connections."""
