@@ -3,6 +3,7 @@
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
+from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
@@ -14,10 +15,10 @@ from rig.process import Daemon
 SESSION_TIMEOUT_S = 4
 
 _STOP_TIMEOUT_S = 120
-_DAMAGES = {
-    "torn tails": damage.tear_tails,
+_DAMAGES: dict[str, Callable[[Path, Random], None]] = {
+    "torn tails": lambda log_dir, random: damage.tear_tails(log_dir, random.randint(1, 20)),
     "a power cut": damage.lose_power,
-    "an emptied disk": damage.empty_disk,
+    "an emptied disk": lambda log_dir, _: damage.empty_disk(log_dir),
 }
 
 Steps = Iterator[float]
