@@ -27,6 +27,8 @@ struct controller {
     int32_t broker_id;
     struct election *election;
     struct lookout *lookout;
+    controller_silence *silence;
+    void *context;
 
     /* For the length of a tenure. */
     int32_t epoch_version;
@@ -285,17 +287,30 @@ static void on_crashed(void *context, const struct sighting *victim)
         election_take_over(controller->election, victim);
 }
 
-struct controller *controller_start(struct loop *loop, struct zk *zk, const struct config *config,
-                                    int32_t broker_id)
+static void on_silence(void *context, int32_t broker_id, bool silent)
 {
+    struct controller *controller = context;
+
+    controller->silence(controller->context, broker_id, silent);
+}
+
+struct controller *controller_start(struct loop *loop, struct zk *zk, const struct config *config,
+                                    int32_t broker_id, controller_silence *silence, void *context)
+{
+    static const struct lookout_events sightings = {.silence = on_silence, .crashed = on_crashed};
     static const struct election_events events = {.elected = begin_tenure, .deposed = end_tenure};
     struct controller *controller = xmalloc(sizeof *controller);
 
-    *controller = (struct controller){
-        .loop = loop, .zk = zk, .config = config, .broker_id = broker_id, .turn.run = take_turn};
+    *controller = (struct controller){.loop = loop,
+                                      .zk = zk,
+                                      .config = config,
+                                      .broker_id = broker_id,
+                                      .silence = silence,
+                                      .context = context,
+                                      .turn.run = take_turn};
     timer_init(&controller->wake, loop, on_wake);
     controller->election = election_start(zk, broker_id, &events, controller);
-    controller->lookout = lookout_start(zk, config, broker_id, on_crashed, controller);
+    controller->lookout = lookout_start(zk, config, broker_id, &sightings, controller);
     return controller;
 }
 

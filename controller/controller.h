@@ -13,9 +13,12 @@
 struct controller;
 struct zk;
 
+/* The connection that is held to another broker has broken, or that broker has answered again. */
+typedef void controller_silence(void *context, int32_t broker_id, bool silent);
+
 /* Call it each time the broker has registered. */
 struct controller *controller_start(struct loop *loop, struct zk *zk, const struct config *config,
-                                    int32_t broker_id);
+                                    int32_t broker_id, controller_silence *silence, void *context);
 
 /* Resigns, and answers the calls in progress with NOT_CONTROLLER. Takes NULL. */
 void controller_stop(struct controller *controller);

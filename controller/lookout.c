@@ -37,7 +37,7 @@ struct lookout {
     const struct config *config;
     int32_t broker_id;
     char *client_id;
-    lookout_crashed *crashed;
+    const struct lookout_events *events;
     void *context;
     struct ward *wards;
 };
@@ -51,9 +51,17 @@ static void on_ended(void *context)
         vigil_ended(&ward->vigil, peer_was_refused(ward->peer), clock_monotonic_ms());
 
     if (fx.crashed)
-        ward->lookout->crashed(ward->lookout->context, &ward->vigil.probed);
+        ward->lookout->events->crashed(ward->lookout->context, &ward->vigil.probed);
     if (fx.read)
         timer_start(&ward->pause, fx.pause_ms);
+}
+
+static void on_broken(void *context)
+{
+    struct ward *ward = context;
+
+    ward->lookout->events->silence(ward->lookout->context, ward->broker_id, true);
+    on_ended(ward);
 }
 
 static void on_probed(void *context, void *response, const struct error *err)
@@ -61,9 +69,12 @@ static void on_probed(void *context, void *response, const struct error *err)
     struct ward *ward = context;
 
     (void)err;
-    if (response == NULL)
+    if (response == NULL) {
         on_ended(ward);
-    else if (vigil_answered(&ward->vigil, clock_monotonic_ms()))
+        return;
+    }
+    ward->lookout->events->silence(ward->lookout->context, ward->broker_id, false);
+    if (vigil_answered(&ward->vigil, clock_monotonic_ms()))
         LOG_INFO("watching broker %d, of epoch %" PRId64 ", for a crash", ward->broker_id,
                  ward->vigil.probed.epoch);
 }
@@ -84,7 +95,7 @@ static void probe(struct ward *ward, const struct broker_endpoint *endpoint, int
     if (ward->peer == NULL) {
         ward->peer =
             peer_new(zk_loop(lookout->zk), lookout->client_id, endpoint->host, endpoint->port);
-        peer_on_idle_close(ward->peer, on_ended, ward);
+        peer_on_idle_close(ward->peer, on_broken, ward);
     }
     peer_send(ward->peer, API_API_VERSIONS, 0, &(struct api_versions_request){0}, timeout_ms,
               on_probed, ward);
@@ -220,7 +231,7 @@ static void on_brokers_changed(void *context, const char *path)
 }
 
 struct lookout *lookout_start(struct zk *zk, const struct config *config, int32_t broker_id,
-                              lookout_crashed *crashed, void *context)
+                              const struct lookout_events *events, void *context)
 {
     static const struct zk_listener listener = {.changed = on_brokers_changed};
     struct lookout *lookout = xmalloc(sizeof *lookout);
@@ -229,7 +240,7 @@ struct lookout *lookout_start(struct zk *zk, const struct config *config, int32_
                                 .config = config,
                                 .broker_id = broker_id,
                                 .client_id = xasprintf("rookery-lookout-%d", broker_id),
-                                .crashed = crashed,
+                                .events = events,
                                 .context = context};
     lookout->scope = zk_scope_new(zk, &listener, lookout);
     on_brokers_changed(lookout, NULL);

@@ -14,12 +14,16 @@
 
 struct lookout;
 
-/* Repeated, on fresh evidence and less and less often, for as long as the registration stands. It
- * may not stop the lookout. */
-typedef void lookout_crashed(void *context, const struct sighting *victim);
+/* Neither may stop the lookout. */
+struct lookout_events {
+    /* The connection has broken, which proves nothing yet; or the broker has answered. */
+    void (*silence)(void *context, int32_t broker_id, bool silent);
+    /* Repeated, on fresh evidence and less and less often, while the registration stands. */
+    void (*crashed)(void *context, const struct sighting *victim);
+};
 
 struct lookout *lookout_start(struct zk *zk, const struct config *config, int32_t broker_id,
-                              lookout_crashed *crashed, void *context);
+                              const struct lookout_events *events, void *context);
 
 /* Cuts short the pauses, so that each crash is reported again now. */
 void lookout_hurry(struct lookout *lookout);

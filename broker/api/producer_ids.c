@@ -5,8 +5,10 @@
 #include "common/base/containers.h"
 
 enum {
-    /* Asking early means that a controller's failover seldom finds the broker without ids. */
-    REFILL_BELOW = 100,
+    /* Asking early, and at start, lets new producers begin while ZooKeeper is away. */
+    REFILL_BELOW = 500,
+    RETRY_FIRST_MS = 10,
+    RETRY_MAX_MS = 2000,
     TIMEOUT_MS = 5000,
 };
 
@@ -20,6 +22,8 @@ struct producer_ids {
     struct link *link;
     struct id_block current, spare;
     struct request *waiting;
+    struct timer retry;
+    int64_t retry_ms;
 };
 
 static void reply(struct request *request, enum error_code code, int64_t id)
@@ -74,10 +78,18 @@ static void on_block(void *context, void *message, const struct error *err)
         block->producer_id_start < 0 ||
         block->producer_id_start > INT64_MAX - block->producer_id_len) {
         refuse_waiting(ids);
+        ids->retry_ms = MIN(MAX(2 * ids->retry_ms, RETRY_FIRST_MS), RETRY_MAX_MS);
+        timer_start(&ids->retry, ids->retry_ms);
         return;
     }
+    ids->retry_ms = 0;
     ids->spare = (struct id_block){block->producer_id_start, block->producer_id_len};
     serve_waiting(ids);
+}
+
+static void on_retry(struct timer *timer)
+{
+    serve_waiting(CONTAINER_OF(timer, struct producer_ids, retry));
 }
 
 static void enqueue(struct request *request)
@@ -106,12 +118,15 @@ struct producer_ids *producer_ids_new(struct node *node)
 
     *ids = (struct producer_ids){
         .node = node, .link = link_new(node, node->home, "producer-ids", LINK_TO_CONTROLLER)};
+    timer_init(&ids->retry, node->home, on_retry);
+    timer_start(&ids->retry, 0);
     return ids;
 }
 
 void producer_ids_free(struct producer_ids *ids)
 {
     refuse_waiting(ids);
+    timer_stop(&ids->retry);
     link_free(ids->link);
     free(ids);
 }

@@ -300,8 +300,10 @@ void live_settings_follow(struct live_settings *live, struct slice topic, struct
 bool live_settings_await(struct live_settings *live)
 {
     pthread_mutex_lock(&live->mutex);
+    loop_excuse(true);
     while (live->unread > 0 && !live->closed)
         pthread_cond_wait(&live->progress, &live->mutex);
+    loop_excuse(false);
     bool ok = live->unread == 0;
     pthread_mutex_unlock(&live->mutex);
     return ok;

@@ -1,5 +1,9 @@
 #include "broker/metadata/node.h"
 
+enum {
+    FAILOVER_MS = 500
+};
+
 struct cluster *node_cluster(struct node *node)
 {
     pthread_mutex_lock(&node->cluster_mutex);
@@ -15,4 +19,23 @@ void node_set_cluster(struct node *node, struct cluster *cluster)
     node->cluster = cluster;
     pthread_mutex_unlock(&node->cluster_mutex);
     cluster_release(old);
+}
+
+void node_note_silence(struct node *node, int32_t broker_id, bool silent, int64_t now_ms)
+{
+    pthread_mutex_lock(&node->cluster_mutex);
+    if (silent || node->silent_id == broker_id) {
+        node->silent_id = broker_id;
+        node->failover_due_at_ms = silent ? now_ms + FAILOVER_MS : 0;
+    }
+    pthread_mutex_unlock(&node->cluster_mutex);
+}
+
+bool node_expects_failover(struct node *node, int64_t now_ms)
+{
+    pthread_mutex_lock(&node->cluster_mutex);
+    bool expects =
+        now_ms < node->failover_due_at_ms && cluster_broker(node->cluster, node->silent_id) != NULL;
+    pthread_mutex_unlock(&node->cluster_mutex);
+    return expects;
 }

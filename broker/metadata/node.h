@@ -33,6 +33,8 @@ struct node {
 
     pthread_mutex_t cluster_mutex;
     struct cluster *cluster;
+    int32_t silent_id; /* Under the same mutex; see node_expects_failover. */
+    int64_t failover_due_at_ms;
 };
 
 /* The current snapshot, which the caller releases. */
@@ -40,3 +42,10 @@ struct cluster *node_cluster(struct node *node);
 
 /* Takes over the caller's reference. */
 void node_set_cluster(struct node *node, struct cluster *cluster);
+
+/* Our connection to that broker has broken, or it has answered again. */
+void node_note_silence(struct node *node, int32_t broker_id, bool silent, int64_t now_ms);
+
+/* Whether the snapshot lists a broker that has just fallen silent, and so is likely to be replaced
+ * in a moment. It stops being true within half a second of the silence. */
+bool node_expects_failover(struct node *node, int64_t now_ms);

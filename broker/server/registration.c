@@ -41,6 +41,7 @@ struct registration {
     int64_t own_session; /* The last one that tried to create the znode, or 0. */
     bool ever_registered;
     bool stopping;
+    bool withdrawn;
     bool busy;
     bool look_again;
 
@@ -289,11 +290,22 @@ static bool keep_current(struct registration *registration, const struct znode *
 
 static void lose(struct registration *registration)
 {
-    LOG_WARN("%s is gone; registering again", registration->path);
+    if (!registration->withdrawn)
+        LOG_WARN("%s is gone; registering again", registration->path);
     registration->lost_epoch = registration->epoch;
     registration->epoch = NOT_REGISTERED;
     look(registration);
     registration->spec.lost(registration->spec.context);
+}
+
+static void stay_out(struct registration *registration, const struct znode *self, bool ours)
+{
+    const struct zk_op delete = {ZK_DELETE, registration->path, {0}, self->version};
+
+    if (ours)
+        zk_write(registration->scope, &delete, 1, on_written);
+    else
+        rest(registration);
 }
 
 static void on_looked(void *context, const struct znode *nodes)
@@ -308,6 +320,10 @@ static void on_looked(void *context, const struct znode *nodes)
         (!ours || self->created_zxid != registration->epoch)) {
         registration->busy = false;
         lose(registration);
+        return;
+    }
+    if (registration->withdrawn) {
+        stay_out(registration, self, ours);
         return;
     }
     bool ok = ours ? keep_current(registration, self, &arena, &err)
@@ -396,6 +412,12 @@ void registration_clear_lossy(struct registration *registration)
 void registration_announce_stop(struct registration *registration)
 {
     registration->stopping = true;
+    look(registration);
+}
+
+void registration_withdraw(struct registration *registration, bool withdrawn)
+{
+    registration->withdrawn = withdrawn;
     look(registration);
 }
 

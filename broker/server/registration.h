@@ -23,7 +23,7 @@ struct registration_spec {
 
     void *context;
     void (*registered)(void *context, int64_t broker_epoch);
-    void (*lost)(void *context); /* The znode is gone; a new one is on its way. */
+    void (*lost)(void *context); /* The znode is gone; another will follow. */
     void (*failed)(void *context, const struct error *err); /* The broker must exit. */
 };
 
@@ -35,6 +35,9 @@ void registration_clear_lossy(struct registration *registration);
 
 /* Tells the other brokers not to count on this one to take their work over. */
 void registration_announce_stop(struct registration *registration);
+
+/* Removes the znode, which brings `lost`, and makes no other until called with false. */
+void registration_withdraw(struct registration *registration, bool withdrawn);
 
 /* The znode goes when the session is closed. Takes NULL. */
 void registration_stop(struct registration *registration);

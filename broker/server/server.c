@@ -5,6 +5,8 @@
 #include "broker/server/identity.h"
 #include "broker/server/listeners.h"
 #include "broker/server/registration.h"
+#include "broker/server/watchdog.h"
+#include "common/base/clock.h"
 #include "common/base/logging.h"
 #include "common/zk/session.h"
 #include "controller/controller.h"
@@ -26,6 +28,7 @@ struct server {
     struct registration_spec spec;
     struct registration *registration; /* The control thread's. */
     struct handover *handover;         /* Likewise. */
+    struct watchdog *watchdog;         /* Likewise. */
     bool resigned;                     /* Likewise: it stays out of elections for good. */
     struct task clear_lossy;
 
@@ -133,6 +136,11 @@ static void stop_controller(struct server *server)
     controller_stop(controller);
 }
 
+static void on_silence(void *context, int32_t broker_id, bool silent)
+{
+    node_note_silence(context, broker_id, silent, clock_monotonic_ms());
+}
+
 static void on_registered(void *context, int64_t broker_epoch)
 {
     struct server *server = context;
@@ -143,7 +151,7 @@ static void on_registered(void *context, int64_t broker_epoch)
     stop_controller(server);
     if (!server->resigned)
         server->service.controller =
-            controller_start(node->control, node->zk, node->config, node->id);
+            controller_start(node->control, node->zk, node->config, node->id, on_silence, node);
     announce(server, &server->registered);
 }
 
@@ -158,11 +166,18 @@ static void on_registration_failed(void *context, const struct error *err)
     halt(&((struct server *)context)->node, err);
 }
 
+static void on_stall(void *context, bool stalled)
+{
+    registration_withdraw(((struct server *)context)->registration, stalled);
+}
+
 static void start_registering(void *argument)
 {
     struct server *server = argument;
 
     server->registration = registration_start(server->node.control, server->node.zk, &server->spec);
+    server->watchdog = watchdog_start(server->node.control, server->node.config->stall_timeout_ms,
+                                      on_stall, server);
 }
 
 static void clear_lossy(struct task *task)
@@ -202,6 +217,7 @@ static void leave_zookeeper(void *argument)
     struct server *server = argument;
     struct zk *zk = server->node.zk;
 
+    watchdog_stop(server->watchdog);
     handover_free(server->handover);
     server->node.zk = NULL;
     stop_controller(server);

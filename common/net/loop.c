@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -16,7 +17,7 @@ enum {
 };
 
 struct loop {
-    char name[16];
+    char name[LOOP_NAME_BYTES];
     enum loop_kind kind;
     pthread_t thread;
     struct event_base *base;
@@ -27,14 +28,25 @@ struct loop {
     struct task *mailbox;
     bool needs_ring; /* It may be asleep, and nobody has promised to wake it. */
 
-    /* The rest is the thread's own. */
+    /* Under the roll's mutex. */
+    struct loop *prev, *next;
+    struct task prod;
+    uint64_t checked_progress;
+    int32_t still_checks;
+
+    /* The rest is the thread's own to write. */
     struct loop *owed[OWED_MAX]; /* To be rung when this turn ends. */
     size_t owed_count;
-    uint64_t tasks_run;
+    _Atomic uint64_t tasks_run;
+    _Atomic bool excused;
     bool stopping;
 };
 
 static _Thread_local struct loop *current;
+
+/* Every loop of the process. */
+static struct loop *roll;
+static pthread_mutex_t roll_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 static void ring(struct loop *loop)
 {
@@ -94,7 +106,8 @@ static bool run_tasks(struct loop *loop)
 
         if (task == NULL)
             return true;
-        loop->tasks_run++;
+        /* With one writer, this need not be a locked instruction. */
+        atomic_store_explicit(&loop->tasks_run, loop->tasks_run + 1, memory_order_relaxed);
         task->run(task);
     }
     return false;
@@ -133,12 +146,18 @@ static struct event_base *new_base(void)
     return base;
 }
 
+static void on_prod(struct task *task)
+{
+    (void)task;
+}
+
 struct loop *loop_new(const char *name, enum loop_kind kind)
 {
     struct loop *loop = xcalloc(1, sizeof *loop);
 
     snprintf(loop->name, sizeof loop->name, "%s", name);
     loop->kind = kind;
+    loop->prod.run = on_prod;
     loop->base = new_base();
     loop->doorbell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     pthread_mutex_init(&loop->mutex, NULL);
@@ -152,6 +171,9 @@ struct loop *loop_new(const char *name, enum loop_kind kind)
                   strerror(errno));
         _exit(EXIT_FAILURE);
     }
+    pthread_mutex_lock(&roll_mutex);
+    DL_APPEND(roll, loop);
+    pthread_mutex_unlock(&roll_mutex);
     return loop;
 }
 
@@ -164,6 +186,9 @@ void loop_free(struct loop *loop)
 {
     if (loop == NULL)
         return;
+    pthread_mutex_lock(&roll_mutex);
+    DL_DELETE(roll, loop);
+    pthread_mutex_unlock(&roll_mutex);
     loop_call(loop, begin_stopping, loop);
     pthread_join(loop->thread, NULL);
     event_del(&loop->doorbell);
@@ -206,8 +231,10 @@ void loop_call(struct loop *loop, void (*function)(void *argument), void *argume
     INVARIANT(current == NULL || (current != loop && current->kind == LOOP_BLOCKING));
     sem_init(&call.done, 0, 0);
     loop_post(loop, &call.task);
+    loop_excuse(true);
     while (sem_wait(&call.done) != 0)
         INVARIANT(errno == EINTR);
+    loop_excuse(false);
     sem_destroy(&call.done);
 }
 
@@ -226,6 +253,49 @@ void loops_drain(struct loop *const *loops, size_t count)
         for (size_t i = 0; i < count; i++)
             loop_call(loops[i], count_tasks, &after);
     } while (after != before);
+}
+
+void loop_excuse(bool excused)
+{
+    if (current != NULL)
+        current->excused = excused;
+}
+
+/* A number that rises whenever the loop moves. */
+static uint64_t progress_of(const struct loop *loop)
+{
+    struct timespec used = {0};
+    clockid_t clock;
+
+    if (loop->kind == LOOP_BLOCKING && pthread_getcpuclockid(loop->thread, &clock) == 0)
+        clock_gettime(clock, &used);
+    return loop->tasks_run + (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec;
+}
+
+struct standstill loops_check(void)
+{
+    struct standstill worst = {0};
+    struct loop *loop;
+
+    pthread_mutex_lock(&roll_mutex);
+    DL_FOREACH(roll, loop) {
+        if (loop == current)
+            continue;
+        uint64_t progress = progress_of(loop);
+        bool still = progress == loop->checked_progress && !loop->excused;
+
+        loop->checked_progress = progress;
+        loop->still_checks = still ? MIN(loop->still_checks, INT32_MAX - 1) + 1 : 0;
+        if (loop->still_checks > worst.checks) {
+            worst.checks = loop->still_checks;
+            memcpy(worst.name, loop->name, sizeof worst.name);
+        }
+        loop_post(loop, &loop->prod);
+    }
+    if (current != NULL)
+        ring_owed(current); /* While none of them can be freed. */
+    pthread_mutex_unlock(&roll_mutex);
+    return worst;
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *argument)

@@ -11,6 +11,10 @@
 
 struct loop;
 
+enum {
+    LOOP_NAME_BYTES = 16
+};
+
 /* Embed it, set `run`, and find the owner with CONTAINER_OF. `run` may free or post it again. */
 struct task {
     void (*run)(struct task *task);
@@ -45,6 +49,19 @@ void loop_call(struct loop *loop, void (*function)(void *argument), void *argume
 
 /* From another thread: waits until the tasks that these loops pass around have run out. */
 void loops_drain(struct loop *const *loops, size_t count);
+
+struct standstill {
+    int32_t checks; /* In a row, that found it where it was. 0 if every loop has moved. */
+    char name[LOOP_NAME_BYTES];
+};
+
+/* From one thread, at intervals: prods every other loop, and names the one that has stood still the
+ * longest. A loop moves by starting a task; a blocking one also by using any processor time, as a
+ * long job does between its reads, and a long sync between the pages that it waits for. */
+struct standstill loops_check(void);
+
+/* Brackets a wait for another thread or for ZooKeeper, which is no standstill of the caller's. */
+void loop_excuse(bool excused);
 
 /* One-shot. Stop it before freeing it. */
 struct timer {

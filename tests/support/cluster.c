@@ -86,7 +86,7 @@ static bool is_overridden(char **setting)
     return false;
 }
 
-static void launch(int id)
+void broker_launch(int id)
 {
     struct broker *broker = broker_of(id);
     const char *path = textf("%s/server.properties", broker->home);
@@ -130,7 +130,7 @@ void broker_start(int id)
 {
     int64_t old_epoch = broker_epoch(id);
 
-    launch(id);
+    broker_launch(id);
     EVENTUALLY(broker_epoch(id) > old_epoch);
     await_serving(id);
 }
@@ -139,7 +139,7 @@ const char *broker_start_refused(int id)
 {
     size_t logged = strlen(broker_log(id));
 
-    launch(id);
+    broker_launch(id);
     int exit_status = process_wait(broker_of(id)->process);
     if (exit_status == 0 || exit_status >= 127)
         FAIL("broker %d ended with status %d, which is no refusal", id, exit_status);
@@ -171,7 +171,7 @@ void cluster_start(const struct cluster_spec *spec)
 
     broker_start(last);
     for (int id = 1; id < last; id++)
-        launch(id);
+        broker_launch(id);
     for (int id = 1; id < last; id++)
         await_serving(id);
     for (int id = 1; id <= last; id++)
@@ -275,6 +275,11 @@ void broker_resume(int id)
     process_resume(broker_of(id)->process);
 }
 
+int broker_freeze_thread(int id, const char *name)
+{
+    return process_freeze_thread(broker_of(id)->process, name);
+}
+
 bool broker_is_responsive(int id)
 {
     const struct process *process = brokers[id].process;
@@ -292,6 +297,12 @@ void replication_release(int leader, int follower)
 {
     CHECK(cluster.proxied);
     proxy_hold(broker_of(leader)->proxy, follower, false);
+}
+
+struct proxy *broker_proxy(int id)
+{
+    CHECK(cluster.proxied);
+    return broker_of(id)->proxy;
 }
 
 int broker_pid(int id)

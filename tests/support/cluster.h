@@ -17,7 +17,8 @@
 #define NO_FAST_FAILOVER "fast.failover.enable=false"
 
 enum {
-    BROKERS_MAX = 6
+    BROKERS_MAX = 6,
+    SHORT_SESSION_MS = 3000,
 };
 
 struct cluster_spec {
@@ -45,6 +46,7 @@ void broker_configure(int id, const char *settings);
 
 /* Waits until it has registered and heard from the controller. */
 void broker_start(int id);
+void broker_launch(int id); /* Without the wait. */
 
 /* Expects it to refuse to start, and returns what it said. */
 const char *broker_start_refused(int id);
@@ -70,11 +72,15 @@ void broker_crash(int id);
 
 void broker_pause(int id);
 void broker_resume(int id);
-bool broker_is_responsive(int id); /* Running, and not paused. */
+int broker_freeze_thread(int id, const char *name); /* For process_thaw_thread. */
+bool broker_is_responsive(int id);                  /* Running, and not paused. */
 
 /* Stops and restarts the fetching of one follower from one broker, which need not lead yet. */
 void replication_hold(int leader, int follower);
 void replication_release(int leader, int follower);
+
+/* What stands in front of its inter-broker listener, in a proxied cluster. */
+struct proxy *broker_proxy(int id);
 
 int broker_pid(int id);
 int broker_port(int id);

@@ -51,8 +51,17 @@ int port_reserve(void)
 
 int port_listen(int *port)
 {
-    int fd = bind_free_port(port);
+    *port = port_reserve();
+    return port_listen_on(*port);
+}
 
+int port_listen_on(int reserved_port)
+{
+    struct sockaddr_in address = loopback(reserved_port);
+    int fd = new_socket();
+
+    REQUIRE(setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0);
+    REQUIRE(bind(fd, (struct sockaddr *)&address, sizeof address) == 0);
     REQUIRE(listen(fd, SOMAXCONN) == 0);
     return fd;
 }

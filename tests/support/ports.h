@@ -14,6 +14,7 @@ int port_reserve(void);
 
 /* Listens on a free port, and returns the socket. */
 int port_listen(int *port);
+int port_listen_on(int reserved_port);
 
 /* A blocking socket, or -1 if nothing listens. */
 int port_connect(int port);

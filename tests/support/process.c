@@ -5,9 +5,11 @@
 #include "tests/support/scenario.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -184,4 +186,53 @@ void processes_kill(void)
             process->pid = 0;
         }
     }
+}
+
+static pid_t find_thread(const struct process *process, const char *name)
+{
+    glob_t comms;
+    pid_t found = 0;
+
+    REQUIRE(glob(textf("/proc/%d/task/*/comm", process->pid), 0, NULL, &comms) == 0);
+    for (size_t i = 0; i < comms.gl_pathc; i++) {
+        FILE *file = fopen(comms.gl_pathv[i], "re");
+        char line[32];
+
+        if (file == NULL)
+            continue;
+        if (fgets(line, sizeof line, file) != NULL && strcmp(line, textf("%s\n", name)) == 0)
+            found = (pid_t)strtol(split(comms.gl_pathv[i], "/")[3], NULL, 10);
+        fclose(file);
+    }
+    globfree(&comms);
+    if (found == 0)
+        FAIL("%s has no thread named %s", process->name, name);
+    return found;
+}
+
+static bool sleeps(const struct process *process, pid_t thread)
+{
+    FILE *file = fopen(textf("/proc/%d/task/%d/stat", process->pid, thread), "re");
+    char line[128] = "";
+
+    REQUIRE(file != NULL && fgets(line, sizeof line, file) != NULL);
+    fclose(file);
+    return strstr(line, ") S ") != NULL;
+}
+
+pid_t process_freeze_thread(const struct process *process, const char *name)
+{
+    pid_t thread = find_thread(process, name);
+
+    /* So that it is unlikely to hold a mutex, such as the allocator's, that every thread needs. */
+    EVENTUALLY(sleeps(process, thread));
+    REQUIRE(ptrace(PTRACE_SEIZE, thread, NULL, NULL) == 0);
+    REQUIRE(ptrace(PTRACE_INTERRUPT, thread, NULL, NULL) == 0);
+    REQUIRE(waitpid(thread, NULL, __WALL) == thread);
+    return thread;
+}
+
+void process_thaw_thread(pid_t thread)
+{
+    REQUIRE(ptrace(PTRACE_DETACH, thread, NULL, NULL) == 0);
 }

@@ -31,6 +31,10 @@ int process_end(struct process *process, int signal);
 void process_pause(struct process *process);
 void process_resume(struct process *process);
 
+/* Stops only the thread of that name, as a hung system call would, and returns its id. */
+pid_t process_freeze_thread(const struct process *process, const char *name);
+void process_thaw_thread(pid_t thread);
+
 /* For scenario.c, over all processes. */
 void processes_check_alive(void);
 void processes_check_logs(void);

@@ -33,6 +33,7 @@ struct link {
     struct side target;
     bool identified; /* Nothing passes before the first request has said who is calling. */
     int follower_id;
+    bool caught; /* By the trap. */
 };
 
 struct proxy {
@@ -47,6 +48,11 @@ struct proxy {
     pthread_mutex_t mutex; /* Held while relaying, so that a hold is exact. */
     uint64_t held;         /* A bit for each follower id. */
     bool stopping;
+    bool cutting;
+    bool refusing;
+    const char *trap; /* NULL unless it is set and has caught nothing yet. */
+    bool decided;
+    enum proxy_fate fate;
 };
 
 static void identify(struct link *link)
@@ -71,7 +77,7 @@ static void identify(struct link *link)
 
 static bool passes(const struct proxy *proxy, const struct link *link)
 {
-    return link->identified &&
+    return link->identified && (!link->caught || proxy->decided) &&
            (link->follower_id == NOT_A_FOLLOWER || !(proxy->held >> link->follower_id & 1));
 }
 
@@ -98,12 +104,31 @@ static bool pass_on(struct side *from, const struct side *to)
     return true;
 }
 
-static bool relay(const struct proxy *proxy, struct link *link, bool hung_up)
+static void check_trap(struct proxy *proxy, struct link *link)
+{
+    if (proxy->trap != NULL &&
+        memmem(link->caller.pending, link->caller.len, proxy->trap, strlen(proxy->trap))) {
+        link->caught = true;
+        proxy->trap = NULL;
+    }
+}
+
+static bool meets_its_end(const struct proxy *proxy, const struct link *link)
+{
+    return link->caught && proxy->decided &&
+           (proxy->fate == PROXY_LOSE_REQUEST ||
+            (proxy->fate == PROXY_LOSE_REPLY && link->caller.len == 0 && link->target.len > 0));
+}
+
+static bool relay(struct proxy *proxy, struct link *link, bool hung_up)
 {
     if (!take_in(&link->caller) || !take_in(&link->target))
         return false;
     if (!link->identified)
         identify(link);
+    check_trap(proxy, link);
+    if (meets_its_end(proxy, link))
+        return false;
     if (!passes(proxy, link))
         return !hung_up;
     return pass_on(&link->caller, &link->target) && pass_on(&link->target, &link->caller);
@@ -146,6 +171,19 @@ static struct pollfd watch(const struct side *side, const struct side *other, bo
     };
 }
 
+static void cut(struct proxy *proxy)
+{
+    if (proxy->refusing && proxy->listener >= 0) {
+        close(proxy->listener);
+        proxy->listener = -1;
+    } else if (!proxy->refusing && proxy->listener < 0) {
+        proxy->listener = port_listen_on(proxy->port);
+    }
+    while (proxy->link_count > 0)
+        drop_link(proxy, 0);
+    proxy->cutting = false;
+}
+
 static void turn(struct proxy *proxy)
 {
     struct pollfd watches[2 * LINKS_MAX + 2];
@@ -172,6 +210,8 @@ static void turn(struct proxy *proxy)
     }
     if (watches[2 * count].revents != 0)
         accept_link(proxy);
+    if (proxy->cutting)
+        cut(proxy);
 }
 
 static void *run(void *context)
@@ -196,7 +236,8 @@ static void stop(void *context)
     pthread_mutex_unlock(&proxy->mutex);
     eventfd_write(proxy->wake_fd, 1);
     pthread_join(proxy->thread, NULL);
-    close(proxy->listener);
+    if (proxy->listener >= 0)
+        close(proxy->listener);
     close(proxy->wake_fd);
 }
 
@@ -225,6 +266,50 @@ void proxy_hold(struct proxy *proxy, int follower_id, bool held)
 
     pthread_mutex_lock(&proxy->mutex);
     proxy->held = held ? proxy->held | bit : proxy->held & ~bit;
+    pthread_mutex_unlock(&proxy->mutex);
+    eventfd_write(proxy->wake_fd, 1);
+}
+
+static bool is_cutting(struct proxy *proxy)
+{
+    pthread_mutex_lock(&proxy->mutex);
+    bool cutting = proxy->cutting;
+    pthread_mutex_unlock(&proxy->mutex);
+    return cutting;
+}
+
+void proxy_cut(struct proxy *proxy, bool refusing)
+{
+    pthread_mutex_lock(&proxy->mutex);
+    proxy->cutting = true;
+    proxy->refusing = refusing;
+    pthread_mutex_unlock(&proxy->mutex);
+    eventfd_write(proxy->wake_fd, 1);
+    EVENTUALLY(!is_cutting(proxy));
+}
+
+void proxy_trap(struct proxy *proxy, const char *text)
+{
+    pthread_mutex_lock(&proxy->mutex);
+    proxy->trap = text;
+    proxy->decided = false;
+    pthread_mutex_unlock(&proxy->mutex);
+}
+
+bool proxy_has_caught(struct proxy *proxy)
+{
+    pthread_mutex_lock(&proxy->mutex);
+    bool caught = proxy->trap == NULL;
+    pthread_mutex_unlock(&proxy->mutex);
+    return caught;
+}
+
+void proxy_decide(struct proxy *proxy, enum proxy_fate fate)
+{
+    EVENTUALLY(proxy_has_caught(proxy));
+    pthread_mutex_lock(&proxy->mutex);
+    proxy->decided = true;
+    proxy->fate = fate;
     pthread_mutex_unlock(&proxy->mutex);
     eventfd_write(proxy->wake_fd, 1);
 }

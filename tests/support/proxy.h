@@ -17,3 +17,18 @@ int proxy_port(const struct proxy *proxy);
 
 /* Applies to later connections too. What is held when either end closes is never delivered. */
 void proxy_hold(struct proxy *proxy, int follower_id, bool held);
+
+/* Breaks every connection, and returns once that is done. Later ones are refused or not. */
+void proxy_cut(struct proxy *proxy, bool refusing);
+
+enum proxy_fate {
+    PROXY_DELIVER,
+    PROXY_LOSE_REQUEST, /* These two break the connection. */
+    PROXY_LOSE_REPLY,
+};
+
+/* Holds up the next connection whose caller sends `text`, until its fate is decided. Deciding waits
+ * for one to be caught. */
+void proxy_trap(struct proxy *proxy, const char *text);
+bool proxy_has_caught(struct proxy *proxy);
+void proxy_decide(struct proxy *proxy, enum proxy_fate fate);

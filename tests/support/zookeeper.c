@@ -109,6 +109,11 @@ const char *zookeeper_address(void)
     return textf(LOOPBACK ":%d", port);
 }
 
+int zookeeper_port(void)
+{
+    return (int)strtol(strrchr(zookeeper_address(), ':') + 1, NULL, 10);
+}
+
 const char *zookeeper_chroot(void)
 {
     return chroot_path;

@@ -11,6 +11,7 @@ void zookeeper_use_shared(void);
 void zookeeper_use_own(const char *chroot);
 
 const char *zookeeper_address(void); /* Host and port. */
+int zookeeper_port(void);
 const char *zookeeper_chroot(void);
 
 /* For a server of the test's own. Wipe it only while it is down. */

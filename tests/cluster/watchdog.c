@@ -1,0 +1,63 @@
+/* watchdog.c - A broker with a stuck thread gives its work up until the thread moves again. */
+#include "tests/support/support.h"
+
+#define QUICK_WATCHDOG "broker.stall.timeout.ms=1000"
+
+static void stick_and_release(const char *name)
+{
+    CLUSTER(.brokers = 3, .settings_of[3] = QUICK_WATCHDOG);
+    topic_create("orders", "3,2,1", NULL);
+    write_words(3, ORDERS, ACKS_ALL, "a b");
+
+    pid_t thread = broker_freeze_thread(3, name);
+    broker_await_log(3, textf("thread %s has been stuck", name));
+    EVENTUALLY_TEXT(status_of(ORDERS).summary, "leader 2, ISR 1,2");
+    CHECK(controller_id() != 3);
+    EVENTUALLY_TEXT(read_words(2, ORDERS), "a b");
+    CHECK_EQ(broker_epoch(3), -1);
+
+    process_thaw_thread(thread);
+    AWAIT_LEADER(ORDERS, 2, "1,2,3");
+    write_words(2, ORDERS, ACKS_ALL, "c");
+    CHECK_TEXT(replica_words(3, ORDERS), "a b c");
+    CHECK_TEXT(znode_field("/brokers/ids/3", "fast_failover"), "true");
+}
+
+SCENARIO(watchdog, a_stuck_worker_withdraws_the_broker_until_it_moves)
+{
+    stick_and_release("worker-1");
+}
+
+SCENARIO(watchdog, so_does_a_stuck_disk)
+{
+    stick_and_release("flush-0");
+}
+
+SCENARIO(watchdog, a_broker_that_was_stopped_as_a_whole_wakes_and_stays)
+{
+    CLUSTER(.brokers = 2, .settings = QUICK_WATCHDOG);
+    int64_t epoch = broker_epoch(1);
+
+    /* Broker 2's watchdog is the clock. */
+    for (int round = 0; round < 2; round++) {
+        (round == 0 ? broker_pause : broker_resume)(1);
+        pid_t thread = broker_freeze_thread(2, "flush-0");
+        EVENTUALLY_EQ(broker_epoch(2), -1);
+        process_thaw_thread(thread);
+        EVENTUALLY(broker_epoch(2) != -1);
+    }
+    CHECK_EQ(broker_epoch(1), epoch);
+    CHECK(strstr(broker_log(1), "stuck") == NULL);
+}
+
+SCENARIO(watchdog, a_withdrawn_broker_stops_cleanly_once_it_can)
+{
+    CLUSTER(.brokers = 2, .settings_of[1] = QUICK_WATCHDOG " controlled.shutdown.enable=false");
+    pid_t thread = broker_freeze_thread(1, "flush-0");
+
+    EVENTUALLY_EQ(broker_epoch(1), -1);
+    broker_begin_stop(1);
+    broker_await_log(1, "stopping on SIGTERM");
+    process_thaw_thread(thread);
+    broker_await_exit(1);
+}
