@@ -96,6 +96,7 @@ static void refuse_in_front_of(int id)
     broker_await_watched(4);
     proxy_cut(broker_proxy(id), true);
     broker_kill(4);
+    proxy_cut(broker_proxy(4), true); /* While it accepts, it hides the crash. */
     EVENTUALLY_EQ(broker_epoch(4), -1);
     proxy_cut(broker_proxy(id), false);
     CHECK_EQ(broker_epoch(id), epoch);
