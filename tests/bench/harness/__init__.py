@@ -1,1 +1,1 @@
-"""Measures Rookery and Apache Kafka in one run. docs/performance.md gives the method."""
+"""Measures Rookery, two Kafkas and the floor in one run. docs/performance.md gives the method."""

@@ -5,8 +5,11 @@ import platform
 import re
 import tempfile
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+
+from rig.process import Daemon
 
 _CPUCLOCK_SCHED = 2
 _CHUNK = bytes(1 << 20)
@@ -26,10 +29,22 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(~pid << 3 | _CPUCLOCK_SCHED)  # As clock_getcpuclockid(3) does.
 
 
+def total_cpu_seconds(servers: Iterable[Daemon]) -> float:
+    return sum(cpu_seconds(server.pid) for server in servers)
+
+
 def memory_bytes(pid: int, field: str) -> int:
     """VmRSS, VmHWM or another such line of the process's status."""
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return int(dict(line.split(":", 1) for line in lines)[field].split()[0]) * 1024
+
+
+def size_bytes(files: Iterable[Path]) -> int:
+    total = 0
+    for file in files:
+        with suppress(FileNotFoundError):  # Retention may delete it first.
+            total += file.stat().st_size
+    return total
 
 
 def flush_logs(directory: Path) -> None:
@@ -41,12 +56,12 @@ def flush_logs(directory: Path) -> None:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def warm_free_memory(directory: Path, size_bytes: int) -> None:
+def warm_free_memory(directory: Path, wanted_bytes: int) -> None:
     """Leaves that much free memory freshly used, by filling it with a file that is then deleted.
 
     In a virtual machine the first touch of a page can cost many times as much as the next, and
     free pages cool again within seconds.
     """
     with tempfile.TemporaryFile(dir=directory, buffering=0) as file:
-        for _ in range(0, size_bytes, len(_CHUNK)):
+        for _ in range(0, wanted_bytes, len(_CHUNK)):
             file.write(_CHUNK)

@@ -3,170 +3,172 @@
 import sys
 import tempfile
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
 
-from harness import machine
-from harness.generator import Generator
-from harness.workloads import (
-    IDLE_MEMORY,
-    MB,
-    PEAK_MEMORY,
-    REPLICAS,
-    ROUND_FIGURES,
-    START,
-    Figure,
-    Load,
-    Round,
-)
-from rig import Cluster, Server, Settings, wait_until
-
-SETTINGS: Settings = {"min.insync.replicas": 2, "auto.create.topics.enable": False}
+from harness import floor, java_tools, machine, warming
+from harness.figures import IDLE_MEMORY, PEAK_MEMORY, ROUND_FIGURES, START, Figure
+from harness.generator import Generator, Topic
+from harness.results import Results
+from harness.systems import Brokers
+from harness.table import rounded
+from harness.tool import Tool
+from harness.workloads import BACKLOG, GB, MB, REPLICAS, Load, Round
+from rig import Cluster, wait_until
 
 _IDLE_S = 2
-_MIN_WARM_ROUNDS = 6
-_MIN_WARM_SHARE = 1 / 3  # Of a bound. A cold JVM stands still for a while as its compiler works.
-_MIN_GAIN = 1.02
+_WARM_ROUND_S = 1
+_UNTIL_DONE_S = 600  # For a round that ends by its work and not by the clock.
+_SCRATCH_MAX_BYTES = 3 * GB // 2
 
 
 @dataclass(frozen=True)
 class Plan:
+    build: Path
+    data: Path  # Where to make the temporary folders.
     starts: int
     loads: list[Load]
-    generator: Path
-    data: Path  # Where to make the temporary folders.
-
-    @property
-    def disk_bytes(self) -> int:
-        """The most that is on disk at once."""
-        scratch = max(map(_scratch_bytes, self.loads), default=0)
-        return sum(load.max_disk_bytes for load in self.loads) + scratch
-
-
-@dataclass(frozen=True)
-class Warming:
-    seconds: float
-    requests: int
-    levelled_off: bool  # Otherwise it ran into a bound.
-
-
-@dataclass
-class Results:
-    samples: dict[Figure, list[float]] = field(default_factory=dict)
-    warming: dict[str, Warming] = field(default_factory=dict)  # By topic.
+    rounds: int
+    warm_s: float  # The bound on warming a JVM, for all the loads together.
+    tool_rounds: int
+    tool_records: int
 
 
 class Measurement:
-    def __init__(self, name: str, server: Server, plan: Plan) -> None:
-        self._name = name
-        self._server = server
+    def __init__(self, title: str, plan: Plan, results: Results) -> None:
+        self._title = title
         self._plan = plan
-        self._results = Results()
+        self._results = results
+        self._started_at = time.monotonic()
 
-    def run(self) -> Results:
-        with tempfile.TemporaryDirectory(prefix="bench-", dir=self._plan.data) as home:
-            if self._plan.starts:
-                self._time_starts(Path(home, "single"))
-            if self._plan.loads:
-                self._run_loads(Path(home, "cluster"))
-        return self._results
+    def run_floor(self) -> None:
+        for load in self._plan.loads:
+            if load.on_floor:
+                with (
+                    self._make_home() as home,
+                    floor.generator_for(load, self._plan.build, Path(home)) as generator,
+                ):
+                    self._run_load(generator, None, Path(home), warm_s=0)
 
-    def _time_starts(self, home: Path) -> None:
-        # The start that is not timed pulls the program into the page cache, and warms ZooKeeper.
-        self._say("starting one broker")
-        with Cluster(self._server, 1, SETTINGS, home) as cluster:
-            broker = cluster.brokers[1]
+    def run_brokers(self, brokers: Brokers) -> None:
+        if self._plan.starts:
+            self._say("starting one broker")
+            with self._make_home() as home, brokers.cluster(1, Path(home)) as cluster:
+                self._time_starts(cluster)
+        if self._plan.loads or self._plan.tool_rounds:
+            self._say(f"starting {REPLICAS} brokers")
+            with self._make_home() as home, brokers.cluster(REPLICAS, Path(home)) as cluster:
+                pids = ",".join(str(broker.pid) for broker in cluster.running)
+                self._say(f"the brokers' process ids are {pids}")
+                tool = Tool(
+                    self._plan.build, [b.port for b in cluster.running], cluster.check_alive
+                )
 
-            def lists_itself() -> bool:
-                view = broker.metadata()
-                return view is not None and broker.id in view.brokers
+                time.sleep(_IDLE_S)
+                self._sample_memory(cluster, IDLE_MEMORY, "VmRSS")
+                self._run_loads(cluster, tool, Path(home), brokers.is_jvm)
+                self._run_tools(cluster, tool, Path(home))
+                self._sample_memory(cluster, PEAK_MEMORY, "VmHWM")
 
-            samples = self._results.samples[START] = []
-            for _ in range(self._plan.starts):
-                broker.stop()
-                launched_at = time.monotonic()
-                broker.launch()
-                wait_until(lists_itself, f"{broker.name} answers")
-                samples.append((time.monotonic() - launched_at) * 1e3)
-                self._say(f"start {len(samples)} of {self._plan.starts}: {samples[-1]:,.0f} ms")
+    def _make_home(self) -> tempfile.TemporaryDirectory[str]:
+        return tempfile.TemporaryDirectory(prefix="bench-", dir=self._plan.data)
 
-    def _run_loads(self, home: Path) -> None:
-        self._say(f"starting {REPLICAS} brokers")
-        with Cluster(self._server, REPLICAS, SETTINGS, home) as cluster:
-            pids = [broker.pid for broker in cluster.running]
-            self._say(f"the brokers' process ids are {','.join(map(str, pids))}")
+    def _time_starts(self, cluster: Cluster) -> None:
+        """The start that made the cluster has pulled the program into the page cache."""
+        broker = cluster.brokers[1]
 
-            def sample_memory(figure: Figure, line: str) -> None:
-                cluster.check_alive()
-                self._results.samples[figure] = [machine.memory_bytes(p, line) / MB for p in pids]
+        def lists_itself() -> bool:
+            view = broker.metadata()
+            return view is not None and broker.id in view.brokers
 
-            time.sleep(_IDLE_S)
-            sample_memory(IDLE_MEMORY, "VmRSS")
-            for load in self._plan.loads:
-                generator = Generator(self._plan.generator, cluster, load)
-                generator.create_topic()
-                self._results.warming[load.topic] = self._warm(generator, load, home)
-                self._time_rounds(generator, load, home)
-            sample_memory(PEAK_MEMORY, "VmHWM")
+        for n in range(1, self._plan.starts + 1):
+            broker.stop()
+            launched_at = time.monotonic()
+            broker.launch()
+            wait_until(lists_itself, f"{broker.name} answers")
+            took_ms = (time.monotonic() - launched_at) * 1e3
+            self._results.add(START, took_ms)
+            self._say(f"start {n} of {self._plan.starts}: {took_ms:,.0f} ms")
 
-    def _warm(self, generator: Generator, load: Load, home: Path) -> Warming:
-        rounds: list[Round] = []
-        requests = 0
+    def _sample_memory(self, cluster: Cluster, figure: Figure, line: str) -> None:
+        cluster.check_alive()
+        for broker in cluster.running:
+            self._results.add(figure, machine.memory_bytes(broker.pid, line) / MB)
+
+    def _run_loads(self, cluster: Cluster, tool: Tool, home: Path, is_jvm: bool) -> None:
+        def generator_for(load: Load) -> Generator:
+            topic = Topic(tool, cluster, load.topic, load.partitions)
+            topic.create(load.configs)
+            return Generator(tool, cluster.running, load, topic)
+
+        for index, load in enumerate(self._plan.loads):
+            backlog = None
+            if load.backlog_bytes:
+                self._say(f"{load.topic}, writing {load.backlog_bytes / MB:,.0f} MB to read")
+                backlog = generator_for(BACKLOG)
+                batches = load.backlog_bytes // (BACKLOG.batch_records * BACKLOG.value_bytes)
+                backlog.run_round(_UNTIL_DONE_S, max_requests=batches)
+
+            # What one load leaves of its time for warming goes to those after it.
+            left_s = self._plan.warm_s - sum(w.seconds for w in self._results.warming.values())
+            share = load.warm_weight / sum(each.warm_weight for each in self._plan.loads[index:])
+            warm_s = max(left_s * share, _WARM_ROUND_S) if is_jvm else 0
+            self._run_load(generator_for(load), backlog, home, warm_s)
+
+    def _run_load(
+        self, generator: Generator, backlog: Generator | None, home: Path, warm_s: float
+    ) -> None:
+        load, rounds = generator.load, self._plan.rounds
+        untimed: list[Round] = []
+
+        def run_round(what: str, seconds: float) -> Round:
+            if not load.is_recycled and untimed:
+                # More than the round will need, as the kernel may not hand the same pages back.
+                written = REPLICAS * untimed[-1].batch_bytes * seconds / untimed[-1].seconds
+                needed = int(written + load.backlog_bytes) * 3 // 2
+                machine.flush_logs(home)
+                machine.warm_free_memory(home, min(needed, _SCRATCH_MAX_BYTES))
+            done = generator.run_round(_UNTIL_DONE_S if backlog else seconds, backlog=backlog)
+            self._say(f"{load.topic}, {what}: {_summary(load, done)}")
+            return done
+
+        machine.flush_logs(home)
         started_at = time.monotonic()
-        while True:
-            allowed = min(load.round_requests, load.warm_requests - requests)
-            _prepare_machine(load, home)
-            rounds.append(generator.run_round(allowed))
-            self._say_round(f"{load.topic}, warming", rounds[-1])
+        untimed.append(run_round("warming", _WARM_ROUND_S))
+        while warm_s:
+            state = warming.judge(untimed, time.monotonic() - started_at, warm_s)
+            if state.is_over:
+                self._results.warming[load.topic] = state
+                break
+            untimed.append(run_round(f"warming for up to {warm_s:.0f} s", _WARM_ROUND_S))
 
-            requests += rounds[-1].requests
-            seconds = time.monotonic() - started_at
-            spent = max(requests / load.warm_requests, seconds / load.warm_s)
-            levelled_off = spent >= _MIN_WARM_SHARE and _has_levelled_off(rounds)
-            if levelled_off or spent >= 1:
-                return Warming(seconds, requests, levelled_off)
-
-    def _time_rounds(self, generator: Generator, load: Load, home: Path) -> None:
-        for n in range(1, load.rounds + 1):
-            _prepare_machine(load, home)
-            done = generator.run_round(load.round_requests)
-            self._say_round(f"{load.topic}, round {n} of {load.rounds}", done)
+        for n in range(1, rounds + 1):
+            done = run_round(f"round {n} of {rounds}", load.round_s)
             for figure, compute in ROUND_FIGURES[load.topic].items():
-                self._results.samples.setdefault(figure, []).append(compute(done))
+                self._results.add(figure, compute(done))
+            if load.codec:
+                self._results.compression[load.topic] = done.value_bytes / done.batch_bytes
 
-    def _say_round(self, what: str, done: Round) -> None:
-        self._say(
-            f"{what}: {done.requests / done.seconds:,.0f} requests/s, "
-            f"{done.value_bytes / MB / done.seconds:,.1f} MB/s, "
-            f"{done.broker_cpu_s * 1e6 / done.requests:,.1f} µs of CPU each"
-        )
+    def _run_tools(self, cluster: Cluster, tool: Tool, home: Path) -> None:
+        """Round 0 is not counted. It makes the topic of offsets, and loads the code for groups."""
+        rounds, records = self._plan.tool_rounds, self._plan.tool_records
+        for n in range(rounds + 1 if rounds else 0):
+            topic = Topic(tool, cluster, f"tools{n}", java_tools.PARTITIONS)
+            topic.create({})
+            machine.flush_logs(home)
+            machine.warm_free_memory(home, REPLICAS * records * java_tools.VALUE_BYTES)
+            figures = java_tools.run_both(topic, records)
+            news = "; ".join(f"{f.label} {rounded(value)} {f.unit}" for f, value in figures.items())
+            self._say(f"tools, {f'round {n} of {rounds}' if n else 'warming'}: {news}")
+            if n:
+                for figure, value in figures.items():
+                    self._results.add(figure, value)
 
     def _say(self, news: str) -> None:
-        print(f"{self._name}: {news}", file=sys.stderr)
+        minutes, seconds = divmod(int(time.monotonic() - self._started_at), 60)
+        print(f"{self._title} {minutes}:{seconds:02}: {news}", file=sys.stderr)
 
 
-def _scratch_bytes(load: Load) -> int:
-    # More than a round writes, since the kernel need not hand the same pages straight back.
-    return load.disk_bytes(load.round_requests) * 5 // 4
-
-
-def _prepare_machine(load: Load, home: Path) -> None:
-    machine.flush_logs(home)
-    machine.warm_free_memory(home, _scratch_bytes(load))
-
-
-def _has_levelled_off(rounds: list[Round]) -> bool:
-    """Whether the last third of the rounds was neither faster nor cheaper than the third before.
-
-    A JVM improves ever more slowly, so the stretches compared grow with the time spent.
-    """
-    if len(rounds) < _MIN_WARM_ROUNDS:
-        return False
-    third = len(rounds) // 3
-    times = [each.seconds / each.requests for each in rounds]
-    costs = [each.broker_cpu_s / each.requests for each in rounds]
-    return all(
-        median(series[-2 * third : -third]) < _MIN_GAIN * median(series[-third:])
-        for series in (times, costs)
-    )
+def _summary(load: Load, done: Round) -> str:
+    rows = ROUND_FIGURES[load.topic].items()
+    return ", ".join(f"{rounded(compute(done))} {f.unit}" for f, compute in rows if f.goal)

@@ -15,7 +15,7 @@ struct numbers {
 struct options {
     struct numbers ports; /* Of brokers 1, 2 and 3. */
     size_t broker;        /* The id of the one to ask. */
-    size_t as_consumer;   /* Ask as one, whom only a leader answers, and with what is committed. */
+    size_t as_consumer;   /* Ask each partition's leader instead, for what is committed. */
 
     struct slice topic;
     size_t partitions;

@@ -88,7 +88,8 @@ bool topic_create(const struct options *options, struct arena *arena, struct err
 bool topic_log_end(const struct options *options, size_t partition, int64_t *offset,
                    struct arena *arena, struct error *err)
 {
-    uint16_t port = broker_port(options, options->broker);
+    uint16_t port = options->as_consumer ? leader_port(options, partition)
+                                         : broker_port(options, options->broker);
     struct request_header header = link_header(API_LIST_OFFSETS, 7);
     struct list_offsets_partition wanted = {
         .index = (int32_t)partition,

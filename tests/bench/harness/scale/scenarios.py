@@ -89,7 +89,7 @@ def _long_log(trial: Trial, gigabytes: int) -> None:
     def await_leader(end: int) -> None:
         def serves() -> bool:
             try:
-                ends = tool.run("log-ends", _TOPIC, broker=broker.id, as_consumer=1)
+                ends = tool.run("log-ends", _TOPIC, as_consumer=1)
             except CheckError:
                 return False
             return bool(json.loads(ends) == [end])
