@@ -72,6 +72,7 @@ class Client(threading.Thread):
         super().__init__(name=name, daemon=True)
         self.stopping = threading.Event()
         self.failure: str | None = None
+        self.served_at = 0.0  # When its last write or commit that succeeded was made.
         self._shared = shared
         self._record = shared.recorder.record
         self._random = Random(random.random())
@@ -127,7 +128,7 @@ class Writer(Client):
                 self._fail(f"{key} was not delivered: {error}")
                 return
             self._record(Acked(sent.partition, message.offset(), key))
-            self._shared.written_at[partition] = sent.at
+            self.served_at = self._shared.written_at[partition] = sent.at
 
         self._record(sent)
         producer.produce(TOPIC, value, key.encode(), partition, on_delivery=on_delivery)
@@ -203,7 +204,7 @@ class Member(Client):
             name = f"{TOPIC}-{index}"
             self._record(Committed(self._group, name, offset, began_at, index in acked, lingers))
             if index in acked:
-                self._shared.committed_at[self._group, index] = began_at
+                self.served_at = self._shared.committed_at[self._group, index] = began_at
                 self._shared.committed[self._group, index] = offset
         # A deposed coordinator that has not heard so gives old offsets, as Kafka's does. It
         # cannot replicate a commit, though, so one that succeeds promptly vouches for the answer.
@@ -237,8 +238,8 @@ class Workload:
         self.clients = [*self.writers, *self.members]
 
     def stuck_since(self, since: float) -> list[str]:
-        """What has not succeeded since then, of a write and each group's commit everywhere."""
-        stuck = []
+        """The clients and the partitions that have had no success since then."""
+        stuck = [f"{each.name} is stuck" for each in self.clients if each.served_at < since]
         for index in range(PARTITIONS):
             if self.shared.written_at.get(index, 0) < since:
                 stuck.append(f"{TOPIC}-{index} takes no writes")
