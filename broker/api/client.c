@@ -1,32 +1,29 @@
 #include "broker/api/client.h"
 
+#include "broker/api/client_private.h"
 #include "broker/api/dispatch.h"
 #include "broker/api/fetch_session.h"
 #include "common/base/containers.h"
 #include "common/base/endian.h"
-#include "common/base/logging.h"
-#include "common/net/conn.h"
+#include "common/base/logging_rare.h"
 
 enum {
-    PIPELINE_MAX = 256
-};
-
-struct client {
-    struct service *service;
-    struct loop *worker;
-    const char *listener;
-    struct address_text address;
-    int socket;
-    struct conn *conn; /* NULL once it is gone. */
-    struct task task;  /* Opens it, and later frees it. */
-    struct request *requests;
-    size_t request_count;
-    struct memory memory;
-    struct client *prev, *next;
+    PIPELINE_MAX = 256,
+    PIPELINE_BULKY_MAX_BYTES = 4 << 20,
+    /* A request keeps its decoded form until it is answered, and its sender says when that is. */
+    BULKY_BYTES = 64 << 10,
+    BULKY_TOTAL_MAX_BYTES = 256 << 20,
+    INFLATED_PER_TURN_BYTES = 32 << 20,
+    CLOSINGS_LOGGED = 10,
 };
 
 static _Thread_local struct client *clients;
 static _Thread_local bool dismissing;
+
+struct client *clients_of_worker(void)
+{
+    return clients;
+}
 
 static void run_step(struct task *task)
 {
@@ -69,6 +66,61 @@ bool request_abandoned(const struct request *request)
     return request->client->conn == NULL;
 }
 
+bool request_from_broker(const struct request *request)
+{
+    return request->client->is_broker;
+}
+
+bool request_weigh(struct request *request, struct error *err)
+{
+    size_t bytes = request->arena.total_bytes;
+
+    if (bytes < BULKY_BYTES || request_from_broker(request))
+        return true;
+    if (request->service->bulky_request_bytes > BULKY_TOTAL_MAX_BYTES)
+        return fail(err, ERR_POLICY_VIOLATION,
+                    "its request takes %zu bytes, and large requests that await their answers "
+                    "already take the %d MiB that they may",
+                    bytes, BULKY_TOTAL_MAX_BYTES >> 20);
+    request->bulky_bytes = bytes;
+    request->client->bulky_bytes += bytes;
+    request->service->bulky_request_bytes += bytes;
+    return true;
+}
+
+static void free_request(struct request *request)
+{
+    struct client *client = request->client;
+
+    if (request->bulky_bytes > 0) {
+        client->bulky_bytes -= request->bulky_bytes;
+        client->service->bulky_request_bytes -= request->bulky_bytes;
+    }
+    client->request_count--;
+    arena_free(&request->arena);
+}
+
+static void end_rest(struct timer *timer)
+{
+    struct client *client = CONTAINER_OF(timer, struct client, rest);
+
+    client->resting = false;
+    conn_resume(client->conn);
+}
+
+/* A timer and not a task, because only then does the loop look at the other sockets first. */
+void request_note_inflated(struct request *request, size_t bytes)
+{
+    struct client *client = request->client;
+
+    client->inflated_bytes += bytes;
+    if (client->inflated_bytes >= INFLATED_PER_TURN_BYTES && client->conn != NULL) {
+        client->inflated_bytes = 0;
+        client->resting = true;
+        timer_start(&client->rest, 0);
+    }
+}
+
 struct memory *request_memory(struct request *request)
 {
     return &request->client->memory;
@@ -76,11 +128,7 @@ struct memory *request_memory(struct request *request)
 
 struct slice request_host(const struct request *request)
 {
-    const char *address = request->client->address.text;
-    size_t brackets = address[0] == '[';
-
-    return (struct slice){(const uint8_t *)address + brackets,
-                          (size_t)(strrchr(address, ':') - address) - 2 * brackets};
+    return address_host(&request->client->address);
 }
 
 static void free_client(struct task *task)
@@ -106,15 +154,18 @@ static void on_close(void *context, const struct error *why)
     struct request *request;
 
     if (why != NULL && why->code != ERR_NETWORK_EXCEPTION)
-        LOG_WARN("closing the connection from %s: %s", client->address.text, why->message);
+        LOG_WARN_AT_MOST(CLOSINGS_LOGGED, "closing the connection from %s: %s",
+                         client->address.text, why->message);
     client->conn = NULL;
+    timer_stop(&client->rest);
     DL_DELETE(clients, client);
+    admission_leave(client);
     DL_FOREACH(client->requests, request)
         expire_now(request);
     free_when_done(client);
 }
 
-static void hang_up(struct client *client, const struct error *why)
+void client_hang_up(struct client *client, const struct error *why)
 {
     conn_close(client->conn);
     on_close(client, why);
@@ -135,10 +186,9 @@ void request_reply(struct request *request, const void *response)
         if (client->conn != NULL && request->response != NULL)
             conn_send_response(client->conn, &request->header, request->response);
         if (client->conn != NULL && request->last_for_java && client->memory.is_java)
-            hang_up(client, NULL);
+            client_hang_up(client, NULL);
         DL_DELETE(client->requests, request);
-        client->request_count--;
-        arena_free(&request->arena);
+        free_request(request);
     }
     if (client->conn != NULL)
         conn_resume(client->conn);
@@ -159,7 +209,7 @@ void request_reply_from_afar(struct request *request, const void *response)
 void request_disconnect(struct request *request, const struct error *why)
 {
     if (!request_abandoned(request))
-        hang_up(request->client, why);
+        client_hang_up(request->client, why);
     request_reply(request, NULL);
 }
 
@@ -169,10 +219,13 @@ static bool on_frame(void *context, uint8_t *data, size_t len)
     struct request *oldest = client->requests;
     bool produce = len >= sizeof(int16_t) && load_be16(data) == API_PRODUCE;
 
-    if (dismissing)
+    if (dismissing || client->resting)
         return false;
-    if (oldest != NULL && (!produce || oldest->header.api_key != API_PRODUCE ||
-                           client->request_count == PIPELINE_MAX)) {
+    if (!client->has_spoken && !admission_hear(client, (struct slice){data, len}))
+        return true;
+    if (oldest != NULL &&
+        (!produce || oldest->header.api_key != API_PRODUCE ||
+         client->request_count == PIPELINE_MAX || client->bulky_bytes > PIPELINE_BULKY_MAX_BYTES)) {
         if (oldest->yields)
             expire_now(oldest);
         return false;
@@ -195,29 +248,24 @@ static bool on_frame(void *context, uint8_t *data, size_t len)
     return true;
 }
 
-static void open_client(struct task *task)
+void client_on_large_frame(void *context, struct slice head)
+{
+    struct client *client = context;
+
+    if (!client->has_spoken)
+        admission_hear(client, head);
+}
+
+void client_start(struct client *client)
 {
     static const struct conn_handler handler = {on_frame, on_close};
-    struct client *client = CONTAINER_OF(task, struct client, task);
     int32_t frame_max_bytes = client->service->node->config->socket_request_max_bytes;
 
     client->conn =
         conn_new(client->worker, client->socket, (size_t)frame_max_bytes, &handler, client);
+    conn_limit(client->conn, &client->service->limits);
+    timer_init(&client->rest, client->worker, end_rest);
     DL_APPEND(clients, client);
-}
-
-void service_accept(struct service *service, struct loop *worker, const char *listener, int socket,
-                    const struct address_text *from)
-{
-    struct client *client = xmalloc(sizeof *client);
-
-    *client = (struct client){.service = service,
-                              .worker = worker,
-                              .listener = listener,
-                              .address = *from,
-                              .socket = socket,
-                              .task.run = open_client};
-    loop_post(worker, &client->task);
 }
 
 void clients_dismiss(void *busy)
@@ -230,7 +278,7 @@ void clients_dismiss(void *busy)
         DL_FOREACH(client->requests, request)
             expire_now(request);
         if (client->requests == NULL)
-            hang_up(client, NULL);
+            client_hang_up(client, NULL);
         else
             *(bool *)busy = true;
     }
@@ -240,5 +288,5 @@ void clients_close_all(void *unused)
 {
     (void)unused;
     while (clients != NULL)
-        hang_up(clients, NULL);
+        client_hang_up(clients, NULL);
 }

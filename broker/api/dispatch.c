@@ -125,6 +125,11 @@ void dispatch(struct request *request, struct slice frame)
         return;
     }
 
+    if (!request_weigh(request, &err)) {
+        request_disconnect(request, &err);
+        return;
+    }
+
     const struct route *route = route_of(request->header.api_key);
     if (route->thread == ON_WORKER)
         route->handle(request);

@@ -12,6 +12,10 @@ enum {
 
     COPY_MAX_BYTES = 16 << 10, /* Up to here, copying beats the extra system calls of sendfile. */
     SPANS_MAX = 64,            /* Each pins a descriptor; the rest wait for the next fetch. */
+    /* While the responses that clients have yet to read are short of one thing or the other. */
+    FEW_DESCRIPTORS_ROOM_BYTES = 1 << 20,
+    LITTLE_MEMORY_ROOM_BYTES = 64 << 10,
+    FEW_DESCRIPTORS_COPY_MAX_BYTES = 2 << 20,
     RESPONSE_MAX_BYTES = 1 << 30, /* Whatever fetch.max.bytes says, a frame must fit its length. */
     WARMINGS_MAX = 16,            /* Rounds. Pages that do not stay that long are left out. */
 };
@@ -27,6 +31,7 @@ struct pass {
     struct arena arena;
     SCHEMA_LIST(reading, struct reading) readings;
     size_t room_bytes;
+    size_t copy_max_bytes;
     size_t found_bytes;
     size_t spans;
     struct allowance allowance; /* What is left of it, for throttled partitions. */
@@ -133,7 +138,7 @@ static void load(struct pass *pass, struct reading *reading)
     size_t len = answer->span.len;
     struct error err;
 
-    if (len > COPY_MAX_BYTES) {
+    if (len > pass->copy_max_bytes) {
         answer->cold = !file_span_resident(&answer->span);
         if (!answer->cold)
             reading->records = (struct records){.bytes.len = len, .external = &answer->span};
@@ -194,6 +199,17 @@ static void read_entry(struct fetch *fetch, struct pass *pass, struct fetch_entr
                         MAX(entry->wanted.log_start_offset, entry->sent_log_start_offset);
 }
 
+/* Consumers that do not read make the others' responses smaller, and never make them wait. */
+static void economize(const struct backlog *backlog, struct pass *pass)
+{
+    if (backlog_lacks_descriptors(backlog)) {
+        pass->room_bytes = MIN(pass->room_bytes, FEW_DESCRIPTORS_ROOM_BYTES);
+        pass->copy_max_bytes = FEW_DESCRIPTORS_COPY_MAX_BYTES;
+    }
+    if (backlog_lacks_memory(backlog))
+        pass->room_bytes = MIN(pass->room_bytes, LITTLE_MEMORY_ROOM_BYTES);
+}
+
 static void read_dirty(struct fetch *fetch, struct pass *pass)
 {
     int32_t limit_bytes =
@@ -202,6 +218,9 @@ static void read_dirty(struct fetch *fetch, struct pass *pass)
     struct fetch_entry *entry, *next;
 
     pass->room_bytes = (size_t)MAX(MIN(fetch->in->max_bytes, limit_bytes), 0);
+    pass->copy_max_bytes = COPY_MAX_BYTES;
+    if (!request_from_broker(fetch->request))
+        economize(&fetch->request->service->limits.output, pass);
     pass->readings.items = arena_array(&pass->arena, session->dirty_count, sizeof(struct reading));
     pass->urgent = session->entries == NULL;
     if (fetch->reader.replica_id >= 0)

@@ -1,6 +1,7 @@
 #include "broker/api/fetch_session.h"
 
 #include "common/base/clock.h"
+#include "common/base/logging_rare.h"
 
 enum {
     TOPIC_IDS_SINCE = 13,
@@ -134,6 +135,54 @@ static enum error_code check_resumable(const struct fetch_session *session,
     return session->by_topic_id == by_topic_id ? ERR_NONE : ERR_FETCH_SESSION_TOPIC_ID_ERROR;
 }
 
+static void leave_slot(struct fetch_session *session)
+{
+    if (session->counted_in != NULL) {
+        session->counted_in->fetch_sessions--;
+        session->counted_in->fetch_session_partitions -= session->counted_partitions;
+    }
+    session->counted_in = NULL;
+}
+
+static bool take_slot(struct fetch_session *session, struct service *service)
+{
+    int32_t slots = service->node->config->fetch_session_slots;
+
+    session->counted_in = service;
+    if (++service->fetch_sessions <= slots)
+        return true;
+    if (slots > 0)
+        LOG_WARN_RARELY("consumers have the %d fetch sessions that "
+                        "max.incremental.fetch.session.cache.slots allows; the others send full "
+                        "fetches",
+                        slots);
+    return false;
+}
+
+static bool count_partitions(struct fetch_session *session)
+{
+    struct service *service = session->counted_in;
+    int32_t max = service->node->config->fetch_session_partitions;
+    int64_t more = (int64_t)HASH_COUNT(session->entries) - session->counted_partitions;
+
+    session->counted_partitions += more;
+    if (more == 0 || (service->fetch_session_partitions += more) <= max || more < 0)
+        return true;
+    LOG_WARN_RARELY("a fetch session would exceed the %d partitions that "
+                    "max.incremental.fetch.session.cache.partitions allows; its consumer sends "
+                    "full fetches",
+                    max);
+    return false;
+}
+
+/* Whether the session may outlast this request. */
+static bool may_keep(struct fetch_session *session, const struct request *request, bool opening)
+{
+    if (request_from_broker(request))
+        return true;
+    return (!opening || take_slot(session, request->service)) && count_partitions(session);
+}
+
 struct fetch_session *fetch_session_enter(struct request *request, enum error_code *code)
 {
     const struct fetch_request *in = request->message;
@@ -157,12 +206,26 @@ struct fetch_session *fetch_session_enter(struct request *request, enum error_co
     }
     session->next_epoch = session->next_epoch % INT32_MAX + 1;
     apply(session, in);
-    return session;
+    if (session->id == 0 || may_keep(session, request, opening))
+        return session;
+
+    *kept = NULL;
+    if (opening) {
+        leave_slot(session);
+        session->id = 0;
+        return session;
+    }
+    fetch_session_free(session);
+    *code = ERR_FETCH_SESSION_ID_NOT_FOUND;
+    return NULL;
 }
 
 void fetch_session_free(struct fetch_session *session)
 {
-    while (session != NULL && session->entries != NULL)
+    if (session == NULL)
+        return;
+    leave_slot(session);
+    while (session->entries != NULL)
         remove_entry(session, session->entries);
     free(session);
 }

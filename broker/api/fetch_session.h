@@ -2,7 +2,8 @@
  *
  * Each entry watches its partition, so a fetch costs by what changed, not by what is followed. A
  * session belongs to its connection, which makes a cache, its eviction and its lock unnecessary:
- * a client that reconnects is told to start another, as it would be after an eviction.
+ * a client that reconnects is told to start another, as it would be after an eviction. When
+ * consumers have all the sessions that they may, further ones are left to send full fetches.
  *
  * Thread: the connection's worker.
  */
@@ -30,6 +31,8 @@ struct fetch_session {
     int32_t next_epoch;
     bool by_topic_id;
     struct loop *worker;
+    struct service *counted_in; /* NULL unless it takes one of the slots. */
+    int64_t counted_partitions;
     struct fetch_entry *entries;
     struct fetch_entry *dirty; /* In the order in which they are served. */
     size_t dirty_count;

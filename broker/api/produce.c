@@ -2,13 +2,16 @@
 #include "broker/api/dispatch.h"
 #include "broker/api/redirect.h"
 #include "common/base/containers.h"
+#include "common/base/logging_rare.h"
 #include "common/base/topic_name.h"
+#include "common/record/compression.h"
 
 enum {
     STORAGE_ERROR_SINCE = 4,
     ZSTD_SINCE = 7,
     EXPLAINED_MAX =
         16, /* Errors with a message. Beyond that, a response could dwarf its request. */
+    INFLATED_MAX_BYTES = 256 << 20, /* No batch is begun beyond this. */
 };
 
 struct pending_ack {
@@ -25,6 +28,7 @@ struct produce {
     struct pending_ack *pending;
     struct error *first_error;
     size_t errors;
+    uint64_t inflated_before_bytes;
 };
 
 static void refuse(struct request *request, const struct produce_topic_result *topic,
@@ -74,6 +78,26 @@ static void expire(struct request *request)
     request_reply(request, &produce->response);
 }
 
+static size_t inflated_bytes(const struct produce *produce)
+{
+    return (size_t)(decompress_total_bytes() - produce->inflated_before_bytes);
+}
+
+static void log_if_over_limit(const struct request *request, const struct offer *offer,
+                              const struct error *err)
+{
+    static const enum error_code codes[] = {ERR_MESSAGE_TOO_LARGE, ERR_POLICY_VIOLATION,
+                                            ERR_REQUEST_TIMED_OUT};
+    static struct log_allowance allowances[ARRAY_LEN(codes)];
+    struct slice host = request_host(request);
+
+    for (size_t i = 0; i < ARRAY_LEN(codes); i++)
+        if (err->code == codes[i])
+            logging_warn_within(&allowances[i], 1, "refusing a batch from %.*s for %.*s-%d: %s",
+                                SLICE_ARGS(host), SLICE_ARGS(offer->topic), offer->partition,
+                                err->message);
+}
+
 static bool append(struct request *request, const struct produce_topic_result *topic,
                    const struct offer *offer, struct produce_partition_result *result,
                    struct error *err)
@@ -87,6 +111,12 @@ static bool append(struct request *request, const struct produce_topic_result *t
     if (topic_name_is_internal(topic->name))
         return fail(err, ERR_INVALID_TOPIC_EXCEPTION, "only brokers write to %.*s",
                     SLICE_ARGS(topic->name));
+    /* Every client retries after this code, so one that means well gets through in several goes. */
+    if (inflated_bytes(produce) >= INFLATED_MAX_BYTES)
+        return fail(err, ERR_REQUEST_TIMED_OUT,
+                    "the batches before it in the request decompress to the %d MiB that one "
+                    "request may; send it again",
+                    INFLATED_MAX_BYTES >> 20);
 
     struct partition *partition =
         redirect_find(request, (struct topic_ref){.name = topic->name}, result->index, &code);
@@ -139,6 +169,7 @@ static void append_topic(struct request *request, const struct produce_topic *to
         if (append(request, out, &offer, result, &err))
             continue;
         refusals_note(&request_memory(request)->refusals, &offer, err.code);
+        log_if_over_limit(request, &offer, &err);
         refuse(request, out, result, err.code);
         if (produce->errors++ < EXPLAINED_MAX)
             result->error_message = arena_copy(arena, slice_of(err.message));
@@ -152,10 +183,12 @@ void handle_produce(struct request *request)
     const struct produce_request *in = request->message;
     struct produce *produce = request->state = arena_alloc(&request->arena, sizeof *produce);
 
+    produce->inflated_before_bytes = decompress_total_bytes();
     produce->response.topics =
         MESSAGE_LIST(&request->arena, produce_topic_result, in->topics.count);
     for (size_t i = 0; i < in->topics.count; i++)
         append_topic(request, &in->topics.items[i], &produce->response.topics.items[i]);
+    request_note_inflated(request, inflated_bytes(produce));
 
     if (produce->pending != NULL) {
         request_park(request, in->timeout_ms, expire);

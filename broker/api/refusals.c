@@ -64,7 +64,8 @@ static bool will_be_retried(enum error_code code)
 {
     return code == ERR_NOT_LEADER_OR_FOLLOWER || code == ERR_UNKNOWN_TOPIC_OR_PARTITION ||
            code == ERR_NOT_ENOUGH_REPLICAS || code == ERR_REPLICA_NOT_AVAILABLE ||
-           code == ERR_KAFKA_STORAGE_ERROR || code == ERR_CORRUPT_MESSAGE;
+           code == ERR_KAFKA_STORAGE_ERROR || code == ERR_CORRUPT_MESSAGE ||
+           code == ERR_REQUEST_TIMED_OUT;
 }
 
 void refusals_note(struct refusals *refusals, const struct offer *offer, enum error_code code)

@@ -33,6 +33,7 @@ struct request {
     struct timer timer;
     bool parked;
     bool answered;
+    size_t bulky_bytes;
     const void *response;
 };
 
@@ -52,6 +53,16 @@ void request_move(struct request *request, struct loop *loop, request_step *step
 /* Unless it is answered first, `expire` runs once: after the timeout, or when the connection goes.
  * A parked request stays on its worker. */
 void request_park(struct request *request, int32_t timeout_ms, request_step *expire);
+
+/* Once it is decoded: counts it if it is bulky, or fails if too many such are under way. */
+bool request_weigh(struct request *request, struct error *err);
+
+/* Before the reply. A connection that has kept its worker decompressing lets the others go first.
+ */
+void request_note_inflated(struct request *request, size_t bytes);
+
+/* Whether it came from another broker, whose requests are outside the limits on clients. */
+bool request_from_broker(const struct request *request);
 
 /* Whether the connection is gone. */
 bool request_abandoned(const struct request *request);

@@ -4,6 +4,7 @@
 #include "broker/api/client.h"
 #include "broker/api/producer_ids.h"
 #include "broker/group/groups.h"
+#include "broker/log/producers.h"
 #include "broker/metadata/live_settings.h"
 #include "common/base/clock.h"
 #include "common/zk/settings_writer.h"
@@ -11,6 +12,25 @@
 enum {
     LAST_ANSWERS_MS = 1000
 };
+
+bool service_set_limits(struct service *service, struct error *err)
+{
+    const struct config *config = service->node->config;
+    struct descriptor_shares shares = descriptors_share(config);
+    int64_t input_bytes = config->queued_max_request_bytes;
+
+    log_files_set_limit(shares.log_files);
+    producers_set_limits(config->producer_id_expiration_ms, config->producer_ids_max);
+    service->limits = (struct conn_limits){
+        .output = {.max_bytes = (size_t)config->queued_max_response_bytes,
+                   .max_spans = shares.log_files / 2},
+        .frame_max_ms = config->request_timeout_ms,
+        .on_large_frame = client_on_large_frame,
+    };
+    budget_init(&service->limits.input, input_bytes > 0 ? (size_t)input_bytes : SIZE_MAX);
+    service->seats = seats_new(config, shares, err);
+    return service->seats != NULL;
+}
 
 static void start_errands(void *argument)
 {
@@ -97,6 +117,7 @@ void service_stop(struct service *service)
 
 void service_free(struct service *service)
 {
+    seats_free(service->seats);
     groups_free(service->groups);
     live_settings_free(service->node->settings);
 }

@@ -1,7 +1,9 @@
 /* service.h - What the request handlers work with, and how connections reach them. */
 #pragma once
 
+#include "broker/api/seats.h"
 #include "broker/replica/orders.h"
+#include "common/net/conn.h"
 #include "common/net/listener.h"
 
 struct service {
@@ -11,12 +13,23 @@ struct service {
     struct orders orders;          /* The orders thread's. */
     struct controller *controller; /* The control thread's; NULL while unregistered. */
 
+    /* What clients share. */
+    struct seats *seats;
+    struct conn_limits limits;
+    _Atomic size_t bulky_request_bytes;
+    _Atomic int64_t fetch_sessions;
+    _Atomic int64_t fetch_session_partitions;
+
     /* The home loop's. */
     struct producer_ids *producer_ids;
     struct auto_creator *auto_creator;
 };
 
-/* Any thread. Takes over the socket, and serves it on `worker`. `listener` must outlive it. */
+/* First of all: shares out descriptors and memory. It may wait for DNS. */
+bool service_set_limits(struct service *service, struct error *err);
+
+/* On the home loop. Takes over the socket, and serves it on `worker` or closes it. `listener` must
+ * outlive it. */
 void service_accept(struct service *service, struct loop *worker, const char *listener, int socket,
                     const struct address_text *from);
 

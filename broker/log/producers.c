@@ -4,9 +4,22 @@
 #include <inttypes.h>
 
 enum {
-    EXPIRY_MS = 24 * 60 * 60 * 1000,
     SWEEP_INTERVAL_MS = 10 * 60 * 1000,
+    /* Clients give up on a batch after two to five minutes, unless they are told otherwise. */
+    CROWDED_EXPIRY_MS = 30 * 60 * 1000,
+    CROWDED_SWEEP_INTERVAL_MS = 60 * 1000,
 };
+
+static struct {
+    _Atomic int32_t expiry_ms;
+    _Atomic int32_t max_ids;
+} limits = {24 * 60 * 60 * 1000, INT32_MAX};
+
+void producers_set_limits(int32_t expiry_ms, int32_t max_ids)
+{
+    limits.expiry_ms = expiry_ms;
+    limits.max_ids = max_ids;
+}
 
 /* Sequences wrap from INT32_MAX to 0. */
 static int32_t sequence_after(int32_t sequence, int32_t steps)
@@ -24,7 +37,7 @@ static struct producer *find(const struct producers *producers, int64_t id)
 
 static bool has_expired(const struct producer *producer, int64_t wall_ms)
 {
-    return producer->seen_at_ms <= wall_ms - EXPIRY_MS;
+    return producer->seen_at_ms <= wall_ms - limits.expiry_ms;
 }
 
 static bool find_original(const struct producer *producer, const struct batch *batch,
@@ -58,6 +71,12 @@ bool producers_check(struct producers *producers, const struct batch *batch, int
     struct producer *producer = batch->producer_id < 0 ? NULL : find(producers, batch->producer_id);
     int32_t expected = 0;
 
+    if (producer == NULL && batch->producer_id >= 0 &&
+        HASH_COUNT(producers->by_id) >= (unsigned)limits.max_ids)
+        return fail(err, ERR_POLICY_VIOLATION,
+                    "the partition has the %d recent producers that max.producer.ids.per.partition "
+                    "allows; reuse producers instead of making new ones, or raise it",
+                    limits.max_ids);
     /* An unknown producer may start anywhere: its earlier batches may have been forgotten. */
     if (producer == NULL || producer->epoch < 0)
         return true;
@@ -71,8 +90,10 @@ bool producers_check(struct producers *producers, const struct batch *batch, int
                     "producer %" PRId64 " sent epoch %d, but has already written with epoch %d",
                     producer->id, batch->producer_epoch, producer->epoch);
     if (batch->producer_epoch == producer->epoch && producer->batch_count > 0) {
-        if (find_original(producer, batch, out))
+        if (find_original(producer, batch, out)) {
+            producer->seen_at_ms = wall_ms; /* It may have to retry yet again. */
             return true;
+        }
         expected = sequence_after(producer->batches[producer->batch_count - 1].last_sequence, 1);
     }
     if (batch->base_sequence != expected)
@@ -148,10 +169,14 @@ static void keep_seen_after(struct producers *producers, int64_t cutoff_ms)
 
 void producers_expire(struct producers *producers, int64_t wall_ms)
 {
-    if (llabs(wall_ms - producers->swept_at_ms) < SWEEP_INTERVAL_MS)
+    bool crowded = HASH_COUNT(producers->by_id) >= (unsigned)limits.max_ids / 4;
+    int64_t expiry_ms = MIN(limits.expiry_ms, crowded ? CROWDED_EXPIRY_MS : INT32_MAX);
+    int64_t interval_ms = crowded ? CROWDED_SWEEP_INTERVAL_MS : SWEEP_INTERVAL_MS;
+
+    if (llabs(wall_ms - producers->swept_at_ms) < MIN(interval_ms, expiry_ms))
         return;
     producers->swept_at_ms = wall_ms;
-    keep_seen_after(producers, wall_ms - EXPIRY_MS);
+    keep_seen_after(producers, wall_ms - expiry_ms);
 }
 
 bool producers_reach(const struct producers *producers, int64_t offset)

@@ -33,6 +33,11 @@ struct producers {
     int64_t swept_at_ms;
 };
 
+/* For every log of the process. One that has a quarter of `max_ids` forgets those that have been
+ * idle for half an hour. One that has them all refuses new producers as a leader, and never drops
+ * one that may still retry. A follower takes in whatever its leader did. */
+void producers_set_limits(int32_t expiry_ms, int32_t max_ids);
+
 bool producers_know(const struct producers *producers, int64_t id);
 
 /* Whether a leader may take this batch. For a retry it sets `out` to the original. */
@@ -42,7 +47,7 @@ bool producers_check(struct producers *producers, const struct batch *batch, int
 /* Takes in a batch that is in the log. */
 void producers_note(struct producers *producers, const struct batch *batch, int64_t wall_ms);
 
-/* Drops the producers that have been idle for a day. It is cheap to call on every append. */
+/* Drops the producers that have been idle for too long. It is cheap to call on every append. */
 void producers_expire(struct producers *producers, int64_t wall_ms);
 
 /* Finds or adds a producer. A change of epoch forgets its batches. */

@@ -26,8 +26,11 @@ static struct endpoint *find_advertised(const struct listeners *listeners, const
 struct listeners *listeners_open(struct service *service, struct error *err)
 {
     const struct config *config = service->node->config;
-    struct listeners *listeners = xcalloc(1, sizeof *listeners);
 
+    if (!service_set_limits(service, err))
+        return NULL;
+
+    struct listeners *listeners = xcalloc(1, sizeof *listeners);
     listeners->service = service;
     EACH(endpoint, config->advertised_listeners)
         VEC_PUSH(listeners->advertised, *endpoint);

@@ -65,6 +65,31 @@ bool config_split_address(struct slice address, struct slice *host, int32_t *por
     return is_made_of(*host, "_-.:%");
 }
 
+bool parse_connection_overrides(struct config *config, struct slice value, struct error *err)
+{
+    struct slice item, host, digits;
+    int64_t count;
+
+    config->connection_overrides.count = 0;
+    while (text_next_item(&value, &item)) {
+        bool ok = text_split_last(item, ':', &host, &digits) &&
+                  slice_to_int64(text_trim(digits), &count) && count >= 0 && count <= INT32_MAX;
+
+        if (ok) {
+            host = text_trim(host);
+            if (is_bracketed(host))
+                host = (struct slice){host.data + 1, host.len - 2};
+        }
+        if (!ok || host.len == 0 || !is_made_of(host, "_-.:%"))
+            return fail(err, ERR_INVALID_CONFIG,
+                        "'%.*s' is not allowed; use host:count, such as 10.0.0.7:200",
+                        SLICE_ARGS(text_excerpt(item)));
+        VEC_PUSH(config->connection_overrides,
+                 (struct host_limit){text_keep(&config->arena, host), (int32_t)count});
+    }
+    return true;
+}
+
 static bool parse_endpoint(struct config *config, struct slice text, struct endpoint *out,
                            struct error *err)
 {

@@ -144,6 +144,9 @@ static bool finish(struct loader *l)
         return blame(l, blamed);
     if (config->zookeeper_connect == NULL)
         return REJECT(l, "zookeeper.connect", "is required; use host:port, such as localhost:2181");
+    if (config->max_connections_per_ip == 0 && config->connection_overrides.count == 0)
+        return REJECT(l, "max.connections.per.ip",
+                      "0 lets no client in; name some in max.connections.per.ip.overrides");
     if (!topic_config_check(&config->topic_defaults, l->err))
         return blame(l, "log.cleaner.max.compaction.lag.ms");
     return check_broker_id(l) &&
@@ -174,6 +177,7 @@ void config_free(struct config *config)
     VEC_FREE(config->listeners);
     VEC_FREE(config->advertised_listeners);
     VEC_FREE(config->plaintext_listeners);
+    VEC_FREE(config->connection_overrides);
     VEC_FREE(config->log_dirs);
     overrides_free(&config->given);
     arena_free(&config->arena);

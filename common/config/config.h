@@ -75,6 +75,11 @@ struct endpoint {
     int32_t port;         /* To listen on, 0 means any free one; to advertise, that one. */
 };
 
+struct host_limit {
+    const char *host; /* A name or an address, without brackets. */
+    int32_t connections;
+};
+
 struct config {
     int32_t broker_id; /* -1 to take it from the log directories, or else to generate one. */
     bool broker_id_generation;
@@ -91,6 +96,17 @@ struct config {
     int32_t socket_receive_buffer_bytes;
     int32_t fetch_max_bytes;
     int32_t request_timeout_ms;
+
+    int32_t max_connections;
+    int32_t max_connections_per_ip;
+    VEC(struct host_limit) connection_overrides;
+    int64_t connections_max_idle_ms;  /* Negative is never. */
+    int64_t queued_max_request_bytes; /* Below 1 is no limit. */
+    int64_t queued_max_response_bytes;
+    int32_t fetch_session_slots;
+    int32_t fetch_session_partitions;
+    int32_t producer_id_expiration_ms;
+    int32_t producer_ids_max;
 
     VEC(const char *) log_dirs;
     int32_t high_watermark_checkpoint_interval_ms;

@@ -1,7 +1,6 @@
 #include "common/net/conn.h"
 
 #include "common/base/endian.h"
-#include "common/net/outbox.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -12,6 +11,15 @@ enum {
     SCRATCH_BYTES = 64 << 10,
     /* A large frame's buffer is at most this many times what has arrived, whatever was promised. */
     GROWTH = 8,
+    GROWTH_MAX_BYTES = 8 << 20,
+    /* A transfer has stalled if it takes this long over this many bytes. */
+    STALL_MS = 3000,
+    STRIDE_BYTES = 32 << 10,
+};
+
+struct pace {
+    uint64_t mark_bytes; /* The total at its last stride. */
+    int64_t since_ms;
 };
 
 struct conn {
@@ -26,13 +34,33 @@ struct conn {
     struct buffer unread; /* Starts at a frame's length. */
     struct outbox outbox;
     bool holding; /* `unread` starts with a whole frame that has to wait. */
+
+    struct conn_limits *limits; /* Or NULL. */
+    size_t allowed_bytes;       /* How far a large frame may be read; 0 between them. */
+    struct claim claim;
+    bool starved; /* It does not read until the claim is granted. */
+    int64_t claimed_ms;
+    uint64_t received_bytes;
+    uint64_t reviewed_bytes; /* In both directions. */
+    struct pace input_pace;
+    struct pace output_pace;
 };
 
 /* Small frames are handled where they land, in a buffer that stays in the processor's cache. */
 static _Thread_local uint8_t scratch[SCRATCH_BYTES];
 
+static void end_large_frame(struct conn *conn)
+{
+    if (conn->limits != NULL)
+        budget_release(&conn->limits->input, &conn->claim);
+    conn->allowed_bytes = 0;
+    conn->claimed_ms = 0;
+}
+
 static void shut(struct conn *conn)
 {
+    end_large_frame(conn);
+    conn_limit(conn, NULL);
     event_del(&conn->readable);
     event_del(&conn->writable);
     close(conn->socket);
@@ -93,10 +121,12 @@ static void deliver_unread(struct conn *conn)
     size_t used = deliver(conn, unread->data, unread->len);
 
     unread->len -= used;
-    if (unread->len == 0)
+    if (unread->len == 0) {
         buffer_free(unread);
-    else if (used > 0)
+        end_large_frame(conn);
+    } else if (used > 0) {
         memmove(unread->data, unread->data + used, unread->len);
+    }
 }
 
 /* Returns 0 if there is nothing to read, or the connection has ended. */
@@ -105,8 +135,10 @@ static size_t receive(struct conn *conn, uint8_t *into, size_t room)
     ssize_t got = recv(conn->socket, into, room, 0);
     struct error err;
 
-    if (got > 0)
+    if (got > 0) {
+        conn->received_bytes += (size_t)got;
         return (size_t)got;
+    }
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return 0;
     if (got < 0)
@@ -133,19 +165,44 @@ static void read_small(struct conn *conn)
     buffer_append(&conn->unread, scratch + used, len - used);
 }
 
+/* Lets a large frame be read further, unless it has to wait for the budget or has been closed. */
+static bool allow_more(struct conn *conn, size_t frame_bytes)
+{
+    struct buffer *unread = &conn->unread;
+    size_t grown = MIN(GROWTH * unread->len, unread->len + GROWTH_MAX_BYTES);
+    size_t wanted = MIN(frame_bytes, MAX(grown, SCRATCH_BYTES));
+    bool draws = wanted > SCRATCH_BYTES; /* Up to there it costs no more than a small frame. */
+
+    if (draws && conn->limits != NULL && conn->claim.lane == NULL)
+        conn->limits->on_large_frame(
+            conn->context,
+            (struct slice){unread->data + FRAME_PREFIX_BYTES, unread->len - FRAME_PREFIX_BYTES});
+    if (conn->socket < 0)
+        return false;
+    conn->starved = draws && conn->limits != NULL &&
+                    !budget_claim(&conn->limits->input, &conn->claim, frame_bytes, wanted);
+    if (conn->starved) {
+        event_del(&conn->readable);
+        return false;
+    }
+    if (wanted > unread->capacity) {
+        unread->data = xrealloc(unread->data, wanted);
+        unread->capacity = wanted;
+    }
+    conn->allowed_bytes = wanted;
+    return true;
+}
+
 /* Reads no further than the frame's end, so that the buffer is exactly that frame. */
 static void read_large(struct conn *conn, size_t frame_bytes)
 {
     struct buffer *unread = &conn->unread;
 
     while (unread->len < frame_bytes) {
-        size_t wanted = MIN(frame_bytes, MAX(GROWTH * unread->len, SCRATCH_BYTES));
+        if (unread->len >= conn->allowed_bytes && !allow_more(conn, frame_bytes))
+            return;
 
-        if (wanted > unread->capacity) {
-            unread->data = xrealloc(unread->data, wanted);
-            unread->capacity = wanted;
-        }
-        size_t room = wanted - unread->len;
+        size_t room = conn->allowed_bytes - unread->len;
         size_t got = receive(conn, unread->data + unread->len, room);
         unread->len += got;
         if (got < room)
@@ -189,6 +246,23 @@ static void on_writable(evutil_socket_t fd, short what, void *argument)
     loop_post(conn->loop, &conn->task);
 }
 
+/* Reviews close those who do not read, but a burst could take any amount of memory before then. */
+static bool count_output(struct conn *conn, struct error *err)
+{
+    struct backlog *backlog = &conn->limits->output;
+    size_t before_bytes = conn->outbox.counted_bytes;
+
+    outbox_count(&conn->outbox, backlog);
+    size_t own_bytes = conn->outbox.counted_bytes;
+    if (own_bytes > MAX(before_bytes, 2 * SCRATCH_BYTES) &&
+        (backlog->bytes - own_bytes) / 2 > backlog->max_bytes)
+        return fail(err, ERR_POLICY_VIOLATION,
+                    "a response of %zu bytes has to wait, and unread ones already take twice "
+                    "queued.max.response.bytes",
+                    own_bytes);
+    return true;
+}
+
 static void service(struct task *task)
 {
     struct conn *conn = CONTAINER_OF(task, struct conn, task);
@@ -202,12 +276,14 @@ static void service(struct task *task)
     }
 
     enum outbox_state state = outbox_write(&conn->outbox, conn->socket, &err);
-    if (state == OUTBOX_BROKEN) {
+    if (state == OUTBOX_BROKEN || (conn->limits != NULL && !count_output(conn, &err))) {
         break_off(conn, &err);
         return;
     }
     if (state == OUTBOX_BLOCKED)
         event_add(&conn->writable, NULL);
+    if (conn->starved && allow_more(conn, large_frame_bytes(conn)))
+        event_add(&conn->readable, NULL);
     if (conn->holding) {
         deliver_unread(conn);
         if (conn->socket >= 0 && !conn->holding)
@@ -226,13 +302,55 @@ struct conn *conn_new(struct loop *loop, int socket, size_t frame_max_bytes,
                           .context = context,
                           .socket = socket,
                           .frame_max_bytes = frame_max_bytes,
-                          .task.run = service};
+                          .task.run = service,
+                          .claim = {.loop = loop, .granted = &conn->task}};
     setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
     event_assign(&conn->readable, loop_base(loop), socket, EV_READ | EV_PERSIST, on_readable, conn);
     event_assign(&conn->writable, loop_base(loop), socket, EV_WRITE, on_writable, conn);
     event_add(&conn->readable, NULL);
     return conn;
+}
+
+void conn_limit(struct conn *conn, struct conn_limits *limits)
+{
+    INVARIANT(conn->claim.lane == NULL);
+    if (conn->limits != NULL)
+        outbox_uncount(&conn->outbox, &conn->limits->output);
+    conn->limits = limits;
+}
+
+static bool has_stalled(struct pace *pace, bool under_way, uint64_t total_bytes, int64_t elapsed_ms)
+{
+    if (!under_way || total_bytes - pace->mark_bytes >= STRIDE_BYTES)
+        *pace = (struct pace){total_bytes, 0};
+    else
+        pace->since_ms += elapsed_ms;
+    return pace->since_ms >= STALL_MS;
+}
+
+enum conn_health conn_review(struct conn *conn, int64_t elapsed_ms)
+{
+    const struct conn_limits *limits = conn->limits;
+    const struct outbox *outbox = &conn->outbox;
+    uint64_t moved_bytes = conn->received_bytes + outbox->written_bytes;
+    bool quiet = moved_bytes == conn->reviewed_bytes && !conn->starved;
+    bool draws = conn->claim.lane != NULL && !conn->starved;
+    bool input_stalled =
+        has_stalled(&conn->input_pace, draws && !conn->holding, conn->received_bytes, elapsed_ms);
+    bool output_stalled = has_stalled(&conn->output_pace, outbox->counted_bytes > 0,
+                                      outbox->written_bytes, elapsed_ms);
+
+    conn->reviewed_bytes = moved_bytes;
+    conn->claimed_ms += draws ? elapsed_ms : 0;
+    if (draws && (input_stalled || conn->claimed_ms > limits->frame_max_ms) &&
+        budget_is_wanted(&limits->input, &conn->claim))
+        return CONN_HOGS_INPUT;
+    if (output_stalled &&
+        (backlog_lacks_memory(&limits->output) ||
+         (outbox->counted_spans > 0 && backlog_lacks_descriptors(&limits->output))))
+        return CONN_HOGS_OUTPUT;
+    return quiet ? CONN_QUIET : CONN_ACTIVE;
 }
 
 void conn_resume(struct conn *conn)

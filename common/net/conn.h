@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "common/net/loop.h"
+#include "common/net/budget.h"
+#include "common/net/outbox.h"
 #include "common/protocol/frame.h"
 
 struct conn;
@@ -21,6 +22,29 @@ struct conn_handler {
 
 struct conn *conn_new(struct loop *loop, int socket, size_t frame_max_bytes,
                       const struct conn_handler *handler, void *context);
+
+/* What the connections of clients share. */
+struct conn_limits {
+    struct budget input;
+    struct backlog output;
+    int64_t frame_max_ms; /* How long a frame may hold input that others wait for. */
+
+    /* Sees the start of a frame before it draws on `input`. It may lift the limits, or close. */
+    void (*on_large_frame)(void *context, struct slice head);
+};
+
+/* Holds it to the limits, or with NULL to none, as at first. Not while a frame draws on them. */
+void conn_limit(struct conn *conn, struct conn_limits *limits);
+
+enum conn_health {
+    CONN_ACTIVE,
+    CONN_QUIET,      /* No byte has moved, and not because we have stopped it for lack of room. */
+    CONN_HOGS_INPUT, /* For both: it holds what is in short supply, and is too slow to free it. */
+    CONN_HOGS_OUTPUT,
+};
+
+/* For one that has limits: how it has done since the last review, `elapsed_ms` ago. */
+enum conn_health conn_review(struct conn *conn, int64_t elapsed_ms);
 
 /* Sends what it can of the queued output and lets go, without calling on_close. Takes NULL. */
 void conn_close(struct conn *conn);

@@ -1,7 +1,7 @@
 #include "common/net/listener.h"
 
 #include "common/base/alloc.h"
-#include "common/base/logging.h"
+#include "common/base/logging_rare.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -28,7 +28,6 @@ struct listener {
     void *context;
     struct event readable;
     struct timer pause;
-    bool failing;
 };
 
 static int32_t port_of(const union address *address)
@@ -52,6 +51,23 @@ static struct address_text format_address(const union address *address)
         snprintf(out.text, sizeof out.text, "%s:%d", host, port_of(address));
     }
     return out;
+}
+
+struct address_text address_format(const struct sockaddr *address, socklen_t len)
+{
+    union address copy = {0};
+
+    memcpy(&copy, address, MIN(len, sizeof copy));
+    return format_address(&copy);
+}
+
+struct slice address_host(const struct address_text *address)
+{
+    const char *text = address->text;
+    size_t brackets = text[0] == '[';
+
+    return (struct slice){(const uint8_t *)text + brackets,
+                          (size_t)(strrchr(text, ':') - text) - 2 * brackets};
 }
 
 static void set_option(int socket, int level, int name, int value)
@@ -142,16 +158,13 @@ static void on_readable(evutil_socket_t fd, short what, void *argument)
 
         if (socket >= 0) {
             struct address_text text = format_address(&from);
-            listener->failing = false;
             listener->accept(listener->context, socket, &text);
         } else if (errno == EAGAIN) {
             return;
         } else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
             /* The connection stays in the backlog, so without a pause this would spin. */
-            if (!listener->failing)
-                LOG_WARN("cannot accept on %s: %s; new connections wait until others close",
-                         listener->address.text, strerror(errno));
-            listener->failing = true;
+            LOG_WARN_RARELY("cannot accept on %s: %s; new connections wait until others close",
+                            listener->address.text, strerror(errno));
             event_del(&listener->readable);
             timer_start(&listener->pause, PAUSE_MS);
             return;

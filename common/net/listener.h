@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "common/base/slice.h"
 #include "common/net/loop.h"
 
 #include <netinet/in.h>
@@ -15,6 +16,11 @@ struct listener;
 struct address_text {
     char text[INET6_ADDRSTRLEN + sizeof "[]:65535"];
 };
+
+struct address_text address_format(const struct sockaddr *address, socklen_t len);
+
+/* Without its port and brackets. */
+struct slice address_host(const struct address_text *address);
 
 struct listener_options {
     const char *host;          /* Empty for every interface. */

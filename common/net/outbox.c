@@ -53,10 +53,12 @@ static enum outbox_state write_bytes(struct outbox *outbox, int socket, size_t e
     if (sent < 0)
         return stopped(err);
     outbox->bytes_sent += (size_t)sent;
+    outbox->written_bytes += (size_t)sent;
     return outbox->bytes_sent == end ? OUTBOX_EMPTY : OUTBOX_BLOCKED;
 }
 
-static enum outbox_state write_span(struct file_span *span, int socket, struct error *err)
+static enum outbox_state write_span(struct outbox *outbox, struct file_span *span, int socket,
+                                    struct error *err)
 {
     /* The frame's length is already promised, so closing is the only way to take it back. */
     ssize_t sent =
@@ -69,6 +71,7 @@ static enum outbox_state write_span(struct file_span *span, int socket, struct e
         return OUTBOX_BROKEN;
     }
     span->len -= (size_t)sent;
+    outbox->written_bytes += (size_t)sent;
     return span->len == 0 ? OUTBOX_EMPTY : OUTBOX_BLOCKED;
 }
 
@@ -82,7 +85,7 @@ enum outbox_state outbox_write(struct outbox *outbox, int socket, struct error *
 
         state = write_bytes(outbox, socket, splice->position, MSG_MORE, err);
         if (state == OUTBOX_EMPTY)
-            state = write_span(splice->external, socket, err);
+            state = write_span(outbox, splice->external, socket, err);
         if (state != OUTBOX_EMPTY)
             return state;
         drop_first_span(outbox);
@@ -96,6 +99,28 @@ enum outbox_state outbox_write(struct outbox *outbox, int socket, struct error *
     queued->bytes.len = queued->splices.count = 0;
     outbox->bytes_sent = outbox->splices_sent = outbox->splices_adopted = 0;
     return OUTBOX_EMPTY;
+}
+
+static void count_as(struct outbox *outbox, struct backlog *backlog, size_t bytes, size_t spans)
+{
+    /* A fall wraps around, to the right sum. */
+    if (bytes != outbox->counted_bytes)
+        backlog->bytes += bytes - outbox->counted_bytes;
+    if (spans != outbox->counted_spans)
+        backlog->spans += spans - outbox->counted_spans;
+    outbox->counted_bytes = bytes;
+    outbox->counted_spans = spans;
+}
+
+void outbox_count(struct outbox *outbox, struct backlog *backlog)
+{
+    count_as(outbox, backlog, outbox->queued.bytes.len,
+             outbox->splices_adopted - outbox->splices_sent);
+}
+
+void outbox_uncount(struct outbox *outbox, struct backlog *backlog)
+{
+    count_as(outbox, backlog, 0, 0);
 }
 
 void outbox_free(struct outbox *outbox)

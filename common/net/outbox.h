@@ -13,7 +13,28 @@ struct outbox {
     size_t bytes_sent;
     size_t splices_sent;
     size_t splices_adopted;
+    uint64_t written_bytes; /* Ever. */
+    size_t counted_bytes;   /* For both, its part of a backlog. */
+    size_t counted_spans;
 };
+
+/* What all the outboxes whose sockets are full hold together. For any thread. */
+struct backlog {
+    size_t max_bytes;
+    size_t max_spans; /* Each may keep a descriptor open. */
+    _Atomic size_t bytes;
+    _Atomic size_t spans;
+};
+
+static inline bool backlog_lacks_memory(const struct backlog *backlog)
+{
+    return backlog->bytes > backlog->max_bytes;
+}
+
+static inline bool backlog_lacks_descriptors(const struct backlog *backlog)
+{
+    return backlog->spans > backlog->max_spans;
+}
 
 enum outbox_state {
     OUTBOX_EMPTY,
@@ -29,5 +50,10 @@ bool outbox_full(const struct outbox *outbox);
 
 /* Writes what the socket will take. */
 enum outbox_state outbox_write(struct outbox *outbox, int socket, struct error *err);
+
+/* Brings its part of the backlog up to date, after a write or before the end. An outbox whose
+ * socket takes all that it is given never touches the shared counts. */
+void outbox_count(struct outbox *outbox, struct backlog *backlog);
+void outbox_uncount(struct outbox *outbox, struct backlog *backlog);
 
 void outbox_free(struct outbox *outbox);

@@ -29,3 +29,6 @@ void compress_append_level(enum compression codec, int level, struct slice plain
 bool decompress(enum compression codec, struct slice packed, size_t max_bytes, struct buffer *out,
                 struct error *err);
 void decompress_release(struct buffer *out);
+
+/* All that this thread has ever decompressed, refused batches included: a measure of its work. */
+uint64_t decompress_total_bytes(void);

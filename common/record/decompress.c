@@ -19,6 +19,8 @@ enum {
     /* What a thread holds on to between batches. A default Java zstd stream needs 2.5 MiB. */
     SCRATCH_KEPT_BYTES = 4 << 20,
     ZSTD_KEPT_BYTES = 5 << 20,
+    /* Beyond this, output is only measured, and made again if it proves to be within the limit. */
+    ON_TRUST_BYTES = 16 << 20,
 
     GZIP_AT_FLAGS = 3,
     GZIP_FLAGS_RESERVED = 0xe0,
@@ -44,8 +46,11 @@ struct job {
     struct buffer *out;
     size_t max_bytes;
     struct error *err;
+    size_t kept_max_bytes;
+    size_t dropped_bytes;
 };
 
+static _Thread_local uint64_t total_bytes;
 static pthread_key_t decoders_key;
 static pthread_once_t decoders_once = PTHREAD_ONCE_INIT;
 
@@ -84,18 +89,30 @@ static bool damaged(struct job *job, const char *codec, const char *why)
 
 static bool check_size(struct job *job, size_t len)
 {
-    if (len > job->max_bytes)
+    if (job->dropped_bytes + len > job->max_bytes)
         return fail(job->err, ERR_MESSAGE_TOO_LARGE,
-                    "the batch decompresses to over %zu bytes; send smaller batches",
+                    "the batch decompresses to over %zu bytes, a limit that grows with "
+                    "max.message.bytes; send smaller batches",
                     job->max_bytes);
     return true;
+}
+
+/* Each decoder has its own copy of the history that it needs. */
+static void drop_if_large(struct job *job)
+{
+    if (job->out->len < job->kept_max_bytes)
+        return;
+    job->dropped_bytes += job->out->len;
+    job->out->len = 0;
 }
 
 /* How much a decoder may write next. One byte past the limit is enough to show that it is over. */
 static size_t make_room(struct job *job)
 {
-    size_t allowed = job->max_bytes + 1 - job->out->len;
+    drop_if_large(job);
 
+    size_t allowed =
+        MIN(job->max_bytes + 1 - job->dropped_bytes, job->kept_max_bytes) - job->out->len;
     buffer_reserve(job->out, MIN(allowed, ROOM_BYTES));
     return MIN(allowed, job->out->capacity - job->out->len);
 }
@@ -104,6 +121,7 @@ static bool advance(struct job *job, size_t consumed, size_t produced)
 {
     job->in = (struct slice){job->in.data + consumed, job->in.len - consumed};
     job->out->len += produced;
+    total_bytes += produced;
     return check_size(job, job->out->len);
 }
 
@@ -159,6 +177,8 @@ static bool read_snappy_block(struct job *job, struct slice block)
         return damaged(job, "snappy", "a block has no valid length");
     if (!check_size(job, job->out->len + len))
         return false;
+    drop_if_large(job);
+    total_bytes += len;
     if (snappy_uncompress(packed, block.len, (char *)buffer_extend(job->out, len), &len) !=
         SNAPPY_OK)
         return damaged(job, "snappy", "a block is not valid");
@@ -306,13 +326,24 @@ bool decompress(enum compression codec, struct slice packed, size_t max_bytes, s
                     "the batch names codec %u; the known ones are gzip, snappy, lz4 and zstd",
                     codec);
 
-    struct job job = {thread_decoders(), packed, out, max_bytes, err};
+    struct job job = {thread_decoders(), packed, out, max_bytes, err, ON_TRUST_BYTES, 0};
     *out = job.decoders->scratch;
     job.decoders->scratch = (struct buffer){0};
-    if (readers[codec](&job))
-        return true;
-    decompress_release(out);
-    return false;
+
+    bool ok = readers[codec](&job);
+    if (ok && job.dropped_bytes > 0) {
+        job = (struct job){job.decoders, packed, out, max_bytes, err, SIZE_MAX, 0};
+        out->len = 0;
+        ok = readers[codec](&job);
+    }
+    if (!ok)
+        decompress_release(out);
+    return ok;
+}
+
+uint64_t decompress_total_bytes(void)
+{
+    return total_bytes;
 }
 
 void decompress_release(struct buffer *out)

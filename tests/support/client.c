@@ -4,12 +4,16 @@
 #include "tests/support/ports.h"
 #include "tests/support/scenario.h"
 
+#include <arpa/inet.h>
+#include <errno.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 struct client {
     int fd;
     int port;
+    const char *id;
     int32_t last_correlation_id;
 };
 
@@ -18,15 +22,35 @@ static void close_socket(void *context)
     client_close(context);
 }
 
-struct client *client_connect(int port)
+static struct client *adopt(int fd, int port)
 {
     struct client *client = arena_alloc(test_arena(), sizeof *client);
 
-    *client = (struct client){.fd = port_connect(port), .port = port};
-    if (client->fd < 0)
+    if (fd < 0)
         FAIL("nothing listens on port %d", port);
+    *client = (struct client){.fd = fd, .port = port, .id = "test"};
     defer(close_socket, client);
     return client;
+}
+
+struct client *client_connect(int port)
+{
+    return adopt(port_connect(port), port);
+}
+
+struct client *client_connect_from(const char *address, int port)
+{
+    struct sockaddr_in from = {AF_INET, 0, {inet_addr(address)}};
+    struct sockaddr_in to = {AF_INET, htons(port), {inet_addr(LOOPBACK)}};
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    REQUIRE(fd >= 0 && bind(fd, (struct sockaddr *)&from, sizeof from) == 0);
+    return adopt(connect(fd, (struct sockaddr *)&to, sizeof to) == 0 ? fd : -1, port);
+}
+
+void client_set_id(struct client *client, const char *id)
+{
+    client->id = id;
 }
 
 void client_close(struct client *client)
@@ -40,6 +64,20 @@ void client_send_bytes(struct client *client, struct slice bytes)
 {
     if (send(client->fd, bytes.data, bytes.len, MSG_NOSIGNAL) != (ssize_t)bytes.len)
         FAIL("port %d hung up in the middle of a request", client->port);
+}
+
+struct slice client_offer_bytes(struct client *client, struct slice bytes)
+{
+    ssize_t sent = send(client->fd, bytes.data, bytes.len, MSG_NOSIGNAL | MSG_DONTWAIT);
+
+    if (sent < 0)
+        return errno == EAGAIN ? bytes : SLICE_EMPTY;
+    return (struct slice){bytes.data + sent, bytes.len - sent};
+}
+
+bool client_was_dropped(struct client *client)
+{
+    return poll(&(struct pollfd){.fd = client->fd, .events = POLLRDHUP}, 1, 0) == 1;
 }
 
 struct slice request_frame(const struct request_header *header, const void *request)
@@ -60,7 +98,7 @@ const struct request_header *client_send(struct client *client, enum api_key api
     header->api_key = api;
     header->api_version = version == NEWEST ? api_find(api)->version_max : version;
     header->correlation_id = ++client->last_correlation_id;
-    header->client_id = slice_of("test");
+    header->client_id = slice_of(client->id);
     client_send_bytes(client, request_frame(header, request));
     return header;
 }

@@ -14,6 +14,13 @@ enum {
 struct client;
 
 struct client *client_connect(int port);
+
+/* From another address of the loopback network, such as 127.0.0.2. */
+struct client *client_connect_from(const char *address, int port);
+
+/* The client id of its later requests, which is "test" at first. */
+void client_set_id(struct client *client, const char *id);
+
 void client_close(struct client *client);
 
 /* Returns the ticket with which to receive the response. */
@@ -32,6 +39,12 @@ bool client_hears_nothing(struct client *client);
 struct slice request_frame(const struct request_header *header, const void *request);
 void client_send_bytes(struct client *client, struct slice bytes);
 struct slice client_read_frame(struct client *client);
+
+/* Sends what the socket takes without waiting, and returns the rest; nothing if it has hung up. */
+struct slice client_offer_bytes(struct client *client, struct slice bytes);
+
+/* Without waiting or reading: whether the broker has closed or reset the connection. */
+bool client_was_dropped(struct client *client);
 
 /* Waits for the broker's next move: true if it hangs up, false if it answers. */
 bool client_is_dropped(struct client *client);

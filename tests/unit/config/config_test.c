@@ -164,6 +164,20 @@ Test(config, a_bad_value_names_its_line_its_key_and_what_is_allowed)
     assert_refused("zookeeper.connect=a:port", ":2: zookeeper.connect: 'a:port'");
 }
 
+Test(config, connection_overrides_are_hosts_with_counts)
+{
+    given("max.connections.per.ip=0\nmax.connections.per.ip.overrides=app:5, [::1]:0, fe80::2:7");
+    cr_assert_eq(config->connection_overrides.count, 3);
+    cr_assert_str_eq(config->connection_overrides.items[1].host, "::1");
+    cr_assert_str_eq(config->connection_overrides.items[2].host, "fe80::2");
+    cr_assert_eq(config->connection_overrides.items[2].connections, 7);
+
+    assert_refused("max.connections.per.ip.overrides=app", "use host:count");
+    assert_refused("max.connections.per.ip.overrides=app:-1", "use host:count");
+    assert_refused("max.connections.per.ip.overrides=:1", "use host:count");
+    assert_refused("max.connections.per.ip=0", "lets no client in");
+}
+
 Test(config, settings_that_contradict_each_other_are_refused)
 {
     assert_refused("broker.id=1\nnode.id=2", ":3: node.id: 2 differs from broker.id");

@@ -1,6 +1,7 @@
 /* producers_test.c - Idempotent producers. */
 #include "tests/unit/log/fixture.h"
 
+#include "broker/log/producers.h"
 #include "common/base/endian.h"
 
 LOG_SUITE(producers);
@@ -128,4 +129,25 @@ Test(producers, are_forgotten_after_a_day_idle_whatever_their_timestamps)
     stop_cleanly();
     cr_assert_eq(size_of(segment_name(5, ".snapshot").text), 10, "an empty one");
     cr_assert_lt(size_of(segment_name(2, ".snapshot").text), 0);
+}
+
+static enum error_code send_first_as(int64_t id)
+{
+    return offer((struct shape){.records = 1, .producer = &(struct batch_producer){id, 0, 0}},
+                 &appended);
+}
+
+Test(producers, full_log_refuses_newcomers_until_some_have_been_idle_for_half_an_hour)
+{
+    producers_set_limits(DAY_MS, 8);
+    for (int64_t id = 0; id < 8; id++)
+        cr_assert_eq(send_first_as(id), ERR_NONE);
+
+    wall_ms += 29 * 60 * 1000;
+    cr_assert_eq(send_first_as(8), ERR_POLICY_VIOLATION);
+    cr_assert(send_first_as(0) == ERR_NONE && appended.duplicate);
+
+    wall_ms += 2 * 60 * 1000;
+    cr_assert(send_first_as(8) == ERR_NONE && !appended.duplicate);
+    cr_assert(send_first_as(0) == ERR_NONE && appended.duplicate, "a retry keeps it alive");
 }

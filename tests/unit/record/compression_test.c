@@ -183,6 +183,29 @@ Test(compression, a_small_batch_that_inflates_to_gigabytes_is_too_large)
     buffer_free(&bomb);
 }
 
+Test(compression, what_is_too_large_to_take_on_trust_is_measured_first_in_every_codec)
+{
+    struct buffer text = given_text(10007);
+    struct buffer plain = {0};
+
+    while (plain.len < 20 << 20)
+        buffer_append(&plain, text.data, text.len);
+    for (int codec = COMPRESSION_GZIP; codec <= COMPRESSION_ZSTD; codec++) {
+        struct slice all = buffer_slice(&plain);
+        struct buffer packed = {0};
+        uint64_t before = decompress_total_bytes();
+
+        compress_append(codec, all, &packed);
+        cr_assert_eq(unpack(codec, buffer_slice(&packed), 17 << 20, all), ERR_MESSAGE_TOO_LARGE);
+        cr_assert_leq(decompress_total_bytes() - before, (17 << 20) + 1, "it stops at the limit");
+        cr_assert_eq(unpack(codec, buffer_slice(&packed), all.len - 1, all), ERR_MESSAGE_TOO_LARGE);
+        cr_assert_eq(unpack(codec, buffer_slice(&packed), all.len, all), ERR_NONE);
+        buffer_free(&packed);
+    }
+    buffer_free(&plain);
+    buffer_free(&text);
+}
+
 Test(compression, lent_bytes_survive_another_decompression)
 {
     struct buffer first, second;
