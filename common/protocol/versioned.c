@@ -17,8 +17,8 @@ void *versioned_decode(const struct schema *schema, int16_t flexible_since, stru
         return NULL;
     }
     struct slice rest = {bytes.data + sizeof version, bytes.len - sizeof version};
-    return codec_decode(schema, (struct layout){version, version >= flexible_since}, &rest, arena,
-                        err);
+    bool flexible = flexible_since != NEVER_FLEXIBLE && version >= flexible_since;
+    return codec_decode(schema, (struct layout){version, flexible}, &rest, arena, err);
 }
 
 struct slice versioned_encode(const struct schema *schema, int16_t version, const void *message,
