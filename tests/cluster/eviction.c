@@ -58,3 +58,15 @@ SCENARIO(eviction, a_new_controller_evicts_a_broker_that_died_with_the_last)
     CHECK_TEXT(znode_children("/brokers/ids"), "1");
     EVENTUALLY_TEXT(read_words(1, ORDERS), "a b");
 }
+
+/* The name may also have an IPv6 address, which the broker does not listen on. */
+SCENARIO(eviction, a_broker_that_is_advertised_by_name_is_evicted_too)
+{
+    CLUSTER(.brokers = 1);
+    broker_configure(2, textf("advertised.listeners=PLAINTEXT://localhost:%d", broker_port(2)));
+    broker_start(2);
+    broker_await_watched(2);
+
+    broker_kill(2);
+    EVENTUALLY_EQ(broker_epoch(2), -1);
+}
