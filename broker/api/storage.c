@@ -242,14 +242,20 @@ static void describe_dirs(struct request *request)
     if (sizes.count > 0)
         qsort(sizes.items, sizes.count, sizeof *sizes.items, compare_sizes);
 
+    size_t opened = replicas_dir_count(replicas), unread = replicas_unread_count(replicas);
     *response = (struct describe_log_dirs_response){
-        .results = MESSAGE_LIST(arena, log_dir_result, replicas_dir_count(replicas))};
-    for (size_t i = 0; i < response->results.count; i++) {
+        .results = MESSAGE_LIST(arena, log_dir_result, opened + unread)};
+    for (size_t i = 0; i < unread; i++) {
+        response->results.items[opened + i].path = slice_of(replicas_unread_path(replicas, i));
+        response->results.items[opened + i].error_code = ERR_KAFKA_STORAGE_ERROR;
+    }
+    for (size_t i = 0; i < opened; i++) {
         struct log_dir_result *result = &response->results.items[i];
         const struct log_dir *dir = replicas_dir(replicas, i);
 
         result->path = slice_of(log_dir_absolute_path(dir));
-        if (log_dir_space(dir, &result->total_bytes, &result->usable_bytes))
+        if (!replicas_dir_failed(replicas, i) &&
+            log_dir_space(dir, &result->total_bytes, &result->usable_bytes))
             result->topics = list_topics(dir, sizes, arena);
         else
             result->error_code = ERR_KAFKA_STORAGE_ERROR;

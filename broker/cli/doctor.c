@@ -3,6 +3,7 @@
 #include "broker/cli/output.h"
 #include "broker/cli/resources.h"
 #include "broker/cli/values.h"
+#include "broker/log/ballast.h"
 
 #include <inttypes.h>
 
@@ -17,6 +18,8 @@ enum check {
     CHECK_CONTROLLER,
     CHECK_BROKER_DOWN,
     CHECK_ADDRESS,
+    CHECK_DIR_OFFLINE,
+    CHECK_DIR_FULL,
     CHECK_OFFLINE,
     CHECK_BELOW_MINIMUM,
     CHECK_UNDER_REPLICATED,
@@ -42,6 +45,12 @@ static const struct {
                        "A broker cannot be reached from here at the address that it advertises.",
                        "Set advertised.listeners to an address of that broker that clients can "
                        "reach, or open the way to it."},
+    [CHECK_DIR_OFFLINE] =
+        {"directory-offline", "A log directory has failed, and serves nothing.",
+         "The broker's log says why. Repair or replace the disk, and restart it."},
+    [CHECK_DIR_FULL] = {"directory-full",
+                        "A log directory is at or near its reserve, where it refuses records.",
+                        "Delete records or topics, shorten their retention, or grow the disk."},
     [CHECK_OFFLINE] = {"offline", "Partitions have no leader, and cannot be read or written.",
                        "Start a broker that was in sync. If none can be, `rookery elect --unclean` "
                        "brings them back and loses records."},
@@ -127,6 +136,30 @@ static bool examine_process(struct doctor *doctor, const struct metadata_broker 
     return true;
 }
 
+static void examine_disks(struct doctor *doctor, int32_t id, struct described_config_list settings)
+{
+    struct describe_log_dirs_request request = {
+        .topics = MESSAGE_LIST(doctor->arena, topic_partitions, 0)};
+    struct error err;
+    const struct describe_log_dirs_response *found =
+        ask_broker(doctor, id, API_DESCRIBE_LOG_DIRS, &request, &err);
+    int64_t reserved_bytes;
+
+    if (found == NULL) {
+        output_complain("skipped the log directories of broker %d: %s", id, err.message);
+        return;
+    }
+    if (!slice_to_int64(settings_value(settings, "log.dir.reserved.bytes"), &reserved_bytes))
+        reserved_bytes = 0;
+    EACH(dir, found->results) {
+        if (dir->error_code != ERR_NONE)
+            NOTE(doctor, CHECK_DIR_OFFLINE, "broker %d: %.*s", id, SLICE_ARGS(dir->path));
+        else if (dir->total_bytes > 0 && dir->usable_bytes < ballast_resume_bytes(reserved_bytes))
+            NOTE(doctor, CHECK_DIR_FULL, "broker %d: %.*s has %" PRId64 " bytes free", id,
+                 SLICE_ARGS(dir->path), dir->usable_bytes);
+    }
+}
+
 static bool examine_broker(struct doctor *doctor, const struct metadata_broker *broker,
                            struct error *err)
 {
@@ -145,6 +178,7 @@ static bool examine_broker(struct doctor *doctor, const struct metadata_broker *
         error_prefix(err, "cannot read the settings of broker %d", id);
         return false;
     }
+    examine_disks(doctor, id, settings);
     if (slice_is(settings_value(settings, "unclean.leader.election.enable"), "true"))
         NOTE(doctor, CHECK_UNCLEAN, "broker %d", id);
     if (doctor->survey.brokers.count > 1 &&

@@ -92,7 +92,7 @@ static bool write_snapshots(struct log *log, struct error *err)
 /* From Linux 5.8 this reports each write error on the file system since `dir_fd` was opened. */
 static bool sync_together(const struct log *any, int dir_fd, struct error *err)
 {
-    return syncfs(dir_fd) == 0 || disk_fail(err, "sync the file system of", any->marks->dir);
+    return syncfs(dir_fd) == 0 || disk_fail_hard(err, "sync the file system of", any->marks->dir);
 }
 
 static bool close_together(struct log *const *logs, size_t count, int dir_fd, struct error *err)

@@ -34,6 +34,7 @@ struct cleaning {
     struct buffer input;
     struct buffer output;
     struct draft draft;
+    bool disk_failed; /* A write did, which unlike a bad batch is more than this log's trouble. */
     bool tombstones_expired; /* In the batch at hand. */
     bool kept_tombstone;
 };
@@ -197,6 +198,12 @@ static bool keeps_record(void *context, const struct record *record)
     return true;
 }
 
+static bool wrote(struct cleaning *c, bool ok)
+{
+    c->disk_failed |= !ok && c->err->code == ERR_KAFKA_STORAGE_ERROR;
+    return ok;
+}
+
 static bool write_output(struct cleaning *c)
 {
     struct segment *segment = c->draft.segment;
@@ -204,7 +211,7 @@ static bool write_output(struct cleaning *c)
 
     if (segment->size + (int64_t)rest.len > INT32_MAX)
         return fail(c->err, ERR_RECORD_LIST_TOO_LARGE, "the segment would grow past 2 GiB");
-    if (!segment_write(segment, rest, c->err))
+    if (!wrote(c, segment_write(segment, rest, c->err)))
         return false;
     while (rest.len > 0) {
         struct batch batch;
@@ -288,7 +295,8 @@ static bool fill_draft(struct cleaning *c, const struct source *sources, size_t 
         if (!read_source(c, &sources[i], clean_batch))
             return false;
     }
-    return write_output(c) && draft_finish(&c->draft, sources[count - 1].written_at_ms, c->err);
+    return write_output(c) &&
+           wrote(c, draft_finish(&c->draft, sources[count - 1].written_at_ms, c->err));
 }
 
 static bool clean_group(struct cleaning *c, const struct source *sources, size_t count)
@@ -306,7 +314,7 @@ static bool clean_group(struct cleaning *c, const struct source *sources, size_t
     ok = ok && fill_draft(c, sources, count);
     c->guard->claim(c->guard);
     ok = ok && goes_on(c) && swap_in(c, count, &taken);
-    if (!ok && c->draft.committed)
+    if (!ok && (c->draft.committed || c->disk_failed))
         c->guard->broken(c->guard, c->err);
     draft_close(&c->draft);
     c->guard->unclaim(c->guard);

@@ -21,8 +21,8 @@ struct log_guard {
     /* Keeps away flushes, truncations and the log's removal. It is taken before the mutex. */
     void (*claim)(struct log_guard *guard);
     void (*unclaim)(struct log_guard *guard);
-    /* Under the claim: a swap has stopped midway. Only loading the log again can finish it, and
-     * nothing may change its files until then. */
+    /* Under the claim: a write has failed, or a swap has stopped midway. Only loading the log again
+     * can finish that, and nothing may change its files until then. */
     void (*broken)(struct log_guard *guard, const struct error *why);
 };
 

@@ -55,8 +55,13 @@ static bool out_of_descriptors(void)
 
 void disk_set_error(struct error *err, const char *verb, const char *path)
 {
-    error_set_errno(err, out_of_descriptors() ? ERR_REPLICA_NOT_AVAILABLE : ERR_KAFKA_STORAGE_ERROR,
-                    "cannot %s %s", verb, path);
+    enum error_code code = ERR_KAFKA_STORAGE_ERROR;
+
+    if (out_of_descriptors())
+        code = ERR_REPLICA_NOT_AVAILABLE;
+    else if (errno == ENOSPC || errno == EDQUOT)
+        code = ERR_DISK_FULL;
+    error_set_errno(err, code, "cannot %s %s", verb, path);
 }
 
 int disk_open(const char *path, int flags)
@@ -133,7 +138,7 @@ bool disk_sync(const char *path, struct error *err)
 
     if (fd < 0)
         return disk_fail(err, "open", path);
-    bool ok = fsync(fd) == 0 || disk_fail(err, "sync", path);
+    bool ok = fsync(fd) == 0 || disk_fail_hard(err, "sync", path);
     close(fd);
     return ok;
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/base/buffer.h"
-#include "common/base/error.h"
+#include "common/base/disk_errors.h"
 
 #include <limits.h>
 
@@ -30,6 +30,11 @@ struct path path_at_offset(const char *dir, int64_t offset, const char *suffix);
 /* Fills in "cannot VERB PATH" and errno's text, and returns false. */
 #define disk_fail(err, verb, path) (disk_set_error(err, verb, path), false)
 void disk_set_error(struct error *err, const char *verb, const char *path);
+
+/* The same, where no lack of room or descriptors makes it safe to try again. A sync that has failed
+ * may have dropped its pages, and a second would report success. */
+#define disk_fail_hard(err, verb, path) \
+    fail_errno(err, ERR_KAFKA_STORAGE_ERROR, "cannot %s %s", verb, path)
 
 /* open(2), which gives up the cached descriptors rather than run out. */
 int disk_open(const char *path, int flags);

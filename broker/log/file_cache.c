@@ -255,7 +255,7 @@ bool cached_file_sync(struct cached_file *file, struct error *err)
 
     if (fd < 0)
         return false;
-    bool ok = fdatasync(fd) == 0 || disk_fail(err, "sync", file->path);
+    bool ok = fdatasync(fd) == 0 || disk_fail_hard(err, "sync", file->path);
     cached_file_unpin(file);
     return ok;
 }

@@ -46,7 +46,8 @@ static void add_active(struct log_flush *flush, struct log *log)
     flush->offset = active->end_offset;
     if (active->end_offset > log->flushed_offset)
         VEC_PUSH(flush->files, active->file);
-    if (!segment_write_indexes(active, &err))
+    /* With no room they stay in memory, and must not hold up what waits for the records. */
+    if (!segment_write_indexes(active, &err) && err.code != ERR_DISK_FULL)
         flush->early_failure = xmemdup(&err, sizeof err);
 }
 

@@ -4,11 +4,12 @@
  * Thread: it has no lock; the caller holds the partition's mutex. Workers call it, so nothing here
  *         waits for an fsync or a cold read unless it is marked "Blocks".
  *
- * An I/O error is ERR_KAFKA_STORAGE_ERROR. Running out of descriptors is ERR_REPLICA_NOT_AVAILABLE:
- * it leaves the log as it was, and says nothing about the disk.
+ * An I/O error is ERR_KAFKA_STORAGE_ERROR. Running out of descriptors is ERR_REPLICA_NOT_AVAILABLE,
+ * and out of room ERR_DISK_FULL: those leave the log whole, and the call may be made again.
  */
 #pragma once
 
+#include "common/base/disk_errors.h"
 #include "common/base/file_span.h"
 #include "common/base/uuid.h"
 #include "common/config/config.h"

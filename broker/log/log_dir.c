@@ -1,6 +1,7 @@
 /* log_dir.c - One of log.dirs: its lock, its identity, its checkpoints and the logs in it. */
 #include "broker/log/log_dir.h"
 
+#include "broker/log/ballast.h"
 #include "broker/log/disk.h"
 #include "broker/log/meta.h"
 #include "broker/log/recovery.h"
@@ -56,11 +57,11 @@ static bool take_lock(struct log_dir *dir, struct error *err)
         return true;
     if (errno != EAGAIN && errno != EACCES)
         return disk_fail(err, "lock", path.text);
-    return fail(err, ERR_KAFKA_STORAGE_ERROR,
+    return fail(err, ERR_INVALID_CONFIG,
                 "%s is locked: another broker is using it, or log.dirs lists it twice", dir->path);
 }
 
-static char *make_absolute(const char *path)
+char *log_dir_make_absolute(const char *path)
 {
     char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
     char *absolute = here != NULL ? xasprintf("%s/%s", here, path) : xstrdup(path);
@@ -72,14 +73,14 @@ static char *make_absolute(const char *path)
 struct log_dir *log_dir_open(const char *path, struct error *err)
 {
     if (path[0] == '\0' || strlen(path) > LOG_DIR_PATH_MAX) {
-        error_set(err, ERR_KAFKA_STORAGE_ERROR, "a log directory's path must have 1 to %d bytes",
+        error_set(err, ERR_INVALID_CONFIG, "a log directory's path must have 1 to %d bytes",
                   LOG_DIR_PATH_MAX);
         return NULL;
     }
 
     struct log_dir *dir = xmalloc(sizeof *dir);
     *dir = (struct log_dir){.path = xstrdup(path), .lock_fd = -1, .meta.broker_id = -1};
-    dir->absolute_path = make_absolute(path);
+    dir->absolute_path = log_dir_make_absolute(path);
     dir->loss.dir = dir->path;
     marks_init(&dir->marks, dir->path);
     pthread_mutex_init(&dir->checkpoint_mutex, NULL);
@@ -287,13 +288,19 @@ static bool survey_directory(struct loading *loading, struct error *err)
 
 static bool repair_directory(struct loading *loading, struct error *err)
 {
-    if (!note_signs_of_loss(loading, err) || !loss_mark_running(&loading->dir->loss, err))
+    if (!ballast_drop(loading->dir->path, err) || !note_signs_of_loss(loading, err) ||
+        !loss_mark_running(&loading->dir->loss, err))
         return false;
     EACH(path, loading->doomed) {
         if (!disk_remove_tree(*path, err))
             return false;
         LOG_INFO("removed the leftover %s", *path);
     }
+    if (loading->stop == STOP_CLEAN && loading->surveys.count > 0 &&
+        loading->high_watermarks.entries.count == 0)
+        LOG_WARN("%s/%s is missing or unusable; the high watermarks are learnt again from the "
+                 "replicas",
+                 loading->dir->path, checkpoint_names[CHECKPOINT_HIGH_WATERMARK]);
     if (loading->stop != STOP_CLEAN && loading->surveys.count > 0)
         LOG_INFO("%s was not stopped cleanly; checking its %zu logs", loading->dir->path,
                  loading->surveys.count);
@@ -443,4 +450,9 @@ bool log_dir_close_logs(struct log_dir *dir, struct log *const *logs, size_t cou
 bool log_dir_mark_clean(struct log_dir *dir, int64_t broker_epoch, struct error *err)
 {
     return loss_mark_clean(&dir->loss, broker_epoch, err);
+}
+
+bool log_dir_mark_failed(const struct log_dir *dir, struct error *err)
+{
+    return loss_mark_failed(&dir->loss, err);
 }

@@ -24,7 +24,11 @@ void log_files_set_limit(size_t count);
 /* Splits a log's directory name, "topic-partition". False if it is not one. */
 bool log_name_parse(const char *name, char topic[NAME_MAX + 1], int32_t *partition);
 
-/* Creates the directory if need be, locks it and reads meta.properties. */
+/* The caller frees the result. */
+char *log_dir_make_absolute(const char *path);
+
+/* Creates the directory if need be, locks it and reads meta.properties. A lock that is taken is
+ * ERR_INVALID_CONFIG, since the disk is not to blame. */
 struct log_dir *log_dir_open(const char *path, struct error *err);
 
 const char *log_dir_path(const struct log_dir *dir);
@@ -90,5 +94,9 @@ bool log_dir_close_logs(struct log_dir *dir, struct log *const *logs, size_t cou
 /* Leaves the mark that spares the next start its recovery. Every log must have closed without
  * error, and the checkpoints be written. */
 bool log_dir_mark_clean(struct log_dir *dir, int64_t broker_epoch, struct error *err);
+
+/* After a failed write or sync: has the next start count it as possibly lossy, even under this
+ * kernel. It may overlap any other call. */
+bool log_dir_mark_failed(const struct log_dir *dir, struct error *err);
 
 void log_dir_close(struct log_dir *dir);

@@ -54,7 +54,8 @@ bool loss_read(struct loss *loss, enum last_stop *stop, struct error *err)
 
     bool ok = disk_read(path_join(loss->dir, LOSS_FILE).text, &text, &found, err);
     if (ok && found) {
-        struct slice reason = buffer_slice(&text);
+        struct slice reason =
+            text.len > 0 ? buffer_slice(&text) : slice_of("an earlier start found signs of loss");
         reason.len = MIN(reason.len, (size_t)REASON_MAX_BYTES);
         free(loss->reason);
         loss->reason = slice_dup(reason);
@@ -78,6 +79,9 @@ bool loss_note(struct loss *loss, struct error *err, const char *format, ...)
     char *line = xasprintf("%s\n", reason);
     bool ok = disk_publish(loss->dir, LOSS_FILE, slice_of(line), err);
     free(line);
+    /* An empty file takes no room, and says as much as the next start needs. */
+    if (!ok && err->code == ERR_DISK_FULL)
+        ok = disk_publish(loss->dir, LOSS_FILE, SLICE_EMPTY, err);
     if (ok)
         loss->reason = xstrdup(reason);
     return ok;
@@ -102,8 +106,15 @@ bool loss_mark_running(const struct loss *loss, struct error *err)
     read_kernel_boot_id(&boot_id);
     bool ok = disk_replace(path_join(loss->dir, BOOT_ID_FILE).text, buffer_slice(&boot_id), err);
     buffer_free(&boot_id);
+    if (!ok && err->code == ERR_DISK_FULL)
+        ok = loss_mark_failed(loss, err);
     return ok && disk_remove(path_join(loss->dir, CLEAN_FILE).text, err) &&
            disk_sync(loss->dir, err);
+}
+
+bool loss_mark_failed(const struct loss *loss, struct error *err)
+{
+    return disk_remove(path_join(loss->dir, BOOT_ID_FILE).text, err);
 }
 
 bool loss_mark_clean(const struct loss *loss, int64_t broker_epoch, struct error *err)

@@ -27,3 +27,7 @@ bool loss_forget(struct loss *loss, struct error *err);
 /* Wipes out how the last run ended, so whatever that implies must have been noted. */
 bool loss_mark_running(const struct loss *loss, struct error *err);
 bool loss_mark_clean(const struct loss *loss, int64_t broker_epoch, struct error *err);
+
+/* Makes the next start take this run's end for a power cut. It needs no room and no sync: it is
+ * lost only with the kernel, which comes to the same. */
+bool loss_mark_failed(const struct loss *loss, struct error *err);

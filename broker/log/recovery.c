@@ -118,7 +118,10 @@ static bool rebuild_segment(struct log *log, size_t number, bool flushed,
     if (damage.code == ERR_NONE && flushed)
         LOG_WARN("rebuilt the missing or damaged indexes of %s", cached_file_path(segment->file));
     log->names_unsynced = true;
-    return segment_seal(segment, err) && (!flushed || segment_sync(segment, err));
+    /* The active segment's entries can wait in memory until there is room. */
+    if (!segment_seal(segment, err))
+        return segment == log_active(log) && err->code == ERR_DISK_FULL;
+    return !flushed || segment_sync(segment, err);
 }
 
 /* Sets `*trusted` to the number of segments at the log's start that were not in doubt. */

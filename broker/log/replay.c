@@ -21,6 +21,8 @@ bool log_replay(struct log *log, int64_t from_offset, int64_t to_offset,
             if (batch_end_offset(&scan.batch) > to_offset)
                 return true;
             visit(context, &scan.batch);
+            if (batch_end_offset(&scan.batch) == to_offset)
+                return true; /* The next header may be the damage that is being cut off. */
         }
         if (step != SCAN_END)
             return segment_scan_result(&scan, step) == READ_DONE;

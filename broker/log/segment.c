@@ -88,7 +88,7 @@ bool segment_write(struct segment *segment, struct slice batches, struct error *
     bool ok = file_write_at(fd, batches.data, batches.len, segment->size) ||
               disk_fail(err, "write", path);
     if (!ok && ftruncate(fd, segment->size) != 0)
-        disk_set_error(err, "undo a failed write to", path);
+        ok = disk_fail_hard(err, "undo a failed write to", path);
     cached_file_unpin(segment->file);
     return ok;
 }

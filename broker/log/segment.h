@@ -18,6 +18,12 @@ enum {
     SEGMENT_FILES = 3,
 };
 
+/* Between two batches. */
+struct segment_place {
+    int64_t position;
+    int64_t offset; /* Where the one before ends. */
+};
+
 struct segment {
     int64_t base_offset;
     int64_t end_offset; /* The base, while it is empty. */
@@ -35,6 +41,8 @@ struct segment {
     int32_t last_epoch;           /* Of the last batch. */
     bool modified;                /* One of its files may be unsynced. */
     bool index_damaged;           /* A look-up met an entry that the log does not bear out. */
+    bool damaged;                 /* A scrub found a bad batch, at the place below. */
+    struct segment_place damage;
 };
 
 /* A record is as old as its timestamp says, but no younger than its arrival. */

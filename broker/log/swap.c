@@ -52,7 +52,7 @@ bool draft_finish(struct draft *draft, int64_t written_at_ms, struct error *err)
 static bool sync_names(const struct draft *draft, struct error *err)
 {
     return fsync(draft->dir_fd) == 0 ||
-           disk_fail(err, "sync the directory of", cached_file_path(draft->segment->file));
+           disk_fail_hard(err, "sync the directory of", cached_file_path(draft->segment->file));
 }
 
 static bool change_suffix(const struct draft *draft, const char *from, const char *to,

@@ -26,6 +26,10 @@ static bool find_cut(struct log *log, int64_t offset, struct cut *out, struct er
     *out = (struct cut){number, segment->size, segment->end_offset};
     if (offset >= segment->end_offset)
         return true;
+    if (segment->damaged && offset == segment->damage.offset) {
+        *out = (struct cut){number, segment->damage.position, offset};
+        return true;
+    }
     if (segment_seek(segment, offset, &reading, &scan) != READ_DONE)
         return false;
     out->position = scan.position;
@@ -51,18 +55,12 @@ static bool cut_files(struct log *log, struct cut cut, struct error *err)
         return false;
     if (!segment_cut(segment, cut.position, cut.offset, log->config.index_interval_bytes, err))
         return false;
+    segment->damaged &= segment->damage.position < cut.position;
     log->flushed_offset = MIN(log->flushed_offset, segment->end_offset);
     log->start_offset = MIN(log->start_offset, segment->end_offset);
     epochs_truncate(&log->epochs, segment->end_offset);
     /* If a gap lay before the cut, the log now ends below it. */
     return log_drop_snapshots_after(log, segment->end_offset, err);
-}
-
-static bool make_durable(struct log *log, struct error *err)
-{
-    log_mark_start(log);
-    return marks_lower(log->marks, &log->identity, log_end_offset(log), err) &&
-           log_flush(log, LOG_FLUSH_ALL, err);
 }
 
 /* Once files have changed, even a lack of descriptors does not leave the log as it was. */
@@ -71,6 +69,14 @@ static bool fail_midway(const struct log *log, struct error *err)
     error_prefix(err, "truncating %s", log->path);
     err->code = ERR_KAFKA_STORAGE_ERROR;
     return false;
+}
+
+/* A flush that finds no room leaves only what a later one, or recovery, makes up for. */
+static bool make_durable(struct log *log, struct error *err)
+{
+    log_mark_start(log);
+    return marks_lower(log->marks, &log->identity, log_end_offset(log), err) &&
+           (log_flush(log, LOG_FLUSH_ALL, err) || err->code == ERR_DISK_FULL);
 }
 
 bool log_truncate(struct log *log, int64_t offset, struct error *err)

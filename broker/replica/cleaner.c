@@ -31,13 +31,19 @@ static struct partition *partition_of(struct log_guard *calls)
     return CONTAINER_OF(calls, struct guard, calls)->partition;
 }
 
+/* A rewrite could carry a damaged header into a segment that is not known to be damaged. */
+static bool may_compact(const struct partition *p)
+{
+    return partition_may_shrink(p) && !p->damaged;
+}
+
 static int64_t lock(struct log_guard *calls)
 {
     struct guard *guard = CONTAINER_OF(calls, struct guard, calls);
     struct partition *p = guard->partition;
 
     partition_lock(p);
-    return partition_may_shrink(p) && !guard->cleaner->stopping ? p->replica.high_watermark : -1;
+    return may_compact(p) && !guard->cleaner->stopping ? p->replica.high_watermark : -1;
 }
 
 static void unlock(struct log_guard *calls)
@@ -57,7 +63,10 @@ static void unclaim(struct log_guard *calls)
 
 static void on_broken(struct log_guard *calls, const struct error *err)
 {
-    store_check_error(partition_of(calls)->store, err);
+    struct error why = *err;
+
+    why.code = ERR_KAFKA_STORAGE_ERROR; /* Even if it only lacked room. */
+    store_check_error(partition_of(calls)->store, &why);
 }
 
 static void report(struct partition *p, enum compaction_result result,
@@ -67,7 +76,8 @@ static void report(struct partition *p, enum compaction_result result,
         LOG_INFO(PARTITION_FORMAT ": compacted %" PRId64 " bytes to %" PRId64, PARTITION_ARGS(p),
                  round->bytes_before, round->bytes_after);
         store_write_marks_soon(p->store);
-    } else if (result == COMPACTION_FAILED && err->code == ERR_REPLICA_NOT_AVAILABLE) {
+    } else if (result == COMPACTION_FAILED &&
+               (err->code == ERR_REPLICA_NOT_AVAILABLE || err->code == ERR_DISK_FULL)) {
         LOG_WARN(PARTITION_FORMAT ": cannot compact, and will try again: %s", PARTITION_ARGS(p),
                  err->message);
     } else if (result == COMPACTION_FAILED) {
@@ -109,7 +119,7 @@ static double assess(struct partition *p, int64_t wall_ms)
     double need = 0;
 
     partition_lock(p);
-    if (partition_may_shrink(p) && !p->uncleanable && cleanup_allows(&p->config, CLEANUP_COMPACT) &&
+    if (may_compact(p) && !p->uncleanable && cleanup_allows(&p->config, CLEANUP_COMPACT) &&
         log_roll_overdue(p->log, wall_ms, &err)) {
         if (log_has_unflushed_segments(p->log))
             partition_flush_soon(&p->background_flush);

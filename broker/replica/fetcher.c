@@ -340,11 +340,31 @@ static void ask_offset(struct fetcher *fetcher, struct followed *f, int64_t time
 
 /* Fetching ------------------------------------------------------------------------------------ */
 
+static void take_records(struct fetcher *fetcher, struct followed *f,
+                         const struct fetch_partition_result *result)
+{
+    struct error err;
+    enum follow_result outcome =
+        partition_replicate(f->partition, f->leader_epoch, f->offset, result->records.bytes,
+                            result->high_watermark, result->log_start_offset, &err);
+
+    if (outcome == FOLLOW_FAILED) {
+        rest(fetcher, f, err.code, err.message);
+    } else if (outcome == FOLLOW_MEND) {
+        start_cut(fetcher, f, (struct cut){.kind = CUT_DAMAGED});
+    } else {
+        if (result->records.bytes.len > 0 || result->log_start_offset > f->start_offset) {
+            f->complaint = ERR_NONE;
+            set_state(fetcher, f, MOVED);
+        }
+        pay(fetcher, f, result);
+    }
+}
+
 static void take_result(struct fetcher *fetcher, struct followed *f,
                         const struct fetch_partition_result *result)
 {
     const struct fetch_diverging_epoch *diverging = &result->diverging_epoch;
-    struct error err;
 
     if (result->error_code == ERR_OFFSET_OUT_OF_RANGE) {
         set_state(fetcher, f, LOST);
@@ -352,16 +372,8 @@ static void take_result(struct fetcher *fetcher, struct followed *f,
         rest(fetcher, f, result->error_code, error_name(result->error_code));
     } else if (diverging->end_offset >= 0) {
         start_cut(fetcher, f, (struct cut){CUT_DIVERGED, diverging->epoch, diverging->end_offset});
-    } else if (partition_replicate(f->partition, f->leader_epoch, f->offset, result->records.bytes,
-                                   result->high_watermark, result->log_start_offset,
-                                   &err) == FOLLOW_FAILED) {
-        rest(fetcher, f, err.code, err.message);
     } else {
-        if (result->records.bytes.len > 0 || result->log_start_offset > f->start_offset) {
-            f->complaint = ERR_NONE;
-            set_state(fetcher, f, MOVED);
-        }
-        pay(fetcher, f, result);
+        take_records(fetcher, f, result);
     }
 }
 

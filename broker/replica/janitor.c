@@ -10,6 +10,7 @@ struct janitor {
     struct replicas *replicas;
     struct loop *loop;
     struct task start;
+    struct task hurry;
     struct timer interval;
     struct pile *piles;
     _Atomic bool stopping;
@@ -79,8 +80,12 @@ static bool expire(struct janitor *janitor, struct partition *p, int64_t wall_ms
 {
     deleted_files deleted = {0};
 
-    if (!log_roll_expired(p->log, p->replica.high_watermark, wall_ms, err) ||
-        (log_has_unflushed_segments(p->log) && !partition_flush(p, LOG_FLUSH_ROLLED, err)))
+    /* With no room for a roll or a flush, the segments that need neither still go. */
+    if (!log_roll_expired(p->log, p->replica.high_watermark, wall_ms, err) &&
+        err->code != ERR_DISK_FULL)
+        return false;
+    if (log_has_unflushed_segments(p->log) && !partition_flush(p, LOG_FLUSH_ROLLED, err) &&
+        err->code != ERR_DISK_FULL)
         return false;
     if (!is_due(p, wall_ms))
         return true;
@@ -98,7 +103,7 @@ static bool expire(struct janitor *janitor, struct partition *p, int64_t wall_ms
                  PARTITION_ARGS(p), size_bytes, start_offset);
     partition_lock(p);
     log_expire_end(p->log, removal);
-    janitor_unlink_later(janitor, deleted, p->config.file_delete_delay_ms);
+    janitor_unlink_later(janitor, deleted, p->store->full ? 0 : p->config.file_delete_delay_ms);
     return ok;
 }
 
@@ -136,6 +141,25 @@ static void on_interval(struct timer *timer)
     timer_start(timer, janitor->replicas->node->config->retention_check_interval_ms);
 }
 
+static void hurry(struct task *task)
+{
+    struct janitor *janitor = CONTAINER_OF(task, struct janitor, hurry);
+    partition_list partitions = replicas_list(janitor->replicas);
+    struct pile *pile, *next;
+
+    DL_FOREACH_SAFE(janitor->piles, pile, next)
+        unlink_pile(&pile->due);
+    EACH(partition, partitions)
+        if (!janitor->stopping && (*partition)->store->full)
+            janitor_check(janitor, *partition);
+    partition_list_free(&partitions);
+}
+
+void janitor_hurry(struct janitor *janitor)
+{
+    loop_post(janitor->loop, &janitor->hurry);
+}
+
 static void start(struct task *task)
 {
     struct janitor *janitor = CONTAINER_OF(task, struct janitor, start);
@@ -148,8 +172,10 @@ struct janitor *janitor_start(struct replicas *replicas)
 {
     struct janitor *janitor = xmalloc(sizeof *janitor);
 
-    *janitor = (struct janitor){
-        .replicas = replicas, .loop = loop_new("janitor", LOOP_BLOCKING), .start.run = start};
+    *janitor = (struct janitor){.replicas = replicas,
+                                .loop = loop_new("janitor", LOOP_BLOCKING),
+                                .start.run = start,
+                                .hurry.run = hurry};
     loop_post(janitor->loop, &janitor->start);
     return janitor;
 }

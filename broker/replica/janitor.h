@@ -19,5 +19,9 @@ void janitor_stop(struct janitor *janitor);
 /* Blocks. Applies retention to one partition now, unless that is being compacted. */
 void janitor_check(struct janitor *janitor, struct partition *partition);
 
+/* Soon unlinks every file that is waiting, and applies retention in the directories that are full.
+ */
+void janitor_hurry(struct janitor *janitor);
+
 /* Takes over the list. */
 void janitor_unlink_later(struct janitor *janitor, deleted_files files, int64_t delay_ms);

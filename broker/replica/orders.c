@@ -90,15 +90,21 @@ static bool await_settings(const struct orders *orders, struct leader_and_isr_to
 /* LeaderAndIsr -------------------------------------------------------------------------------- */
 
 static struct partition *find_or_create(struct orders *orders,
-                                        const struct leader_and_isr_topic *topic, int32_t index,
+                                        const struct leader_and_isr_topic *topic,
+                                        const struct leader_and_isr_partition *order,
                                         struct error *err)
 {
-    struct partition *partition = replicas_peek(orders->replicas, topic->name, index);
+    struct partition *partition = replicas_peek(orders->replicas, topic->name, order->index);
 
+    if (partition == NULL && !order->is_new && replicas_unread_count(orders->replicas) > 0) {
+        error_set(err, ERR_KAFKA_STORAGE_ERROR, "its log may be in a directory that is offline");
+        return NULL;
+    }
     if (partition == NULL)
         return replicas_create(orders->replicas, topic->name,
-                               (struct partition_id){topic->topic_id, index}, err);
-    if (uuid_is_zero(topic->topic_id) || uuid_equal(topic->topic_id, partition->id.topic_id))
+                               (struct partition_id){topic->topic_id, order->index}, err);
+    if (partition->store->failed || uuid_is_zero(topic->topic_id) ||
+        uuid_equal(topic->topic_id, partition->id.topic_id))
         return partition;
     if (uuid_is_zero(partition->id.topic_id))
         return replicas_adopt_topic_id(orders->replicas, partition, topic->topic_id, err)
@@ -116,7 +122,7 @@ static struct partition *find_or_create(struct orders *orders,
 }
 
 static enum error_code obey(struct orders *orders, const struct leader_and_isr_topic *topic,
-                            const struct leader_and_isr_partition *order)
+                            const struct leader_and_isr_partition *order, bool *obeyed)
 {
     struct replica blank = replica_new(orders->node->id, 0, 0);
     enum error_code code = replica_check_order(&blank, order);
@@ -127,18 +133,24 @@ static enum error_code obey(struct orders *orders, const struct leader_and_isr_t
     if (code != ERR_NONE)
         return code;
 
-    struct partition *partition = find_or_create(orders, topic, order->index, &err);
+    struct partition *partition = find_or_create(orders, topic, order, &err);
     if (partition == NULL) {
         LOG_ERROR("%.*s-%d is not served: %s", SLICE_ARGS(topic->name), order->index, err.message);
         return err.code;
     }
+    if (partition->store->failed)
+        return ERR_KAFKA_STORAGE_ERROR;
     if (!partition->configured)
         configure(orders, partition, 0);
 
     code = partition_obey(partition, order);
     if (code == ERR_NONE)
         replicas_route(orders->replicas, partition);
-    return code;
+    *obeyed = code == ERR_NONE;
+
+    /* Also for an order that is no news, which is how the controller asks. */
+    enum error_code health = partition_condition(partition);
+    return health != ERR_NONE ? health : code;
 }
 
 struct leader_and_isr_response *orders_leader_and_isr(struct orders *orders,
@@ -177,15 +189,16 @@ struct leader_and_isr_response *orders_leader_and_isr(struct orders *orders,
         response->topics.items[i] = (struct leader_and_isr_topic_result){
             topic->topic_id, {result, topic->partitions.count}};
         EACH(order, topic->partitions) {
-            enum error_code code = obey(orders, topic, order);
+            bool obeyed = false;
+            enum error_code code = obey(orders, topic, order, &obeyed);
 
             *result++ =
                 (struct leader_and_isr_partition_result){topic->name, order->index, (int16_t)code};
             /* The controller repeats a request that failed as a whole, and only that. */
             if (code == ERR_REPLICA_NOT_AVAILABLE)
                 response->error_code = (int16_t)code;
-            leading += code == ERR_NONE && order->leader == orders->node->id;
-            following += code == ERR_NONE && order->leader != orders->node->id;
+            leading += obeyed && order->leader == orders->node->id;
+            following += obeyed && order->leader != orders->node->id;
         }
     }
     replicas_commit_routes(orders->replicas);
@@ -270,7 +283,7 @@ static enum error_code stop(struct stopping *stopping, struct slice topic,
     if (!partition_stop(partition, order.leader_epoch))
         return ERR_FENCED_LEADER_EPOCH;
     replicas_route(replicas, partition);
-    if (!order.delete_partition || partition->doomed)
+    if (!order.delete_partition || partition->doomed || partition->store->failed)
         return ERR_NONE;
     if (!id_was_named(stopping, partition)) {
         LOG_WARN(PARTITION_FORMAT

@@ -2,6 +2,7 @@
 #include "broker/replica/partition_private.h"
 #include "broker/replica/proposer.h"
 #include "common/base/clock.h"
+#include "common/base/topic_name.h"
 
 void partition_retain(struct partition *p)
 {
@@ -184,16 +185,20 @@ struct partition *partition_new(struct store *store, struct proposer *proposer, 
     return p;
 }
 
-static void lock_whole(struct partition *p)
+void partition_lock_whole(struct partition *p)
 {
     partition_lock(p);
+    if (!p->cutting)
+        return;
+    loop_excuse(true); /* If the cut is stuck, its own thread shows that. */
     while (p->cutting)
         pthread_cond_wait(&p->cut_done, &p->mutex);
+    loop_excuse(false);
 }
 
 void partition_configure(struct partition *p, const struct topic_config *config)
 {
-    lock_whole(p);
+    partition_lock_whole(p);
     log_configure(p->log, config);
     if (config->flush_ms != p->config.flush_ms)
         p->flush_at_ms = NEVER;
@@ -233,18 +238,38 @@ static void wake_after_change(struct partition *p)
 
 enum error_code partition_obey(struct partition *p, const struct leader_and_isr_partition *order)
 {
-    lock_whole(p);
+    partition_lock_whole(p);
     enum error_code code = replica_check_order(&p->replica, order);
     if (code == ERR_NONE) {
         p->tenure += order->leader == p->replica.self && p->replica.role != ROLE_LEADER;
         if (order->leader == p->replica.self && order->leader_epoch != p->replica.leader_epoch)
             log_begin_epoch(p->log, order->leader_epoch);
+        if (order->leader_epoch != p->replica.leader_epoch)
+            partition_consider_mending(p, order);
         partition_act(p, replica_obey(&p->replica, order, clock_monotonic_ms()));
         wake_after_change(p);
         partition_note_stored(p);
     }
     partition_unlock(p);
     return code;
+}
+
+enum error_code partition_condition(struct partition *p)
+{
+    partition_lock(p);
+    bool damaged = p->damaged;
+    partition_unlock(p);
+    if (p->store->failed)
+        return ERR_KAFKA_STORAGE_ERROR;
+    if (damaged)
+        return ERR_LOG_DAMAGED;
+    return p->store->full ? ERR_DISK_FULL : ERR_NONE;
+}
+
+bool partition_check_room(const struct partition *p, struct error *err)
+{
+    return !p->store->full || topic_name_is_internal(p->topic) ||
+           fail(err, ERR_DISK_FULL, "the disk of broker %d is full", p->replica.self);
 }
 
 static void stop(struct partition *p)
@@ -263,7 +288,7 @@ void partition_step_down(struct partition *p)
 
 bool partition_stop(struct partition *p, int32_t leader_epoch)
 {
-    lock_whole(p);
+    partition_lock_whole(p);
     bool current = leader_epoch < 0 || leader_epoch >= p->replica.leader_epoch;
     if (current)
         stop(p);

@@ -34,6 +34,7 @@ bool partition_flush(struct partition *p, enum log_flush_scope scope, struct err
         store_check_error(p->store, err);
     partition_lock(p);
     log_flush_end(p->log, plan);
+    p->flush_starved = !ok && err->code == ERR_DISK_FULL;
 
     if (p->flushed_offset != log_flushed_offset(p->log))
         store_touch(p->store, CHECKPOINT_RECOVERY_POINT);
@@ -69,9 +70,19 @@ void partition_flush_soon(struct flusher *flusher)
     /* After a failed fsync a second one would report success for pages that were dropped. */
     if (flusher->queued || p->store->failed)
         return;
+    if (flusher == &p->background_flush && p->flush_starved && p->store->full)
+        return;
     flusher->queued = true;
     flusher->task.run = run_flusher;
     partition_retain(p);
     loop_post(flusher == &p->prompt_flush ? p->store->prompt : p->store->background,
               &flusher->task);
+}
+
+void partition_resume_flushing(struct partition *p)
+{
+    partition_lock(p);
+    if (p->flush_starved)
+        partition_flush_soon(&p->background_flush);
+    partition_unlock(p);
 }

@@ -24,6 +24,11 @@ static bool is_current(const struct partition *p, int32_t leader_epoch)
     return replica_follows(&p->replica, leader_epoch) && !p->cutting && !p->store->failed;
 }
 
+static int64_t fetch_offset(const struct partition *p)
+{
+    return p->mending ? p->proven_offset : p->replica.end_offset;
+}
+
 enum follow_result partition_fetch_position(struct partition *p, int32_t leader_epoch,
                                             struct watch *watch, struct fetch_partition *out)
 {
@@ -38,16 +43,20 @@ enum follow_result partition_fetch_position(struct partition *p, int32_t leader_
     } else {
         out->index = p->index;
         out->current_leader_epoch = leader_epoch;
-        out->fetch_offset = p->replica.end_offset;
-        out->last_fetched_epoch = log_epoch_at(p->log, p->replica.end_offset - 1);
+        out->fetch_offset = fetch_offset(p);
+        out->last_fetched_epoch = log_epoch_at(p->log, out->fetch_offset - 1);
         out->log_start_offset = log_start_offset(p->log);
     }
     partition_unlock(p);
     return result;
 }
 
-static void adopt_start(struct partition *p, int64_t offset)
+static void adopt_bounds(struct partition *p, int64_t high_watermark, int64_t start_offset)
 {
+    if (replica_learn_high_watermark(&p->replica, high_watermark))
+        store_touch(p->store, CHECKPOINT_HIGH_WATERMARK);
+
+    int64_t offset = MIN(start_offset, p->replica.high_watermark);
     if (offset <= log_start_offset(p->log))
         return;
     log_raise_start(p->log, offset);
@@ -60,25 +69,34 @@ enum follow_result partition_replicate(struct partition *p, int32_t leader_epoch
                                        int64_t start_offset, struct error *err)
 {
     enum follow_result result = FOLLOW_DONE;
+    bool written = true;
 
-    if (!batches_verify(&batches, err))
+    if (!batches_verify(&batches, err)) {
+        error_prefix(err, "what it sent from offset %" PRId64 " is damaged, and was not stored",
+                     offset);
         return FOLLOW_FAILED;
+    }
 
     partition_lock(p);
-    if (!is_current(p, leader_epoch) || offset != p->replica.end_offset) {
+    if (!is_current(p, leader_epoch) || offset != fetch_offset(p)) {
         result = FOLLOW_STALE;
-    } else if (batches.len > 0) {
-        if (!log_append_as_follower(p->log, batches, clock_wall_ms(), err))
+    } else if (p->mending) {
+        result = partition_prove(p, batches, high_watermark, err);
+    } else {
+        if (batches.len > 0 && !partition_check_room(p, err)) {
             result = FOLLOW_FAILED;
-        partition_note_stored(p);
+        } else if (batches.len > 0) {
+            written = log_append_as_follower(p->log, batches, clock_wall_ms(), err);
+            result = written ? FOLLOW_DONE : FOLLOW_FAILED;
+            partition_note_stored(p);
+        }
+        /* Also on a full disk, where the leader's start may be what makes room. */
+        if (result == FOLLOW_DONE || err->code == ERR_DISK_FULL)
+            adopt_bounds(p, high_watermark, start_offset);
     }
-    if (result == FOLLOW_DONE && replica_learn_high_watermark(&p->replica, high_watermark))
-        store_touch(p->store, CHECKPOINT_HIGH_WATERMARK);
-    if (result == FOLLOW_DONE)
-        adopt_start(p, MIN(start_offset, p->replica.high_watermark));
     partition_unlock(p);
 
-    if (result == FOLLOW_FAILED)
+    if (!written)
         store_check_error(p->store, err);
     return result;
 }
@@ -91,6 +109,10 @@ static void log_cut(const struct partition *p, struct cut cut, int64_t offset)
         LOG_WARN(PARTITION_FORMAT ": starting again at offset %" PRId64
                                   ", where the log of broker %d starts; ours ended at %" PRId64,
                  PARTITION_ARGS(p), offset, replica->leader, replica->end_offset);
+    else if (cut.kind == CUT_DAMAGED)
+        LOG_WARN(PARTITION_FORMAT ": cutting the damaged log from offset %" PRId64 " to %" PRId64
+                                  ", to fetch it again from broker %d",
+                 PARTITION_ARGS(p), replica->end_offset, offset, replica->leader);
     else if (offset < replica->high_watermark)
         LOG_WARN(PARTITION_FORMAT ": truncating from offset %" PRId64 " to %" PRId64
                                   ", below the high watermark %" PRId64
@@ -109,6 +131,18 @@ static bool cut_log(struct partition *p, struct cut cut, bool *receded, struct e
 {
     int64_t offset = cut.offset;
 
+    /* What the leader has deleted need not be proved. */
+    if (p->mending && cut.kind == CUT_BEHIND && offset <= p->replica.end_offset) {
+        if (offset > p->proven_offset && offset < p->replica.high_watermark) {
+            p->proven_offset = offset;
+            return true;
+        }
+        cut.kind = offset > p->proven_offset ? CUT_DAMAGED : CUT_BEHIND;
+    }
+    if (cut.kind == CUT_DAMAGED && !p->mending)
+        return true;
+    if (cut.kind == CUT_DAMAGED)
+        offset = log_damage_offset(p->log);
     if (cut.kind == CUT_DIVERGED)
         offset = replica_cut_offset(&p->replica, (struct epoch_end){cut.epoch, cut.offset},
                                     log_epoch_end(p->log, cut.epoch));
@@ -134,6 +168,8 @@ static bool cut_log(struct partition *p, struct cut cut, bool *receded, struct e
     replica_was_cut(&p->replica, log_start_offset(p->log), end_offset);
     store_touch(p->store, CHECKPOINT_HIGH_WATERMARK);
     store_touch(p->store, CHECKPOINT_RECOVERY_POINT);
+    partition_review_damage(p);
+    p->proven_offset = MIN(p->proven_offset, end_offset);
     partition_note_stored(p);
     return ok;
 }

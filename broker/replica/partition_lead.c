@@ -12,11 +12,13 @@ static int64_t tenure_of(const struct partition *p)
 static bool check_writable(const struct partition *p, const struct append *append,
                            struct error *err)
 {
+    if (p->store->failed)
+        return fail(err, ERR_KAFKA_STORAGE_ERROR, "the log directory is offline");
     if (tenure_of(p) == 0 || (append->tenure != 0 && append->tenure != p->tenure))
         return fail(err, ERR_NOT_LEADER_OR_FOLLOWER, "broker %d does not lead " PARTITION_FORMAT,
                     p->replica.self, PARTITION_ARGS(p));
-    if (p->store->failed)
-        return fail(err, ERR_KAFKA_STORAGE_ERROR, "the log directory has failed");
+    if (!partition_check_room(p, err))
+        return false;
     if (append->acks == ACKS_ALL && !replica_has_enough_insync(&p->replica))
         return fail(err, ERR_NOT_ENOUGH_REPLICAS,
                     PARTITION_FORMAT " has %d in-sync replicas, and min.insync.replicas is %d",
@@ -85,6 +87,14 @@ static int64_t append_time_of(const struct batch_rules *rules, const struct log_
     return written->duplicate ? written->original_timestamp : rules->append_time_ms;
 }
 
+/* Clients know one code for a disk that is full or failing, and try again on it. */
+static bool refuse(struct error *err)
+{
+    if (err->code == ERR_DISK_FULL)
+        err->code = ERR_KAFKA_STORAGE_ERROR;
+    return false;
+}
+
 bool partition_append(struct partition *p, const struct append *append, struct watch *watch,
                       struct appended *out, struct error *err)
 {
@@ -100,7 +110,7 @@ bool partition_append(struct partition *p, const struct append *append, struct w
 
     /* A broker that does not lead may not know the topic's limits, and need not recompress. */
     if (!writable)
-        return false;
+        return refuse(err);
 
     rules.allow_zstd = append->allow_zstd;
     bool valid = batch_validate(append->data, append->len, &rules, &batch, err);
@@ -109,8 +119,8 @@ bool partition_append(struct partition *p, const struct append *append, struct w
 
     partition_lock(p);
     /* Leadership may have moved meanwhile. */
-    bool ok = check_writable(p, append, err) && valid &&
-              check_not_overtaking(p, append, &batch, err) &&
+    writable = check_writable(p, append, err);
+    bool ok = writable && valid && check_not_overtaking(p, append, &batch, err) &&
               log_append_as_leader(p->log, recoded.data ? recoded.data : append->data, &batch,
                                    p->replica.leader_epoch, now_ms, &written, err);
     if (ok) {
@@ -121,15 +131,21 @@ bool partition_append(struct partition *p, const struct append *append, struct w
     }
     partition_unlock(p);
     buffer_free(&recoded);
-    if (!ok)
+    if (!ok && writable)
         store_check_error(p->store, err);
-    return ok;
+    return ok || refuse(err);
+}
+
+static enum error_code check_leader(const struct partition *p, int32_t leader_epoch)
+{
+    return p->store->failed ? ERR_KAFKA_STORAGE_ERROR
+                            : replica_check_leader(&p->replica, leader_epoch);
 }
 
 static enum error_code check_position(const struct partition *p, const struct reader *reader,
                                       const struct read_query *query, struct epoch_end *diverging)
 {
-    enum error_code code = replica_check_leader(&p->replica, query->leader_epoch);
+    enum error_code code = check_leader(p, query->leader_epoch);
 
     if (code == ERR_NONE && reader->replica_id >= 0)
         code = replica_check_follower(&p->replica, reader->replica_id, reader->broker_epoch);
@@ -196,6 +212,9 @@ static void serve(struct partition *p, const struct reader *reader, const struct
                         !replica_in_isr(replica, reader->replica_id);
     if (query->offset < limit_offset)
         read_records(p, query, limit_offset, answer);
+    if (answer->error == ERR_KAFKA_STORAGE_ERROR ||
+        (follower && query->offset < replica->high_watermark && answer->span.len > 0))
+        partition_note_sent(p, query->offset, answer->error != ERR_NONE);
 
     bool empty =
         answer->span.len == 0 && !answer->more && !answer->throttled && answer->error == ERR_NONE;
@@ -231,8 +250,8 @@ bool offset_query_blocks(const struct offset_query *query)
 
 static enum error_code check_askable(const struct partition *p, const struct offset_query *query)
 {
-    if (query->replica_id != REPLICA_ID_INSPECTOR)
-        return replica_check_leader(&p->replica, query->leader_epoch);
+    if (query->replica_id != REPLICA_ID_INSPECTOR || p->store->failed)
+        return check_leader(p, query->leader_epoch);
     if (p->log == NULL)
         return ERR_UNKNOWN_TOPIC_OR_PARTITION;
     return p->cutting ? ERR_REPLICA_NOT_AVAILABLE : ERR_NONE;
@@ -295,7 +314,7 @@ enum error_code partition_epoch_end(struct partition *p, int32_t leader_epoch, i
                                     struct epoch_end *out)
 {
     partition_lock(p);
-    enum error_code code = replica_check_leader(&p->replica, leader_epoch);
+    enum error_code code = check_leader(p, leader_epoch);
     if (code == ERR_NONE)
         *out = log_epoch_end(p->log, wanted_epoch);
     partition_unlock(p);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "broker/log/scrub.h"
 #include "broker/replica/partition.h"
 #include "broker/replica/replica.h"
 #include "broker/replica/store.h"
@@ -44,7 +45,13 @@ struct partition {
     int64_t wake_at_ms;
     bool cutting; /* A disk thread is changing the log without the mutex. Never on a leader. */
     pthread_cond_t cut_done;
-    bool compacting; /* Retention keeps away meanwhile. */
+    bool compacting;         /* Retention keeps away meanwhile. */
+    bool flush_starved;      /* A flush found no room, so those that can wait do. */
+    bool damaged;            /* The log knows where. */
+    bool mending;            /* Damaged, and free to cut once the leader's copy has proved sound, */
+    int64_t proven_offset;   /* which it has, from the damage up to here. */
+    int64_t repeated_offset; /* The last that a lagging follower was sent, and how often again. */
+    uint64_t repeats;
     struct flusher prompt_flush;
     struct flusher background_flush;
     struct watch *until_appended;  /* Followers' fetches. */
@@ -84,6 +91,9 @@ static inline void partition_unlock(struct partition *partition)
     pthread_mutex_unlock(&partition->mutex);
 }
 
+/* Blocks. Takes the mutex once no cut is under way. */
+void partition_lock_whole(struct partition *partition);
+
 /* Holding the mutex --------------------------------------------------------------------------- */
 
 void partition_act(struct partition *partition, struct replica_effects effects);
@@ -105,6 +115,20 @@ bool partition_may_shrink(const struct partition *partition);
 /* After the log's start has risen. */
 void partition_note_trimmed(struct partition *partition);
 
+/* Whether its disk has room for its records. The groups' logs may use up the reserve, since without
+ * them no group could go on reading. */
+bool partition_check_room(const struct partition *partition, struct error *err);
+
+/* After the log has lost segments or its end, with which the damage may have gone. */
+void partition_review_damage(struct partition *partition);
+
+/* A reader was sent committed records from `offset`, or they could not be read. */
+void partition_note_sent(struct partition *partition, int64_t offset, bool unreadable);
+
+/* With an order that brings a new leader epoch. */
+void partition_consider_mending(struct partition *partition,
+                                const struct leader_and_isr_partition *order);
+
 /* A disk thread ------------------------------------------------------------------------------- */
 
 /* Takes the disk_mutex. If the prompt thread would have to wait for it, behind what may be a long
@@ -113,6 +137,13 @@ bool partition_claim_disk(struct partition *partition, struct task *job);
 
 /* Called with both mutexes, and lets go of the partition's while the disk works. */
 bool partition_flush(struct partition *partition, enum log_flush_scope scope, struct error *err);
+
+/* These take the mutex themselves. The last gives -1 if no damage is known. */
+void partition_resume_flushing(struct partition *partition);
+struct log_scrub *partition_scrub_begin(struct partition *partition, int64_t offset);
+enum scrub_verdict partition_scrub_judge(struct partition *partition,
+                                         const struct log_scrub *scrub);
+int64_t partition_damage_offset(struct partition *partition);
 
 /* The orders thread, or start-up and shutdown ------------------------------------------------- */
 
@@ -128,6 +159,9 @@ enum error_code partition_obey(struct partition *partition,
                                const struct leader_and_isr_partition *order);
 bool partition_adopt_topic_id(struct partition *partition, struct uuid topic_id, struct error *err);
 void partition_step_down(struct partition *partition);
+
+/* What the controller is to know: ERR_KAFKA_STORAGE_ERROR, one of disk_errors.h, or ERR_NONE. */
+enum error_code partition_condition(struct partition *partition);
 
 /* False, and nothing happens, if the partition has moved on from `leader_epoch`, unless that is
  * negative. */
@@ -158,6 +192,7 @@ enum follow_result {
     FOLLOW_DONE,
     FOLLOW_STALE,
     FOLLOW_WAIT, /* Not yet: the watch is set. */
+    FOLLOW_MEND, /* It is time for CUT_DAMAGED. */
     FOLLOW_FAILED,
 };
 
@@ -170,11 +205,16 @@ enum follow_result partition_replicate(struct partition *partition, int32_t lead
                                        int64_t offset, struct slice batches, int64_t high_watermark,
                                        int64_t start_offset, struct error *err);
 
+/* Holding the mutex. What it does with verified batches instead, while it is mending. */
+enum follow_result partition_prove(struct partition *partition, struct slice batches,
+                                   int64_t high_watermark, struct error *err);
+
 struct cut {
     enum {
         CUT_DIVERGED, /* The leader's log ends `epoch` at `offset`. */
         CUT_AHEAD,    /* It ends at `offset`. */
         CUT_BEHIND,   /* It starts at `offset`, past the end of ours. */
+        CUT_DAMAGED,  /* It has sound copies of what follows our damage. */
     } kind;
     int32_t epoch;
     int64_t offset;

@@ -10,11 +10,14 @@ void partition_note_trimmed(struct partition *p)
 {
     partition_wake(&p->until_appended, INT64_MAX, ERR_NONE);
     partition_wake(&p->until_readable, INT64_MAX, ERR_NONE);
+    partition_review_damage(p);
     partition_note_stored(p);
 }
 
 static enum error_code check_trim(const struct partition *p, int64_t offset)
 {
+    if (p->store->failed)
+        return ERR_KAFKA_STORAGE_ERROR;
     if (p->replica.role != ROLE_LEADER || !p->configured)
         return ERR_NOT_LEADER_OR_FOLLOWER;
     if (!cleanup_allows(&p->config, CLEANUP_DELETE))
@@ -41,7 +44,10 @@ enum error_code partition_save_trim(struct partition *p)
 {
     struct error err;
 
-    return store_write_marks(p->store, &err) ? ERR_NONE : err.code;
+    if (store_write_marks(p->store, &err))
+        return ERR_NONE;
+    /* The records are hidden all the same, so the janitor makes room for the client's next try. */
+    return err.code == ERR_DISK_FULL ? ERR_KAFKA_STORAGE_ERROR : err.code;
 }
 
 enum error_code partition_low_watermark(struct partition *p, int64_t wanted_offset,
@@ -67,9 +73,7 @@ enum error_code partition_low_watermark(struct partition *p, int64_t wanted_offs
 
 bool partition_measure(struct partition *p, struct partition_size *out)
 {
-    partition_lock(p);
-    while (p->cutting)
-        pthread_cond_wait(&p->cut_done, &p->mutex);
+    partition_lock_whole(p);
     bool stored = p->log != NULL;
     if (stored)
         *out = (struct partition_size){p->topic, p->index, p->store->dir, log_size_bytes(p->log)};

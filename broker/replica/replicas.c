@@ -2,6 +2,7 @@
 #include "broker/replica/fetcher.h"
 #include "broker/replica/proposer.h"
 #include "broker/replica/replicas_private.h"
+#include "broker/replica/warden.h"
 #include "common/base/logging.h"
 #include "common/base/topic_name.h"
 
@@ -97,14 +98,27 @@ static void unlist(struct replicas *replicas, struct partition *partition)
     store_remove(partition->store, partition);
 }
 
+static bool is_better_home(const struct store *store, const struct store *than)
+{
+    if (store->failed || than == NULL)
+        return !store->failed;
+    if (store->full != than->full)
+        return than->full;
+    return store->partition_count < than->partition_count;
+}
+
 struct partition *replicas_create(struct replicas *replicas, struct slice topic,
                                   struct partition_id id, struct error *err)
 {
-    struct store *emptiest = replicas->stores.items[0];
+    struct store *emptiest = NULL;
 
     EACH(store, replicas->stores)
-        if ((*store)->partition_count < emptiest->partition_count)
+        if (is_better_home(*store, emptiest))
             emptiest = *store;
+    if (emptiest == NULL) {
+        error_set(err, ERR_KAFKA_STORAGE_ERROR, "every log directory is offline");
+        return NULL;
+    }
 
     char *name = slice_dup(topic);
     struct log *log =
@@ -143,7 +157,8 @@ static bool erase(struct partition *partition, struct error *err)
 
     loop_call(store->node->home, silence, partition);
     partition_release(partition);
-    if (!store_checkpoint(store, err)) {
+    /* With no room for the checkpoints, a crash before the next ones only looks like a loss. */
+    if (!store_checkpoint(store, err) && err->code != ERR_DISK_FULL) {
         log_abandon(log);
         return false;
     }
@@ -165,12 +180,11 @@ bool replicas_delete(struct replicas *replicas, struct partition *const *partiti
         unlist(replicas, partitions[i]);
     for (size_t i = 0; i < count; i++)
         ok &= erase(partitions[i], err);
-    /* A log that could not be erased is no longer listed, so a repeated order would find nothing.
-     */
     EACH(store, replicas->stores)
         if (ok && (*store)->failed)
-            return fail(err, ERR_KAFKA_STORAGE_ERROR, "%s has failed", log_dir_path((*store)->dir));
-    return ok;
+            return fail(err, ERR_KAFKA_STORAGE_ERROR, "%s is offline", log_dir_path((*store)->dir));
+    return ok && (replicas->unread.count == 0 ||
+                  fail(err, ERR_KAFKA_STORAGE_ERROR, "%s is offline", replicas->unread.items[0]));
 }
 
 /* Fetchers ------------------------------------------------------------------------------------ */
@@ -216,22 +230,71 @@ void replicas_commit_routes(struct replicas *replicas)
 
 /* Starting ------------------------------------------------------------------------------------ */
 
+/* False if the error is not the disk's, or no other directory could take over. */
+static bool leave_unread(struct replicas *replicas, const char *path, const struct error *err)
+{
+    if ((err->code != ERR_KAFKA_STORAGE_ERROR && err->code != ERR_DISK_FULL) ||
+        replicas->unread.count + 1 == replicas->node->config->log_dirs.count)
+        return false;
+    LOG_ERROR("log directory %s is offline: %s. Repair or replace the disk, and restart the broker",
+              path, err->message);
+    VEC_PUSH(replicas->unread, log_dir_make_absolute(path));
+    return true;
+}
+
+/* With only blank directories, it could start as a new broker, or join another cluster. */
+static bool check_identified(const struct replicas *replicas, struct error *err)
+{
+    EACH(store, replicas->stores)
+        if (log_dir_meta((*store)->dir)->cluster_id != NULL)
+            return true;
+    return replicas->unread.count == 0 ||
+           fail(err, ERR_KAFKA_STORAGE_ERROR,
+                "%s is offline, and no other log directory says which broker and cluster this is; "
+                "repair it, or take it out of log.dirs",
+                replicas->unread.items[0]);
+}
+
+static bool open_dirs(struct replicas *replicas, struct error *err)
+{
+    EACH(path, replicas->node->config->log_dirs) {
+        struct log_dir *dir = log_dir_open(*path, err);
+
+        if (dir != NULL)
+            VEC_PUSH(replicas->stores,
+                     store_new(replicas->node, replicas->warden, dir, replicas->stores.count));
+        else if (!leave_unread(replicas, *path, err))
+            return false;
+    }
+    return check_identified(replicas, err);
+}
+
 struct replicas *replicas_open(struct node *node, struct error *err)
 {
     struct replicas *replicas = xcalloc(1, sizeof *replicas);
 
     replicas->node = node;
+    replicas->warden = warden_new(replicas);
     pthread_rwlock_init(&replicas->lock, NULL);
-    EACH(path, node->config->log_dirs) {
-        struct log_dir *dir = log_dir_open(*path, err);
+    if (open_dirs(replicas, err))
+        return replicas;
+    replicas_close(replicas, &(struct error){0});
+    return NULL;
+}
 
-        if (dir == NULL) {
-            replicas_close(replicas, &(struct error){0});
-            return NULL;
-        }
-        VEC_PUSH(replicas->stores, store_new(node, dir, replicas->stores.count));
-    }
-    return replicas;
+size_t replicas_unread_count(const struct replicas *replicas)
+{
+    return replicas->unread.count;
+}
+
+const char *replicas_unread_path(const struct replicas *replicas, size_t index)
+{
+    return replicas->unread.items[index];
+}
+
+bool replicas_dir_failed(const struct replicas *replicas, size_t index)
+{
+    return replicas->stores.items[index]->failed;
 }
 
 size_t replicas_dir_count(const struct replicas *replicas)
@@ -246,6 +309,9 @@ struct log_dir *replicas_dir(const struct replicas *replicas, size_t index)
 
 struct loop *replicas_disk(const struct replicas *replicas)
 {
+    EACH(store, replicas->stores)
+        if (!(*store)->failed)
+            return (*store)->prompt;
     return replicas->stores.items[0]->prompt;
 }
 
@@ -262,7 +328,7 @@ static bool adopt(void *context, struct log *log, int64_t high_watermark, struct
         replicas_peek(loading->replicas, slice_of(identity->topic), identity->partition);
 
     if (twin != NULL)
-        return fail(err, ERR_KAFKA_STORAGE_ERROR,
+        return fail(err, ERR_INVALID_CONFIG,
                     PARTITION_FORMAT
                     " is in both %s and %s; move away the copy that is out of date",
                     PARTITION_ARGS(twin), log_dir_path(twin->store->dir),
@@ -271,33 +337,60 @@ static bool adopt(void *context, struct log *log, int64_t high_watermark, struct
     return true;
 }
 
+/* A disk's failure comes before any of its logs is adopted. */
+static bool load_dirs(struct replicas *replicas, struct error *err)
+{
+    struct store **stores = replicas->stores.items;
+
+    for (size_t i = 0; i < replicas->stores.count;) {
+        struct store *store = stores[i];
+        struct loading loading = {replicas, store};
+
+        if (log_dir_load(store->dir, &replicas->node->config->topic_defaults, adopt, &loading,
+                         err)) {
+            i++;
+            continue;
+        }
+        if (err->code == ERR_KAFKA_STORAGE_ERROR)
+            log_dir_mark_failed(store->dir, &(struct error){0});
+        if (!leave_unread(replicas, log_dir_path(store->dir), err))
+            return false;
+        memmove(stores + i, stores + i + 1,
+                (--replicas->stores.count - i) * sizeof(struct store *));
+        store_stop(store);
+        store_free(store);
+    }
+    return true;
+}
+
 bool replicas_load(struct replicas *replicas, struct error *err)
 {
     replicas->proposer = proposer_new(replicas->node);
+    if (!load_dirs(replicas, err))
+        return false;
+    /* Recovery may have cut a log below its old checkpoints. If they cannot be written now, they
+     * can only make the next start suspect a loss again. */
     EACH(store, replicas->stores) {
-        struct loading loading = {replicas, *store};
-
-        if (!log_dir_load((*store)->dir, &replicas->node->config->topic_defaults, adopt, &loading,
-                          err))
-            return false;
-    }
-    /* Recovery may have cut a log below its old checkpoints, which must not outlive the cut. */
-    EACH(store, replicas->stores) {
-        if (log_dir_loss((*store)->dir) != NULL && !store_checkpoint(*store, err))
-            return false;
+        if (log_dir_loss((*store)->dir) != NULL) {
+            LOG_INFO("%s. Whatever this broker lacks it will fetch from other replicas, before it "
+                     "is trusted to lead",
+                     log_dir_loss((*store)->dir));
+            store_checkpoint(*store, &(struct error){0});
+        }
         store_start(*store);
     }
     replicas->janitor = janitor_start(replicas);
     if (replicas->node->config->cleaner_enable)
         replicas->cleaner = cleaner_start(replicas, replicas->janitor);
     replicas->loaded = true;
+    warden_start(replicas->warden);
     return true;
 }
 
 bool replicas_lossy(const struct replicas *replicas)
 {
     EACH(store, replicas->stores)
-        if (log_dir_loss((*store)->dir) != NULL)
+        if (!(*store)->failed && log_dir_loss((*store)->dir) != NULL)
             return true;
     return false;
 }
@@ -308,7 +401,8 @@ bool replicas_forget_loss(struct replicas *replicas)
 
     EACH(store, replicas->stores) {
         pthread_mutex_lock(&(*store)->checkpoint_mutex);
-        bool ok = log_dir_loss((*store)->dir) == NULL || log_dir_forget_loss((*store)->dir, &err);
+        bool ok = (*store)->failed || log_dir_loss((*store)->dir) == NULL ||
+                  log_dir_forget_loss((*store)->dir, &err);
         pthread_mutex_unlock(&(*store)->checkpoint_mutex);
         if (!ok) {
             store_check_error(*store, &err);
@@ -349,6 +443,7 @@ static void silence_all(void *argument)
 
 void replicas_stop(struct replicas *replicas)
 {
+    warden_stop(replicas->warden);
     if (replicas->cleaner != NULL)
         cleaner_stop(replicas->cleaner);
     if (replicas->janitor != NULL)
@@ -366,12 +461,12 @@ void replicas_stop(struct replicas *replicas)
     VEC_FREE(replicas->fetchers);
 }
 
-/* A directory that was not loaded whole is left exactly as it is. */
+/* A directory that has failed, or was not loaded whole, is left exactly as it is. */
 static bool close_logs(struct store *store, bool loaded, struct error *err)
 {
     VEC(struct log *) logs = {0};
     struct partition *partition;
-    bool ok;
+    bool ok = true;
 
     DL_FOREACH2(store->partitions, partition, store_next) {
         VEC_PUSH(logs, partition_take_log(partition));
@@ -385,10 +480,15 @@ static bool close_logs(struct store *store, bool loaded, struct error *err)
     } else {
         EACH(log, logs)
             log_abandon(*log);
-        ok = !store->failed ||
-             fail(err, ERR_KAFKA_STORAGE_ERROR, "%s has failed", log_dir_path(store->dir));
     }
     VEC_FREE(logs);
+    if (!ok && err->code == ERR_DISK_FULL) {
+        LOG_WARN("the next start will have to check the logs in %s: %s", log_dir_path(store->dir),
+                 err->message);
+        return true;
+    }
+    if (!ok)
+        store_check_error(store, err);
     return ok;
 }
 
@@ -398,7 +498,7 @@ bool replicas_close(struct replicas *replicas, struct error *err)
 
     EACH(store, replicas->stores) {
         store_stop(*store);
-        ok &= close_logs(*store, replicas->loaded, err);
+        ok &= close_logs(*store, replicas->loaded, ok ? err : &(struct error){0});
     }
     while (replicas->by_name != NULL) {
         struct partition *partition = replicas->by_name;
@@ -409,6 +509,10 @@ bool replicas_close(struct replicas *replicas, struct error *err)
     EACH(store, replicas->stores)
         store_free(*store);
     VEC_FREE(replicas->stores);
+    EACH(path, replicas->unread)
+        free(*path);
+    VEC_FREE(replicas->unread);
+    warden_free(replicas->warden);
     pthread_rwlock_destroy(&replicas->lock);
     free(replicas);
     return ok;

@@ -12,11 +12,17 @@
 
 struct replicas;
 
-/* Opens and locks log.dirs, and looks no further. */
+/* Opens and locks log.dirs, and looks no further. One whose disk fails, here or while it is loaded,
+ * is left offline and unread, provided that another works and says who this broker is. */
 struct replicas *replicas_open(struct node *node, struct error *err);
 
 size_t replicas_dir_count(const struct replicas *replicas);
 struct log_dir *replicas_dir(const struct replicas *replicas, size_t index);
+bool replicas_dir_failed(const struct replicas *replicas, size_t index);
+
+/* Those that are not among the above. A log that is not found may be in one of them. */
+size_t replicas_unread_count(const struct replicas *replicas);
+const char *replicas_unread_path(const struct replicas *replicas, size_t index);
 
 /* Loads and recovers every log, once the node has its identity. */
 bool replicas_load(struct replicas *replicas, struct error *err);

@@ -7,6 +7,8 @@
 struct replicas {
     struct node *node;
     VEC(struct store *) stores;
+    VEC(char *) unread; /* The absolute paths of directories that were offline from the start. */
+    struct warden *warden;
     VEC(struct fetcher *) fetchers;
     struct proposer *proposer;
     struct janitor *janitor;
@@ -22,14 +24,16 @@ struct replicas {
 /* Gives no reference of its own. */
 struct partition *replicas_peek(const struct replicas *replicas, struct slice topic, int32_t index);
 
-/* Creates a log in the directory that has the fewest. */
+/* Creates a log in the directory that has the fewest, of those that work and, if any has, have
+ * room. */
 struct partition *replicas_create(struct replicas *replicas, struct slice topic,
                                   struct partition_id id, struct error *err);
 
 bool replicas_adopt_topic_id(struct replicas *replicas, struct partition *partition,
                              struct uuid topic_id, struct error *err);
 
-/* Erases stopped partitions. */
+/* Erases stopped partitions. While a directory is offline it then fails, since more may be there.
+ */
 bool replicas_delete(struct replicas *replicas, struct partition *const *partitions, size_t count,
                      struct error *err);
 

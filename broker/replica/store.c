@@ -1,6 +1,9 @@
 #include "broker/replica/store.h"
 
 #include "broker/replica/partition_private.h"
+#include "broker/replica/scrubber.h"
+#include "broker/replica/warden.h"
+#include "common/base/logging.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -97,7 +100,8 @@ static struct loop *new_thread(const char *role, size_t number)
     return loop_new(name, LOOP_BLOCKING);
 }
 
-struct store *store_new(struct node *node, struct log_dir *dir, size_t number)
+struct store *store_new(struct node *node, struct warden *warden, struct log_dir *dir,
+                        size_t number)
 {
     const int32_t intervals_ms[] = {
         [CHECKPOINT_HIGH_WATERMARK] = node->config->high_watermark_checkpoint_interval_ms,
@@ -106,6 +110,7 @@ struct store *store_new(struct node *node, struct log_dir *dir, size_t number)
     struct store *store = xcalloc(1, sizeof *store);
 
     store->node = node;
+    store->warden = warden;
     store->dir = dir;
     store->prompt = new_thread("disk", number);
     store->background = new_thread("flush", number);
@@ -136,6 +141,7 @@ static void start_timers(void *argument)
 void store_start(struct store *store)
 {
     loop_call(store->background, start_timers, store);
+    store->scrubber = scrubber_start(store);
 }
 
 static void stop_timers(void *argument)
@@ -149,6 +155,7 @@ static void stop_timers(void *argument)
 
 void store_stop(struct store *store)
 {
+    scrubber_stop(store->scrubber);
     loop_call(store->background, stop_timers, store);
     loop_free(store->prompt);
     loop_free(store->background);
@@ -187,13 +194,30 @@ void store_remove(struct store *store, struct partition *partition)
     touch_both(store);
 }
 
+static void note_failure(struct store *store, const struct error *why)
+{
+    const char *path = log_dir_path(store->dir);
+    struct error err;
+
+    LOG_ERROR("log directory %s is offline: %s. Its partitions are served by their other replicas, "
+              "if they have any. Repair or replace the disk, and restart the broker",
+              path, why->message);
+    if (!log_dir_mark_failed(store->dir, &err))
+        LOG_ERROR(
+            "%s. Remove it, or restart the machine, before starting the broker again, so that "
+            "it knows that records may be missing",
+            err.message);
+}
+
 void store_check_error(struct store *store, const struct error *err)
 {
-    struct error why = *err;
-
-    if (err->code != ERR_KAFKA_STORAGE_ERROR || atomic_exchange(&store->failed, true))
+    if (err->code == ERR_KAFKA_STORAGE_ERROR && !atomic_exchange(&store->failed, true))
+        note_failure(store, err);
+    else if (err->code == ERR_DISK_FULL && !atomic_exchange(&store->full, true))
+        LOG_ERROR("log directory %s is full, and refuses records until it has room: %s. Delete "
+                  "records or topics, shorten their retention, or grow the disk",
+                  log_dir_path(store->dir), err->message);
+    else
         return;
-    error_prefix(&why, "log directory %s has failed; repair it, or free space, and start again",
-                 log_dir_path(store->dir));
-    store->node->halt(store->node, &why);
+    warden_alert(store->warden);
 }

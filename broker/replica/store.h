@@ -9,6 +9,8 @@
 #include "broker/metadata/node.h"
 
 struct partition;
+struct scrubber;
+struct warden;
 
 struct store_checkpoint {
     struct store *store;
@@ -26,7 +28,12 @@ struct store {
     struct loop *prompt;     /* Group commits, cuts, cold reads. */
     struct loop *background; /* Rolled segments, flush.ms, checkpoints. */
 
-    _Atomic bool failed;
+    struct warden *warden;
+    struct scrubber *scrubber;
+    _Atomic bool failed; /* For good. Nothing more is written to it. */
+    _Atomic bool full;   /* It takes no records, but everything else goes on. */
+    bool offline;        /* The orders thread's: it has failed, and its partitions are stopped. */
+
     struct store_checkpoint checkpoints[2]; /* By kind. */
     pthread_mutex_t checkpoint_mutex;       /* Held while one is gathered and written. */
     struct task write_marks;
@@ -38,9 +45,10 @@ struct store {
 };
 
 /* Takes over the directory. */
-struct store *store_new(struct node *node, struct log_dir *dir, size_t number);
+struct store *store_new(struct node *node, struct warden *warden, struct log_dir *dir,
+                        size_t number);
 
-/* Begins the periodic checkpoints, once every log is loaded. */
+/* Begins the periodic checkpoints and the scrub, once every log is loaded. */
 void store_start(struct store *store);
 
 /* Blocks. Ends them, and the threads. */
@@ -65,5 +73,5 @@ bool store_checkpoint(struct store *store, struct error *err);
 bool store_write_marks(struct store *store, struct error *err);
 void store_write_marks_soon(struct store *store);
 
-/* Halts the broker if a write's error means that the disk cannot be trusted. */
+/* Marks the directory as failed or as full, if that is what a write's error means. */
 void store_check_error(struct store *store, const struct error *err);

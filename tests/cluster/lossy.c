@@ -30,7 +30,9 @@ SCENARIO(lossy, a_wiped_broker_does_not_lead_and_catches_up)
 {
     given_both_replicas_are_down();
     tree_remove(broker_data_dir(1));
+    size_t logged = strlen(broker_log(1));
     expect_broker_1_waits_and_catches_up();
+    CHECK_CONTAINS(broker_log(1) + logged, textf("%s was empty. ", broker_data_dir(1)));
 }
 
 SCENARIO(lossy, a_broker_missing_one_log_does_not_lead_and_catches_up)
@@ -38,6 +40,7 @@ SCENARIO(lossy, a_broker_missing_one_log_does_not_lead_and_catches_up)
     given_both_replicas_are_down();
     tree_remove(replica_dir(1, ORDERS));
     expect_broker_1_waits_and_catches_up();
+    CHECK_CONTAINS(broker_log(1), "orders-0 is missing, though it has a checkpoint");
 }
 
 SCENARIO(lossy, a_log_shorter_than_its_high_watermark_does_not_lead_and_catches_up)

@@ -132,6 +132,7 @@ SCENARIO(storage, a_torn_tail_is_cut_and_writing_goes_on)
     replica_tear(1, ORDERS, 2);
 
     start_again();
+    CHECK_CONTAINS(broker_log(1), textf("cutting %s at byte", replica_files(1, ORDERS, ".log")[0]));
     write_words(1, ORDERS, ACKS_ALL, "c");
     CHECK_TEXT(consume_words(ORDERS), "a b c");
     CHECK_TEXT(replica_words(1, ORDERS), "a b c");
@@ -195,6 +196,30 @@ SCENARIO(storage, a_missing_or_damaged_index_is_rebuilt)
         CHECK(index_is_sound(indexes[i], segments[i]));
     }
     CHECK(file_bytes(time_indexes[3]).len > 0);
+    CHECK_CONTAINS(broker_log(1),
+                   textf("rebuilt the missing or damaged indexes of %s", segments[0]));
+}
+
+SCENARIO(storage, missing_or_garbled_checkpoints_are_made_again)
+{
+    given_a_rolled_log();
+    broker_stop(1);
+    const char *epochs = textf("%s/leader-epoch-checkpoint", replica_dir(1, ORDERS));
+    const char *recovery_points = textf("%s/" RECOVERY_POINTS, broker_data_dir(1));
+
+    tree_remove(epochs);
+    tree_remove(textf("%s/replication-offset-checkpoint", broker_data_dir(1)));
+    file_replace(recovery_points, slice_of("nonsense"));
+    start_again();
+    expect_every_record_is_found();
+    CHECK_CONTAINS(broker_log(1), textf("%s is missing or damaged; rebuilding it", epochs));
+    CHECK_CONTAINS(broker_log(1), recovery_points);
+    CHECK_CONTAINS(broker_log(1), "replication-offset-checkpoint is missing");
+
+    broker_stop(1);
+    CHECK_CONTAINS(file_text(epochs), "\n0 0\n");
+    CHECK_EQ(replica_checkpoint(1, ORDERS, RECOVERY_POINTS), 100);
+    CHECK_EQ(replica_checkpoint(1, ORDERS, "replication-offset-checkpoint"), 100);
 }
 
 /* The recovery point is how far a log has been synced. A topic with no setting stays behind. */

@@ -2,6 +2,8 @@
 #include "broker/log/key_map.h"
 #include "tests/unit/log/upkeep.h"
 
+#include <errno.h>
+
 #include <stdio.h>
 
 #define CLEANED "cleaner-offset-checkpoint"
@@ -302,4 +304,20 @@ Test(compaction, a_crash_at_each_step_of_a_merge_loses_nothing)
             cr_assert_str_eq(pairs_in_log(), "0:a=1 3:d=1 4:e=1 5:b=2 6:c=2");
         cr_assert(size_of(FIRST_LOG ".swap") < 0 && size_of(FIRST_INDEX ".cleaned") < 0);
     }
+}
+
+Test(compaction, a_draft_that_cannot_be_synced_is_blamed_on_the_disk)
+{
+    use_compaction();
+    config.max_compaction_lag_ms = 1;
+    log_configure(orders, &config);
+    put("a=1 a=2");
+    ASSERT_OK(log_roll_overdue(orders, wall_ms + 2, &err));
+    flush(LOG_FLUSH_ROLLED);
+
+    sync_errno = EIO;
+    cr_assert_eq(try_compact(), COMPACTION_FAILED);
+    sync_errno = 0;
+    cr_assert(disk_was_blamed);
+    cr_assert_str_eq(pairs_in_log(), "0:a=1 1:a=2");
 }

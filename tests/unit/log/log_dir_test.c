@@ -1,6 +1,7 @@
 /* log_dir_test.c - A directory's lock, identity and checkpoints, and what idle logs cost. */
 #include "tests/unit/log/fixture.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -129,4 +130,28 @@ Test(log_dir, many_logs_close_together_as_each_would_alone)
     start();
     cr_assert_eq(io_since(before).writes, 1, "only the boot id");
     assert_each_offset_reads();
+}
+
+Test(log_dir, a_sync_of_records_that_finds_no_room_is_a_failure_and_not_a_full_disk)
+{
+    append(3, 0);
+    struct log_flush *job = log_flush_begin(orders, LOG_FLUSH_ALL);
+
+    sync_errno = ENOSPC;
+    cr_assert_not(log_flush_run(job, &err));
+    sync_errno = 0;
+    log_flush_end(orders, job);
+    cr_assert_eq(err.code, ERR_KAFKA_STORAGE_ERROR);
+}
+
+Test(log_dir, a_directory_that_failed_counts_as_lossy_under_the_same_kernel)
+{
+    append(3, 0);
+    crash();
+    start();
+    ASSERT_OK(log_dir_forget_loss(dir, &err));
+    ASSERT_OK(log_dir_mark_failed(dir, &err));
+    crash();
+    start();
+    cr_assert_not_null(log_dir_loss(dir));
 }

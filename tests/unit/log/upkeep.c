@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 int64_t high_watermark = -1;
+bool disk_was_blamed;
 size_t key_map_bytes = 1 << 20;
 void (*between_steps)(void);
 
@@ -67,7 +68,8 @@ static void toggle_claim(struct log_guard *guard)
 static void broken(struct log_guard *guard, const struct error *why)
 {
     (void)guard;
-    cr_assert(claimed && calls_until_crash == 0, "%s", why->message);
+    cr_assert(claimed && (calls_until_crash == 0 || sync_errno != 0), "%s", why->message);
+    disk_was_blamed = true;
 }
 
 enum compaction_result try_compact(void)

@@ -7,6 +7,7 @@
 /* -1, as at first, stands for the log's end. */
 extern int64_t high_watermark;
 extern size_t key_map_bytes;
+extern bool disk_was_blamed; /* By a round of compaction. */
 
 /* Runs each time that a round asks for the mutex while it holds no claim. */
 extern void (*between_steps)(void);
