@@ -61,10 +61,13 @@ def _say(text: str) -> None:
     sys.stderr.write(f"{text}\n")  # In one piece, since several processes share the stream.
 
 
-def _work(job: Job) -> Outcome:
-    """Runs in a process of its own, which moves into the cluster's network."""
+def _leave_signals_to_the_parent() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def _work(job: Job) -> Outcome:
+    """Runs in a process of its own, which moves into the cluster's network."""
     name = f"{TITLES[job.system]}, {job.fault}"
     home = Path(tempfile.mkdtemp(prefix=f"{job.system}-{job.fault}-", dir=job.data))
     logging.basicConfig(filename=home / "clients.log", format="%(asctime)s %(message)s")
@@ -87,12 +90,15 @@ def _work(job: Job) -> Outcome:
 
 
 def _work_through(jobs: list[Job], parallel: int, report: Report) -> None:
-    with multiprocessing.get_context("fork").Pool(parallel, maxtasksperchild=1) as pool:
+    context = multiprocessing.get_context("fork")
+    with context.Pool(parallel, _leave_signals_to_the_parent, maxtasksperchild=1) as pool:
         for job, samples, error in pool.imap(_work, jobs):
             for sample in samples:
                 report.add(job.system, job.fault, sample)
             if error is not None:
                 report.errors.append(error)
+        pool.close()
+        pool.join()
 
 
 def _first_line(*command: str) -> str:

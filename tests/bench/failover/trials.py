@@ -139,6 +139,7 @@ def _empty_disk(cluster: HostedCluster, topic: str) -> Sample:
 def _kill_all(cluster: HostedCluster, topic: str, harm: Callable[[Broker], None]) -> Sample:
     leader = _not_the_controller(cluster)
     with _steady_writes(cluster, topic, leader) as writer:
+        writer.wait_until_caught_up()  # The first records can come in a few large batches.
         for broker in cluster.running:
             broker.send_signal(signal.SIGKILL)
     for broker in cluster.running:
@@ -148,10 +149,10 @@ def _kill_all(cluster: HostedCluster, topic: str, harm: Callable[[Broker], None]
     # The damaged one first: the worst order, since it then has no better replica beside it.
     for broker in sorted(cluster.brokers.values(), key=lambda each: each is not leader):
         _supervise(broker)
-    cluster.wait_until_settled()
-    cluster.wait_until_in_sync(topic)
+    # A reader that finds newer records has been past the place of all the older ones.
     with Writer(cluster, topic) as later:
-        later.wait_until_warm()  # Shows that the high watermark has passed all that survived.
+        later.wait_until_warm()
+    _expect_no_loss(cluster, topic, later)
     return {LOST: count_lost(cluster, topic, writer.acked), ACKED: len(writer.acked)}
 
 
