@@ -155,6 +155,10 @@ static void answer_metadata(struct request *request)
     }
 
     size_t count = all ? view.cluster->topics.count : in->topics.count;
+    /* Until the controller has spoken there is no broker to list. librdkafka ignores an answer
+     * with no topics either; given one, it drops every broker and may never connect again. */
+    if (brokers.count == 0)
+        count = 0;
     out->topics = MESSAGE_LIST(&request->arena, metadata_topic, count);
     for (size_t i = 0; i < count; i++) {
         if (all)
