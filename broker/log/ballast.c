@@ -8,15 +8,16 @@
 
 #define BALLAST_FILE "rookery-ballast"
 
-bool ballast_take(const char *dir, struct error *err)
+bool ballast_take(const char *dir, int64_t proof_bytes, struct error *err)
 {
     struct path path = path_join(dir, BALLAST_FILE);
     int fd = disk_open(path.text, O_RDWR | O_CREAT);
 
     if (fd < 0)
         return disk_fail(err, "create", path.text);
-    errno = posix_fallocate(fd, 0, BALLAST_BYTES);
-    bool ok = errno == 0 || disk_fail(err, "allocate", path.text);
+    errno = posix_fallocate(fd, 0, proof_bytes);
+    bool ok =
+        (errno == 0 && ftruncate(fd, BALLAST_BYTES) == 0) || disk_fail(err, "allocate", path.text);
     close(fd);
     if (!ok)
         unlink(path.text);

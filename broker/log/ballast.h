@@ -23,6 +23,8 @@ static inline int64_t ballast_resume_bytes(int64_t reserved_bytes)
     return reserved_bytes + MIN(margin_bytes, INT64_MAX - reserved_bytes);
 }
 
-/* Fails with ERR_DISK_FULL, and leaves nothing, if there is no room for it. */
-bool ballast_take(const char *dir, struct error *err);
+/* Fails with ERR_DISK_FULL, and leaves nothing, unless there is room for `proof_bytes`, which are
+ * at least the ballast's. Under a quota, the room that dropping it made must not pass for enough.
+ */
+bool ballast_take(const char *dir, int64_t proof_bytes, struct error *err);
 bool ballast_drop(const char *dir, struct error *err);

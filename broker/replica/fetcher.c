@@ -206,6 +206,9 @@ static int32_t fetch_bytes(struct fetcher *fetcher, const struct followed *f)
 {
     int32_t max_bytes = fetcher->node->config->replica_fetch_max_bytes;
 
+    /* It could not store them, and asks only to learn where the leader's log starts. */
+    if (!partition_check_room(f->partition, &(struct error){0}))
+        return 1;
     if (!is_throttled(fetcher, f))
         return max_bytes;
 

@@ -269,7 +269,7 @@ enum error_code partition_condition(struct partition *p)
 bool partition_check_room(const struct partition *p, struct error *err)
 {
     return !p->store->full || topic_name_is_internal(p->topic) ||
-           fail(err, ERR_DISK_FULL, "the disk of broker %d is full", p->replica.self);
+           fail(err, ERR_DISK_FULL, "the disk of broker %d is full", p->store->node->id);
 }
 
 static void stop(struct partition *p)

@@ -69,6 +69,7 @@ enum follow_result partition_replicate(struct partition *p, int32_t leader_epoch
                                        int64_t start_offset, struct error *err)
 {
     enum follow_result result = FOLLOW_DONE;
+    bool offered = batches.len > 0; /* If only a part of a batch. */
     bool written = true;
 
     if (!batches_verify(&batches, err)) {
@@ -83,7 +84,7 @@ enum follow_result partition_replicate(struct partition *p, int32_t leader_epoch
     } else if (p->mending) {
         result = partition_prove(p, batches, high_watermark, err);
     } else {
-        if (batches.len > 0 && !partition_check_room(p, err)) {
+        if (offered && !partition_check_room(p, err)) {
             result = FOLLOW_FAILED;
         } else if (batches.len > 0) {
             written = log_append_as_follower(p->log, batches, clock_wall_ms(), err);

@@ -91,6 +91,10 @@ static inline void partition_unlock(struct partition *partition)
     pthread_mutex_unlock(&partition->mutex);
 }
 
+/* Whether its disk has room for its records. The groups' logs may use up the reserve, since without
+ * them no group could go on reading. */
+bool partition_check_room(const struct partition *partition, struct error *err);
+
 /* Blocks. Takes the mutex once no cut is under way. */
 void partition_lock_whole(struct partition *partition);
 
@@ -114,10 +118,6 @@ bool partition_may_shrink(const struct partition *partition);
 
 /* After the log's start has risen. */
 void partition_note_trimmed(struct partition *partition);
-
-/* Whether its disk has room for its records. The groups' logs may use up the reserve, since without
- * them no group could go on reading. */
-bool partition_check_room(const struct partition *partition, struct error *err);
 
 /* After the log has lost segments or its end, with which the damage may have gone. */
 void partition_review_damage(struct partition *partition);

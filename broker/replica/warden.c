@@ -14,6 +14,7 @@ enum {
     LOOK_MIN_MS = 100,
     LOOK_MAX_MS = 2000,
     LOOK_FULL_MS = 500,
+    PROOF_MAX_BYTES = 64 * 1024 * 1024,
 };
 
 struct gauge {
@@ -79,11 +80,14 @@ void warden_alert(struct warden *warden)
 static void set_ballast(struct gauge *gauge, bool wanted)
 {
     const char *path = log_dir_path(gauge->store->dir);
+    int64_t reserved_bytes = gauge->store->node->config->reserved_disk_bytes;
+    int64_t margin_bytes = ballast_resume_bytes(reserved_bytes) - reserved_bytes;
+    int64_t proof_bytes = gauge->store->full ? MIN(margin_bytes, PROOF_MAX_BYTES) : BALLAST_BYTES;
     struct error err;
 
     if (wanted == gauge->has_ballast)
         return;
-    if (wanted ? ballast_take(path, &err) : ballast_drop(path, &err))
+    if (wanted ? ballast_take(path, proof_bytes, &err) : ballast_drop(path, &err))
         gauge->has_ballast = wanted;
     else
         store_check_error(gauge->store, &err);

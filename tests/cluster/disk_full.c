@@ -170,10 +170,15 @@ SCENARIO(disk_full, a_quota_counts_as_full_though_the_disk_has_room)
     CLUSTER(.brokers = 1);
     topic_create("orders", "1", NULL);
     write_words(1, ORDERS, ACKS_ALL, "a");
+    topic_create("witness", "1", "segment.bytes=100 flush.messages=1");
+    write_words(1, (struct topic_partition){"witness", 0}, ACKS_ALL, "x y z");
     disk_fault_set(broker_data_dir(1), DISK_IS_OVER_QUOTA);
     CHECK_CODE(offer(ORDERS, "refused"), ERR_KAFKA_STORAGE_ERROR);
-    EVENTUALLY(!file_exists(textf("%s/rookery-ballast", broker_data_dir(1))));
     CHECK_TEXT(read_words(1, ORDERS), "a");
+
+    /* Only a look at the disk that finds it still full hurries retention. */
+    settings_edit(1, OF_TOPIC("witness"), "retention.ms=0");
+    broker_await_log(1, "witness-0: deleted");
     CHECK(strstr(broker_log(1), "has room again") == NULL);
 
     disk_fault_set(broker_data_dir(1), DISK_WORKS);

@@ -20,7 +20,8 @@
 #include <unistd.h>
 
 enum {
-    HELD_MAX = 64
+    HELD_MAX = 64,
+    QUOTA_SLACK_BYTES = 1024 * 1024, /* What a broker frees by giving up its ballast. */
 };
 
 static struct {
@@ -58,13 +59,14 @@ static void judge(const struct seccomp_notif *call)
 {
     bool syncs = call->data.nr == SYS_fsync || call->data.nr == SYS_fdatasync;
     enum disk_fault fault = fault_for(call);
+    bool fits = call->data.nr == SYS_fallocate && call->data.args[3] <= QUOTA_SLACK_BYTES;
 
     if (syncs && fault == DISK_HOLDS_SYNCS && faults.held_count < HELD_MAX)
         faults.held[faults.held_count++] = call->id;
     else if (fault == (syncs ? DISK_FAILS_SYNCS : DISK_FAILS_WRITES))
         answer(call->id, EIO);
     else
-        answer(call->id, !syncs && fault == DISK_IS_OVER_QUOTA ? EDQUOT : 0);
+        answer(call->id, !syncs && !fits && fault == DISK_IS_OVER_QUOTA ? EDQUOT : 0);
 }
 
 static void *supervise(void *unused)

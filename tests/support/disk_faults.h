@@ -13,7 +13,8 @@ enum disk_fault {
     DISK_FAILS_WRITES, /* With EIO, as the next. */
     DISK_FAILS_SYNCS,
     DISK_HOLDS_SYNCS,
-    DISK_IS_OVER_QUOTA, /* Writes and allocations fail with EDQUOT, whatever the free space. */
+    DISK_IS_OVER_QUOTA, /* Writes and large allocations fail with EDQUOT, whatever the free space.
+                         */
 };
 
 /* Call it before the brokers start. */
