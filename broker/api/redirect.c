@@ -6,6 +6,15 @@ static const struct cluster_topic *find_topic(const struct cluster *cluster, str
                            : cluster_topic_by_id(cluster, topic.id);
 }
 
+/* A controller that compares logs would take any other answer to mean that there is none. */
+static bool may_be_offline(const struct service *service, const struct cluster_partition *state)
+{
+    EACH(id, state->replicas)
+        if (*id == service->node->id)
+            return replicas_unread_count(service->replicas) > 0;
+    return false;
+}
+
 struct partition *redirect_find(const struct request *request, struct topic_ref topic,
                                 int32_t index, enum error_code *code)
 {
@@ -17,7 +26,10 @@ struct partition *redirect_find(const struct request *request, struct topic_ref 
 
     struct cluster *cluster = node_cluster(request->service->node);
     const struct cluster_topic *known = find_topic(cluster, topic);
-    if (cluster_partition(known, index) != NULL)
+    const struct cluster_partition *state = cluster_partition(known, index);
+    if (state != NULL && may_be_offline(request->service, state))
+        *code = ERR_KAFKA_STORAGE_ERROR;
+    else if (state != NULL)
         *code = ERR_NOT_LEADER_OR_FOLLOWER;
     else
         *code = known || topic.name.data ? ERR_UNKNOWN_TOPIC_OR_PARTITION : ERR_UNKNOWN_TOPIC_ID;

@@ -172,6 +172,7 @@ SCENARIO(disk_failure, a_directory_that_cannot_be_opened_is_offline_and_its_logs
     make_unopenable("one");
     broker_start(1);
     expect_one_is_offline_and_two_works("x y");
+    CHECK_CODE(list_offsets(1, ORDERS, TIMESTAMP_LATEST)->error_code, ERR_KAFKA_STORAGE_ERROR);
     topic_create("later", "1", NULL);
 
     broker_stop(1);
