@@ -33,14 +33,6 @@ void fuzz_fail(const char *file, int line, const struct error *err)
     invariant_broken(file, line, err->message);
 }
 
-bool fuzz_verdict(bool accepted, struct error *err)
-{
-    INVARIANT(accepted || (err->code != ERR_NONE && err->message[0] != '\0'));
-    err->code = ERR_NONE;
-    err->message[0] = '\0';
-    return accepted;
-}
-
 void fuzz_mend_batches(uint8_t *bytes, size_t len)
 {
     struct batch batch;

@@ -19,7 +19,13 @@ void fuzz_add_seed(uint8_t mode, struct slice input);
 _Noreturn void fuzz_fail(const char *file, int line, const struct error *err);
 
 /* Returns `accepted`, having checked that a refusal gives its cause. Leaves `err` blank. */
-bool fuzz_verdict(bool accepted, struct error *err);
+static inline bool fuzz_verdict(bool accepted, struct error *err)
+{
+    INVARIANT(accepted || (err->code != ERR_NONE && err->message[0] != '\0'));
+    err->code = ERR_NONE;
+    err->message[0] = '\0';
+    return accepted;
+}
 
 /* Gives each whole batch at the front of `bytes` the checksum that fits it, which no mutation
  * would hit upon. */
