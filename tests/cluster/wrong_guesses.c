@@ -162,6 +162,10 @@ static struct proxy *given_an_eviction_on_its_way(int controller)
 
     broker_configure(
         2, textf("zookeeper.connect=" LOOPBACK ":%d%s", proxy_port(proxy), zookeeper_chroot()));
+    /* In its first life a broker is lossy, and rewrites its znode. Later ones stay at version 0. */
+    broker_start(1);
+    topic_create("first", "1", NULL);
+    broker_stop(1);
     broker_start(controller);
     broker_start(controller == 1 ? 2 : 1);
     topic_create("orders", "1,2", NULL);
@@ -177,12 +181,12 @@ static void restart_ahead_of_the_eviction(int controller)
 {
     struct proxy *proxy = given_an_eviction_on_its_way(controller);
     int64_t epoch = broker_epoch(1);
+    int32_t version = znode_read("/brokers/ids/1").version;
 
     broker_launch(1);
     EVENTUALLY(broker_epoch(1) > epoch);
     epoch = broker_epoch(1);
-    /* The new znode is at the version that the write names. */
-    EVENTUALLY_EQ(znode_read("/brokers/ids/1").version, 0);
+    CHECK_EQ(znode_read("/brokers/ids/1").version, version); /* So that cannot tell them apart. */
 
     proxy_decide(proxy, PROXY_DELIVER);
     broker_await_watched(1); /* By a read that was behind the write. */
