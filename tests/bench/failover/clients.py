@@ -18,7 +18,7 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
-from rig import Cluster, RigError, wait_until
+from rig import Cluster, RigError, Settings, wait_until
 
 _SEND_INTERVAL_S = 0.005
 _WARMING_ACKS = 200
@@ -71,9 +71,9 @@ class _Background:
 
 
 class Writer(_Background):
-    """An idempotent `acks=all` producer. With no `give_up_ms`, it retries for ever."""
+    """An idempotent `acks=all` producer. It retries for ever, unless `extra` says otherwise."""
 
-    def __init__(self, cluster: Cluster, topic: str, give_up_ms: int = 0) -> None:
+    def __init__(self, cluster: Cluster, topic: str, extra: Settings | None = None) -> None:
         super().__init__()
         self.acked: set[bytes] = set()
         self.failed = 0
@@ -87,7 +87,7 @@ class Writer(_Background):
                 "enable.idempotence": True,
                 "acks": "all",
                 "linger.ms": 0,
-                "message.timeout.ms": give_up_ms,
+                "message.timeout.ms": 0,
                 "retry.backoff.ms": 100,
                 "retry.backoff.max.ms": 100,
                 "reconnect.backoff.ms": 100,
@@ -98,6 +98,7 @@ class Writer(_Background):
                 # By default it waits a minute for a silent broker, which would hide all else.
                 "socket.timeout.ms": 2000,
                 "socket.connection.setup.timeout.ms": 2000,
+                **(extra or {}),
             }
         )
 

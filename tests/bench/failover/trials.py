@@ -9,7 +9,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from failover.clients import Member, Writer, count_lost, create_topic
-from rig import Broker, HostedCluster, RigError, damage, wait_until, wire
+from rig import Broker, HostedCluster, RigError, Settings, damage, wait_until, wire
 
 TICK_MS = 2000
 
@@ -24,7 +24,8 @@ ACKED = "acknowledged records"
 
 _OUTAGE_S = 60
 _AFTERMATH_S = 25  # Longer than either system's session, which could expire only now.
-_GIVE_UP_MS = 5000
+_IMPATIENT: Settings = {"message.timeout.ms": 5000}
+_UNBATCHED: Settings = {"batch.num.messages": 1}  # So that a tear takes as much from each system.
 _TORN_BATCHES = 20
 _PATIENCE_S = 180
 
@@ -83,7 +84,7 @@ def _silence(
 def _zookeeper_down(cluster: HostedCluster, topic: str) -> Sample:
     leader = _not_the_controller(cluster)
     with (
-        _steady_writes(cluster, topic, leader, _GIVE_UP_MS) as writer,
+        _steady_writes(cluster, topic, leader, _IMPATIENT) as writer,
         Member(cluster, topic) as member,
     ):
         member.wait_until_reading()
@@ -138,8 +139,7 @@ def _empty_disk(cluster: HostedCluster, topic: str) -> Sample:
 
 def _kill_all(cluster: HostedCluster, topic: str, harm: Callable[[Broker], None]) -> Sample:
     leader = _not_the_controller(cluster)
-    with _steady_writes(cluster, topic, leader) as writer:
-        writer.wait_until_caught_up()  # The first records can come in a few large batches.
+    with _steady_writes(cluster, topic, leader, _UNBATCHED) as writer:
         for broker in cluster.running:
             broker.send_signal(signal.SIGKILL)
     for broker in cluster.running:
@@ -158,10 +158,10 @@ def _kill_all(cluster: HostedCluster, topic: str, harm: Callable[[Broker], None]
 
 @contextmanager
 def _steady_writes(
-    cluster: HostedCluster, topic: str, leader: Broker, give_up_ms: int = 0
+    cluster: HostedCluster, topic: str, leader: Broker, extra: Settings | None = None
 ) -> Iterator[Writer]:
     create_topic(cluster, topic, leader.id)
-    with Writer(cluster, topic, give_up_ms) as writer:
+    with Writer(cluster, topic, extra) as writer:
         # Sessions expire on a tick, so rounds must not all strike at the same point of one.
         time.sleep(random.uniform(0, TICK_MS / 1000))
         writer.wait_until_warm()
