@@ -3,6 +3,8 @@
 #include "common/base/clock.h"
 #include "common/base/logging_rare.h"
 
+#include <stdatomic.h>
+
 enum {
     TOPIC_IDS_SINCE = 13,
     EPOCH_OPENING = 0,
@@ -165,8 +167,10 @@ static bool count_partitions(struct fetch_session *session)
     int32_t max = service->node->config->fetch_session_partitions;
     int64_t more = (int64_t)HASH_COUNT(session->entries) - session->counted_partitions;
 
+    if (more == 0)
+        return true;
     session->counted_partitions += more;
-    if (more == 0 || (service->fetch_session_partitions += more) <= max || more < 0)
+    if (atomic_fetch_add(&service->fetch_session_partitions, more) + more <= max || more < 0)
         return true;
     LOG_WARN_RARELY("a fetch session would exceed the %d partitions that "
                     "max.incremental.fetch.session.cache.partitions allows; its consumer sends "
