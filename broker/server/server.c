@@ -237,16 +237,13 @@ static void on_loss_recorded(struct orders *orders)
 
 /* On the main thread -------------------------------------------------------------------------- */
 
-/* Half of the descriptors are for logs, and half for connections. */
-static void share_descriptors(void)
+/* The service shares out whatever this achieves. */
+static void raise_descriptor_limit(void)
 {
     struct rlimit limit;
 
     INVARIANT(getrlimit(RLIMIT_NOFILE, &limit) == 0);
-    struct rlimit raised = {limit.rlim_max, limit.rlim_max};
-    if (setrlimit(RLIMIT_NOFILE, &raised) == 0)
-        limit = raised;
-    log_files_set_limit(limit.rlim_cur / 2);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
 static void start_threads(struct server *server)
@@ -399,7 +396,7 @@ bool server_run(const struct config *config, struct error *err)
         .has_failure = ATOMIC_FLAG_INIT,
     };
 
-    share_descriptors();
+    raise_descriptor_limit();
     start_threads(&server);
     struct replicas *replicas = server.service.replicas = replicas_open(&server.node, err);
     server.service.orders = (struct orders){
