@@ -15,6 +15,7 @@ enum {
     /* A transfer has stalled if it takes this long over this many bytes. */
     STALL_MS = 3000,
     STRIDE_BYTES = 32 << 10,
+    LARGE_OUTPUT_BYTES = 128 << 10,
 };
 
 struct pace {
@@ -38,7 +39,8 @@ struct conn {
     struct conn_limits *limits; /* Or NULL. */
     size_t allowed_bytes;       /* How far a large frame may be read; 0 between them. */
     struct claim claim;
-    bool starved; /* It does not read until the claim is granted. */
+    bool starved;    /* It does not read until the claim is granted. */
+    bool overflowed; /* Its output was dropped, so nothing more may be written. */
     int64_t claimed_ms;
     uint64_t received_bytes;
     uint64_t reviewed_bytes; /* In both directions. */
@@ -80,7 +82,8 @@ void conn_close(struct conn *conn)
 
     if (conn == NULL)
         return;
-    outbox_write(&conn->outbox, conn->socket, &ignored);
+    if (!conn->overflowed)
+        outbox_write(&conn->outbox, conn->socket, &ignored);
     shut(conn);
 }
 
@@ -105,7 +108,7 @@ static size_t deliver(struct conn *conn, uint8_t *data, size_t len)
         }
         if (size > len - used - FRAME_PREFIX_BYTES)
             break;
-        if (outbox_full(&conn->outbox) ||
+        if (outbox_full(&conn->outbox) || conn->overflowed ||
             !conn->handler->on_frame(conn->context, data + used + FRAME_PREFIX_BYTES, size)) {
             conn->holding = true;
             break;
@@ -246,23 +249,6 @@ static void on_writable(evutil_socket_t fd, short what, void *argument)
     loop_post(conn->loop, &conn->task);
 }
 
-/* Reviews close those who do not read, but a burst could take any amount of memory before then. */
-static bool count_output(struct conn *conn, struct error *err)
-{
-    struct backlog *backlog = &conn->limits->output;
-    size_t before_bytes = conn->outbox.counted_bytes;
-
-    outbox_count(&conn->outbox, backlog);
-    size_t own_bytes = conn->outbox.counted_bytes;
-    if (own_bytes > MAX(before_bytes, 2 * SCRATCH_BYTES) &&
-        (backlog->bytes - own_bytes) / 2 > backlog->max_bytes)
-        return fail(err, ERR_POLICY_VIOLATION,
-                    "a response of %zu bytes has to wait, and unread ones already take twice "
-                    "queued.max.response.bytes",
-                    own_bytes);
-    return true;
-}
-
 static void service(struct task *task)
 {
     struct conn *conn = CONTAINER_OF(task, struct conn, task);
@@ -275,11 +261,21 @@ static void service(struct task *task)
         return;
     }
 
-    enum outbox_state state = outbox_write(&conn->outbox, conn->socket, &err);
-    if (state == OUTBOX_BROKEN || (conn->limits != NULL && !count_output(conn, &err))) {
+    if (conn->overflowed) {
+        error_set(&err, ERR_POLICY_VIOLATION,
+                  "its response is large, and unread ones already take twice "
+                  "queued.max.response.bytes");
         break_off(conn, &err);
         return;
     }
+
+    enum outbox_state state = outbox_write(&conn->outbox, conn->socket, &err);
+    if (state == OUTBOX_BROKEN) {
+        break_off(conn, &err);
+        return;
+    }
+    if (conn->limits != NULL)
+        outbox_count(&conn->outbox, &conn->limits->output);
     if (state == OUTBOX_BLOCKED)
         event_add(&conn->writable, NULL);
     if (conn->starved && allow_more(conn, large_frame_bytes(conn)))
@@ -359,16 +355,37 @@ void conn_resume(struct conn *conn)
         loop_post(conn->loop, &conn->task);
 }
 
+/* Large output counts before it is written, since one turn of the loop may answer a whole crowd.
+ * Reviews close those who do not read, but a burst could take any amount of memory before then. */
+static void count_if_large(struct conn *conn)
+{
+    struct outbox *outbox = &conn->outbox;
+    size_t own_bytes = outbox->queued.bytes.len;
+
+    if (conn->limits == NULL || (own_bytes <= LARGE_OUTPUT_BYTES && outbox->splices_adopted == 0))
+        return;
+
+    struct backlog *backlog = &conn->limits->output;
+    outbox_count(outbox, backlog);
+    if (own_bytes > LARGE_OUTPUT_BYTES && (backlog->bytes - own_bytes) / 2 > backlog->max_bytes) {
+        outbox_uncount(outbox, backlog);
+        outbox_free(outbox);
+        conn->overflowed = true;
+    }
+}
+
 void conn_send_response(struct conn *conn, const struct request_header *header,
                         const void *response)
 {
     frame_encode_response(header, response, &conn->outbox.queued);
     outbox_adopt_spans(&conn->outbox);
+    count_if_large(conn);
     loop_post(conn->loop, &conn->task);
 }
 
 void conn_send_bytes(struct conn *conn, struct slice frames)
 {
     buffer_append(&conn->outbox.queued.bytes, frames.data, frames.len);
+    count_if_large(conn);
     loop_post(conn->loop, &conn->task);
 }

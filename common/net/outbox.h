@@ -18,7 +18,7 @@ struct outbox {
     size_t counted_spans;
 };
 
-/* What all the outboxes whose sockets are full hold together. For any thread. */
+/* What outboxes hold together, but for small output that is written at once. For any thread. */
 struct backlog {
     size_t max_bytes;
     size_t max_spans; /* Each may keep a descriptor open. */
@@ -51,8 +51,7 @@ bool outbox_full(const struct outbox *outbox);
 /* Writes what the socket will take. */
 enum outbox_state outbox_write(struct outbox *outbox, int socket, struct error *err);
 
-/* Brings its part of the backlog up to date, after a write or before the end. An outbox whose
- * socket takes all that it is given never touches the shared counts. */
+/* Brings its part of the backlog up to date. The shared counts are touched only if it changed. */
 void outbox_count(struct outbox *outbox, struct backlog *backlog);
 void outbox_uncount(struct outbox *outbox, struct backlog *backlog);
 

@@ -168,7 +168,7 @@ static void expect_deaf_clients_give_way(const struct fetch_request *request, si
 
 SCENARIO(memory, clients_that_never_read_hold_a_bounded_amount_and_are_closed)
 {
-    given_full_partitions("queued.max.response.bytes=8000000", 100, 16000);
+    given_full_partitions("queued.max.response.bytes=16000000", 100, 16000);
     int64_t before_bytes = broker_resident_bytes(1);
 
     expect_deaf_clients_give_way(new_fetch_of_many(100), 100 * 16000);
