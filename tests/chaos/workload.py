@@ -111,12 +111,14 @@ class Writer(Client):
                 "batch.num.messages": 20,  # So that a backlog has several batches in flight.
             }
         )
-        for number in itertools.count():
-            if self.stopping.wait(_SEND_INTERVAL_S) or now() > until:
-                break
-            self._send(producer, name, f"{name}:{number}")
-            producer.poll(0)
-        producer.flush()
+        try:
+            for number in itertools.count():
+                if self.stopping.wait(_SEND_INTERVAL_S) or now() > until:
+                    break
+                self._send(producer, name, f"{name}:{number}")
+                producer.poll(0)
+        finally:
+            producer.flush()  # Also raises the cause of a fatal error, which `produce` does not.
 
     def _send(self, producer: Producer, name: str, key: str) -> None:
         partition = self._random.randrange(PARTITIONS)
