@@ -44,7 +44,7 @@ def as_svg(run: Run) -> str:
         top += _TITLE_HEIGHT + bars * _ROW_HEIGHT + _MARGIN
 
     notes = ["Bars are medians; lines span the lowest to the highest sample."]
-    notes += [text for name, text in run.conditions.items() if name != "network"]
+    notes += [f"{name.capitalize()}: {text}" for name, text in run.conditions.items()]
     for note in notes:
         top += _ROW_HEIGHT
         parts.append(_text(_MARGIN, top - 8, note, 'fill="#57606a"'))

@@ -50,8 +50,8 @@ def _verdict(figure: Figure, lead: float | None) -> str:
 
 def _describe(results: Results) -> str:
     warming = ", ".join(
-        f"{topic} {each.seconds:.0f} s "
-        f"({f'levelled off within {each.bound_s:.0f}' if each.levelled_off else 'hit its bound'})"
+        f"{topic} {each.seconds:.0f} s of {each.bound_s:.0f} "
+        f"({'levelled off' if each.levelled_off else 'hit its bound'})"
         for topic, each in results.warming.items()
     )
     return results.description + (f". Warming: {warming}" if warming else "")

@@ -35,7 +35,8 @@ def _has_levelled_off(rounds: list[Round]) -> bool:
     third = len(rounds) // 3
     times = [each.seconds / each.requests for each in rounds]
     costs = [each.broker_cpu_s / each.requests for each in rounds]
+    delays = [each.ack_p50_s for each in rounds]  # At a fixed rate, only these show the speed.
     return all(
         median(series[-2 * third : -third]) < _MIN_GAIN * median(series[-third:])
-        for series in (times, costs)
+        for series in (times, costs, delays)
     )
