@@ -7,8 +7,10 @@
  *
  * An input is a series of files, each a name, a newline, the content and FILE_END.
  */
+#include "broker/log/bookmark.h"
 #include "broker/log/disk.h"
 #include "broker/log/log_dir.h"
+#include "broker/log/scrub.h"
 #include "broker/log/snapshot.h"
 #include "common/base/clock.h"
 #include "common/base/endian.h"
@@ -256,6 +258,20 @@ static bool append(struct log *log, int32_t number, struct error *err)
     return ok;
 }
 
+static void scrub_first_segment(struct log *log)
+{
+    struct error err = {0};
+    struct log_scrub *scrub = log_scrub_begin(log, log_start_offset(log), &err);
+    enum scrub_verdict verdict = SCRUB_UNFINISHED;
+
+    while (scrub != NULL && verdict == SCRUB_UNFINISHED) {
+        log_scrub_run(scrub, config.segment_bytes);
+        verdict = log_scrub_judge(log, scrub, &err);
+    }
+    fuzz_verdict(verdict != SCRUB_DAMAGED, &err);
+    log_scrub_free(scrub);
+}
+
 /* Puts to work what reading does not: the time index, the producers, and the older snapshots. */
 static void use_log(struct log *log, bool sound)
 {
@@ -264,6 +280,7 @@ static void use_log(struct log *log, bool sound)
     struct log_match match;
 
     fuzz_verdict(search != NULL && log_search_run(search, &match, &err), &err);
+    scrub_first_segment(log);
     fuzz_verdict(append(log, SEED_BATCHES - 1, &err), &err);
     fuzz_verdict(append(log, SEED_BATCHES, &err), &err);
 
@@ -298,6 +315,7 @@ void fuzz_run(uint8_t mode, struct slice input, struct arena *arena)
     struct directory directory = {0};
     struct error err = {0};
 
+    INVARIANT(bookmark_read(root.text).partition >= 0);
     if (fuzz_verdict(start(&directory, root.text, &err), &err)) {
         check_recovered(&directory, root.text, mode, files, arena);
         EACH(log, directory.logs)
@@ -410,6 +428,7 @@ void fuzz_make_seeds(struct arena *arena)
     seed_from(root.text);
     seed_leftovers(root.text);
 
+    REQUIRE_OK(bookmark_write(root.text, &(struct bookmark){1000, true, "t", 0, 3}, &err), &err);
     log_raise_start(log, 1);
     REQUIRE_OK(log_dir_write_marks(directory.dir, &err) &&
                    log_dir_checkpoint(directory.dir, CHECKPOINT_HIGH_WATERMARK, &entry, 1, &err) &&
