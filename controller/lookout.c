@@ -196,6 +196,7 @@ static struct ward *ward_get(struct lookout *lookout, int32_t broker_id)
 
 static void ward_free(struct lookout *lookout, struct ward *ward)
 {
+    INVARIANT(lookout->wards != NULL);
     DL_DELETE(lookout->wards, ward);
     hang_up(ward);
     zk_scope_free(ward->scope);
