@@ -268,7 +268,7 @@ void fuzz_make_seeds(struct arena *arena)
             seed_exchange(api, version, arena);
     }
     for (size_t row = 0; row < ARRAY_LEN(versioned); row++)
-        for (int16_t version = 0; version <= VERSIONED_SEED_MAX; version++)
-            seed_versioned(row, version, arena);
+        for (int version = 0; version <= VERSIONED_SEED_MAX; version++)
+            seed_versioned(row, (int16_t)version, arena);
     seed_replay(arena);
 }

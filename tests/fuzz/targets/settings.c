@@ -226,6 +226,7 @@ void fuzz_make_seeds(struct arena *arena)
                                   "advertised.listeners=IN://a.example:1,OUT://[::1]:2\n"
                                   "listener.security.protocol.map=IN:PLAINTEXT,OUT:PLAINTEXT\n"
                                   "inter.broker.listener.name=IN\n"},
+        {MODE_OVERRIDE, "max.connections.per.ip.overrides=127.0.0.1:5, [::1]:0"},
         {MODE_PROPERTIES, syntax},
         {MODE_ADDRESS, "[::1]:9092"},
         {MODE_ADDRESS, "a.example:2181, b.example,[::1]/kafka/one"},
