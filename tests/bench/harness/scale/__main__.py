@@ -104,7 +104,7 @@ def _run(options: argparse.Namespace) -> None:
     needed = max([n * 3 * 32_000 for n in sizes["partitions"]] + [0])
     needed = max([n * 1_050_000_000 for n in sizes["log_gb"]] + [needed])
     command.check_space(options.data or options.build, needed, "--log-gb or --partitions")
-    _raise_own_limit(max(map(CONNECTIONS.descriptors, sizes["connections"]), default=0))
+    _raise_own_limit(max([1024] + [2 * count for count in sizes["connections"]]))
     json_path = options.json or options.build / "scale.json"
     json_path.write_text("")  # Finds a bad path now, and lets no old results pass for new ones.
 

@@ -1,6 +1,7 @@
 """What is done to a cluster at each size, and the goals for it."""
 
 import json
+import resource
 import socket
 import struct
 import time
@@ -152,10 +153,17 @@ def _idle_connections(trial: Trial, count: int) -> None:
             _ask_versions(connection)
 
 
+def _room_for(connections: int) -> int:
+    """A broker keeps about half of its descriptors for logs and for other brokers."""
+    return min(2 * connections + 1024, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+
+
 def _ask_versions(connection: socket.socket) -> None:
     connection.sendall(_API_VERSIONS)
     with connection.makefile("rb") as stream:
         reply = stream.read(int.from_bytes(stream.read(4)))
+    if not reply:
+        raise CheckError("the broker closed a connection; its log says why")
     if not reply.startswith(bytes(6)):  # Correlation id 0, and no error.
         raise CheckError(f"ApiVersions was answered with {reply[:6]!r}")
 
@@ -197,7 +205,7 @@ CONNECTIONS = Scenario(
     key="connections",
     unit="idle connections",
     run=_idle_connections,
-    descriptors=lambda count: count * 3 // 2 + 1024,
+    descriptors=_room_for,
     goal_size=10_000,
     goals={"Memory added (MB)": 50},
 )
