@@ -1,6 +1,7 @@
 /* metadata.c - Metadata and DescribeCluster, answered from a snapshot. */
 #include "broker/api/auto_create.h"
 #include "broker/api/dispatch.h"
+#include "common/base/clock.h"
 #include "common/base/topic_name.h"
 
 enum {
@@ -8,6 +9,7 @@ enum {
     TOPIC_IDS_SINCE = 12,
     ENDPOINT_TYPE_BROKERS = 1,
     ENDPOINT_TYPE_CONTROLLERS = 2,
+    FAILOVER_LOOK_MS = 5,
 
     /* With no authorizer, everything: one bit for each ACL operation that applies. */
     TOPIC_OPERATIONS = 0x0df8,
@@ -206,6 +208,17 @@ static void wish_for_missing(struct request *request, struct wish *wish)
     cluster_release(view.cluster);
 }
 
+/* A client asks as soon as its leader dies, a few milliseconds before there is a new one. Told of
+ * the old one, librdkafka would not ask again for up to a second. */
+static void answer_after_failover(struct request *request)
+{
+    if (!request_abandoned(request) &&
+        node_expects_failover(request->service->node, clock_monotonic_ms()))
+        request_park(request, FAILOVER_LOOK_MS, answer_after_failover);
+    else
+        answer_metadata(request);
+}
+
 void handle_metadata(struct request *request)
 {
     struct metadata_request *in = request->message;
@@ -218,7 +231,7 @@ void handle_metadata(struct request *request)
     if (wish->topics.count > 0)
         auto_create(request);
     else
-        answer_metadata(request);
+        answer_after_failover(request);
 }
 
 void handle_describe_cluster(struct request *request)

@@ -1,4 +1,5 @@
 /* eviction.c - A crash is acted on at once. No session here expires unless a test shortens it. */
+#include "tests/support/proxy.h"
 #include "tests/support/steady_writer.h"
 #include "tests/support/support.h"
 
@@ -69,4 +70,21 @@ SCENARIO(eviction, a_broker_that_is_advertised_by_name_is_evicted_too)
 
     broker_kill(2);
     EVENTUALLY_EQ(broker_epoch(2), -1);
+}
+
+SCENARIO(eviction, a_client_that_asks_as_its_leader_dies_is_not_told_of_the_old_one_at_once)
+{
+    CLUSTER(.brokers = 2, .proxied = true);
+    topic_create("orders", "1,2", NULL);
+    broker_await_watched(1);
+    int64_t since_ms = clock_monotonic_ms();
+
+    /* The next probe hangs, so no failover comes, and the wait runs to its limit. */
+    proxy_trap(broker_proxy(1), "rookery-lookout-2");
+    broker_pause(1);
+    proxy_cut(broker_proxy(1), false);
+    EVENTUALLY(proxy_has_caught(broker_proxy(1)));
+    CHECK_EQ(metadata_of(2, "orders")->partitions.items->leader_id, 1);
+    CHECK(clock_monotonic_ms() - since_ms >= 500);
+    broker_resume(1);
 }
