@@ -27,9 +27,9 @@ struct seats *seats_new(const struct config *config, struct descriptor_shares sh
 /* Takes NULL. */
 void seats_free(struct seats *seats);
 
-/* `host` is an address as a listener writes it. Unless the seat is a client's, `why` names the
+/* `address` is as address_host gives it. Unless the seat is a client's, `why` names the
  * limit. */
-struct seat seats_take(struct seats *seats, const char *listener, struct slice host,
+struct seat seats_take(struct seats *seats, const char *listener, struct slice address,
                        struct error *why);
 
 void seats_leave(struct seats *seats, struct seat seat);
