@@ -1,7 +1,11 @@
 /* Works out the next request for each broker, and takes in its response.
  *
  * Nothing is sent until the machine is settled. So a topic appears with all its partitions, and a
- * lossy broker's first request proves that it has left every set that it was in. */
+ * lossy broker's first request proves that it has left every set that it was in.
+ *
+ * Nor is anything sent to a new registration before a fenced write has succeeded. A broker that has
+ * restarted remembers no epoch, so it would obey a controller that has yet to learn that it is
+ * deposed: forget its loss, or cut its log to match that of a former leader. */
 #include "controller/state.h"
 
 enum {
@@ -120,6 +124,7 @@ static const void *update_metadata(struct machine *machine, const struct broker 
     request->controller_id = machine->spec.broker_id;
     request->controller_epoch = machine->spec.epoch;
     request->broker_epoch = broker->epoch;
+    request->serial = ++machine->serial;
     request->live_brokers = describe_brokers(machine);
     request->topics = MESSAGE_LIST(arena, update_metadata_topic,
                                    changed.topic_count + HASH_COUNT(machine->graves.tombstones) +
@@ -207,6 +212,7 @@ static const void *leader_and_isr(struct machine *machine, const struct broker *
     request->controller_id = machine->spec.broker_id;
     request->controller_epoch = machine->spec.epoch;
     request->broker_epoch = broker->epoch;
+    request->serial = ++machine->serial;
     request->topics = MESSAGE_LIST(arena, leader_and_isr_topic, changed.topic_count);
     EACH(topic, request->topics) {
         size_t count = selection_run(&changed, at);
@@ -321,9 +327,9 @@ bool channels_next_effect(struct machine *machine, struct effect *effect)
             *effect = (struct effect){.kind = EFFECT_HANG_UP, .broker_id = broker->id};
             return true;
         }
-        if (!broker->live || channel->busy || machine->now_ms < channel->retry_at_ms ||
-            !machine_settled(machine) || loss_unrecorded(machine, broker) ||
-            !choose_request(machine, broker, effect))
+        if (!broker->live || !channel->vouched || channel->busy ||
+            machine->now_ms < channel->retry_at_ms || !machine_settled(machine) ||
+            loss_unrecorded(machine, broker) || !choose_request(machine, broker, effect))
             continue;
         effect->kind = EFFECT_SEND;
         effect->broker_id = broker->id;
@@ -405,6 +411,20 @@ void channel_response(struct machine *machine, struct broker *broker, const void
     channel->failing = problem != NULL;
     if (channel->failing)
         channel->retry_at_ms = machine->now_ms + RETRY_MS;
+}
+
+bool channels_vouched(const struct machine *machine)
+{
+    for (const struct broker *broker = machine->brokers; broker != NULL; broker = broker->hh.next)
+        if (broker->live && !broker->channel.vouched)
+            return false;
+    return true;
+}
+
+void channels_vouch(struct machine *machine)
+{
+    for (struct broker *broker = machine->brokers; broker != NULL; broker = broker->hh.next)
+        broker->channel.vouched = true;
 }
 
 uint64_t channels_applied_seq(const struct machine *machine)

@@ -43,6 +43,7 @@ const void *erasures_request(struct machine *machine, const struct broker *broke
     request->controller_id = machine->spec.broker_id;
     request->controller_epoch = machine->spec.epoch;
     request->broker_epoch = broker->epoch;
+    request->serial = ++machine->serial;
     request->topics = MESSAGE_LIST(arena, stop_replica_topic, count);
 
     struct stop_replica_topic *topic = request->topics.items;

@@ -171,6 +171,8 @@ void machine_write_done(struct machine *machine, struct zk_outcome outcome, int6
                  machine->spec.epoch);
         machine_resign(machine);
     } else {
+        if (machine->step.ops.count > 0 && outcome.status == ZK_OK)
+            channels_vouch(machine);
         machine->step.write_done(machine, outcome);
     }
     step_clear(&machine->step);
@@ -197,6 +199,21 @@ static bool plan_topic_news(struct machine *machine)
     return plan_topic_reads(machine) || plan_topic_listing(machine);
 }
 
+static void on_fence_checked(struct machine *machine, struct zk_outcome outcome)
+{
+    if (outcome.status != ZK_OK && outcome.status != ZK_LOST)
+        machine->paused_until_ms = machine->now_ms + REFUSAL_PAUSE_MS;
+}
+
+/* A write of the fence alone. */
+static bool plan_fence_check(struct machine *machine)
+{
+    if (channels_vouched(machine))
+        return false;
+    machine->step.write_done = on_fence_checked;
+    return true;
+}
+
 /* Elections go before the leaders' requests, which are judged against their outcome. */
 static bool plan_writes(struct machine *machine)
 {
@@ -216,7 +233,7 @@ static bool plan_writes(struct machine *machine)
             return true;
     } while (errands_begin_one(machine));
     if (plan_alter_partition(machine) || plan_producer_ids(machine) || plan_admin_writes(machine) ||
-        plan_tombstone_writes(machine) || plan_sweep_writes(machine))
+        plan_tombstone_writes(machine) || plan_sweep_writes(machine) || plan_fence_check(machine))
         return true;
     step_clear(&machine->step);
     drafts_admit(machine);

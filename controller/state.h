@@ -44,6 +44,7 @@ struct channel {
     int64_t retry_at_ms;
     int64_t ask_at_ms; /* When to look for partitions that wait for its log ends. */
     bool failing;
+    bool vouched; /* A fenced write has succeeded since its registration was read. */
 };
 
 /* Any id that is registered or is assigned a replica. */
@@ -239,6 +240,7 @@ struct machine {
     struct broker *brokers;
     bool brokers_stale;
     bool brokers_listed; /* Their registrations are to be read next. */
+    int64_t serial;      /* Of the last order to any of them. */
 
     struct topic *topics, *topics_by_id, *topics_by_folded;
     bool topics_stale;
@@ -466,6 +468,8 @@ void erasures_confirmed(struct machine *machine, struct broker *broker);
 bool channels_next_effect(struct machine *machine, struct effect *effect);
 void channel_response(struct machine *machine, struct broker *broker, const void *response,
                       const char *problem);
+bool channels_vouched(const struct machine *machine);
+void channels_vouch(struct machine *machine);
 uint64_t channels_applied_seq(const struct machine *machine);
 int64_t channels_wake_at_ms(const struct machine *machine);
 

@@ -67,6 +67,11 @@ bool replica_has_enough_insync(const struct replica *r)
     return __builtin_popcountll(r->isr) >= replica_min_isr(r);
 }
 
+bool replica_has_committed(const struct replica *r, int64_t end_offset)
+{
+    return end_offset <= r->high_watermark;
+}
+
 static bool advance_high_watermark(struct replica *r)
 {
     /* Until the controller answers, either set may be the one that it elects from, so a member of
@@ -176,6 +181,11 @@ struct replica_effects replica_obey(struct replica *r, const struct leader_and_i
     if (!led_throughout)
         r->epoch_start_offset = r->end_offset;
     return conclude(r, false);
+}
+
+bool replica_may_stop(const struct replica *r, int32_t leader_epoch)
+{
+    return leader_epoch < 0 || leader_epoch >= r->leader_epoch;
 }
 
 void replica_stop(struct replica *r)
@@ -344,6 +354,18 @@ struct replica_effects replica_answered(struct replica *r,
 bool replica_diverges(struct epoch_end leaders, int32_t last_epoch, int64_t offset)
 {
     return leaders.epoch < last_epoch || leaders.end_offset < offset;
+}
+
+enum error_code replica_check_position(const struct replica *r, int64_t offset, int32_t last_epoch,
+                                       struct epoch_end leaders, struct epoch_end *diverging)
+{
+    if (last_epoch >= 0 && leaders.end_offset < 0)
+        return ERR_OFFSET_OUT_OF_RANGE;
+    if (last_epoch >= 0 && replica_diverges(leaders, last_epoch, offset)) {
+        *diverging = leaders;
+        return ERR_NONE;
+    }
+    return offset > r->end_offset ? ERR_OFFSET_OUT_OF_RANGE : ERR_NONE;
 }
 
 bool replica_follows(const struct replica *r, int32_t leader_epoch)

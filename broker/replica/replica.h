@@ -70,12 +70,18 @@ enum error_code replica_check_order(const struct replica *replica,
 /* Takes an order that passed that check. */
 struct replica_effects replica_obey(struct replica *replica,
                                     const struct leader_and_isr_partition *order, int64_t now_ms);
+
+/* Whether an order to stop, under `leader_epoch` or a negative one, is not out of date. */
+bool replica_may_stop(const struct replica *replica, int32_t leader_epoch);
 void replica_stop(struct replica *replica);
 
 /* Whether a request made under `leader_epoch`, or NO_EPOCH, has come to the right place. */
 enum error_code replica_check_leader(const struct replica *replica, int32_t leader_epoch);
 int32_t replica_min_isr(const struct replica *replica);
 bool replica_has_enough_insync(const struct replica *replica);
+
+/* Whether a write that ends at `end_offset` may be acknowledged with acks=all. */
+bool replica_has_committed(const struct replica *replica, int64_t end_offset);
 
 /* The log grew, or more of it has settled. */
 struct replica_effects replica_stored(struct replica *replica, int64_t end_offset,
@@ -111,6 +117,12 @@ struct replica_effects replica_answered(struct replica *replica,
 /* Whether a log that ends at `offset` with a batch of `last_epoch` holds records that the leader's
  * does not. `leaders` is where that epoch ends on the leader. */
 bool replica_diverges(struct epoch_end leaders, int32_t last_epoch, int64_t offset);
+
+/* Judges where a fetch begins. `last_epoch` is that of the fetcher's last batch, or negative, and
+ * `leaders` is where it ends here. Sets `diverging` if the fetcher must first cut its log. */
+enum error_code replica_check_position(const struct replica *replica, int64_t offset,
+                                       int32_t last_epoch, struct epoch_end leaders,
+                                       struct epoch_end *diverging);
 
 /* The follower's side ------------------------------------------------------------------------- */
 

@@ -301,3 +301,13 @@ Test(elections, with_garbage_for_a_state_the_longest_log_leads_in_a_higher_epoch
     controller_takes_over();
     assert_state("leader 2 epoch 102 isr 2 lossy 1,3");
 }
+
+Test(elections, a_deposed_controller_says_nothing_to_a_broker_that_has_restarted)
+{
+    given_partition("1,2", 1);
+    znode_put("/controller_epoch", "2");
+    broker_registers(3, true); /* Its successor may have moved the partition there. */
+    settle();
+    cr_assert_eq(world.brokers[3].requests, 0, "it would take its loss to be recorded");
+    cr_assert_null(world.machine);
+}

@@ -144,9 +144,11 @@ Test(topics, a_name_given_twice_fails_alone)
 Test(topics, validating_changes_nothing)
 {
     struct create_topics_request *request = request_for(topic("t", 4, 2));
+    size_t writes = world.writes;
+
     request->validate_only = true;
     cr_assert_eq(results_of(submit(API_CREATE_TOPICS, 7, request))->num_partitions, 4);
-    cr_assert_eq(world.writes, 0);
+    cr_assert_eq(world.writes, writes);
 }
 
 Test(topics, the_answer_waits_for_every_live_broker_until_the_timeout)
@@ -222,7 +224,7 @@ Test(topics, a_tool_may_create_a_topic_empty_then_fill_and_grow_it)
 
 Test(topics, garbage_is_logged_and_the_rest_goes_on)
 {
-    size_t lines = world.log_lines;
+    size_t lines = world.log_lines, writes = world.writes;
 
     znode_put("/brokers/topics/no good", "{\"partitions\":{\"0\":[1]}}");
     znode_put("/brokers/topics/twice", "{\"partitions\":{\"0\":[1,1]}}");
@@ -230,7 +232,7 @@ Test(topics, garbage_is_logged_and_the_rest_goes_on)
     znode_put("/brokers/ids/five", "{}");
     settle();
     cr_assert_eq(world.log_lines - lines, 4);
-    cr_assert_eq(world.writes, 0);
+    cr_assert_eq(world.writes, writes);
     cr_assert_eq(create(topic("t", 1, 3))->error_code, ERR_NONE);
 }
 

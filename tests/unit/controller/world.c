@@ -212,12 +212,19 @@ static bool read_state(struct state_znode *out)
     return state_znode_decode(slice_of(text), &world.arena, out, &(struct error){0});
 }
 
+static void take_serial(struct model_broker *broker, int64_t serial)
+{
+    cr_assert_gt(serial, broker->serial, "a late order could not be told from this one");
+    broker->serial = serial;
+}
+
 static const void *obey(struct model_broker *broker, const struct leader_and_isr_request *request)
 {
     struct leader_and_isr_response *response = MESSAGE_NEW(&world.arena, leader_and_isr_response);
     struct state_znode stored;
 
     cr_assert_eq(request->broker_epoch, broker->epoch);
+    take_serial(broker, request->serial);
     EACH(topic, request->topics) {
         const struct leader_and_isr_partition *order = &topic->partitions.items[0];
         if (!slice_is(topic->name, "t") || order->index != 0)
@@ -240,6 +247,7 @@ static const void *take_metadata(struct model_broker *broker,
                                  const struct update_metadata_request *request)
 {
     cr_assert_eq(request->broker_epoch, broker->epoch);
+    take_serial(broker, request->serial);
     broker->last_metadata_partitions = 0;
     EACH(topic, request->topics)
         broker->last_metadata_partitions += topic->partitions.count;
@@ -268,6 +276,7 @@ static const void *tell_log_end(struct model_broker *broker,
 
 static const void *erase(struct model_broker *broker, const struct stop_replica_request *request)
 {
+    take_serial(broker, request->serial);
     EACH(topic, request->topics) {
         cr_assert(!uuid_is_zero(topic->topic_id) && topic->partitions.items[0].delete_partition);
         broker->erased += topic->partitions.count;
@@ -385,6 +394,8 @@ void controller_takes_over(void)
 {
     controller_dies();
     znode_put(PATH_CONTROLLER_EPOCH, "");
+    for (int32_t id = 1; id <= BROKERS_MAX; id++)
+        world.brokers[id].serial = 0;
     int32_t version = znode_version(PATH_CONTROLLER_EPOCH);
     world.machine = machine_new(&(struct machine_spec){.config = &world.config,
                                                        .broker_id = 1,

@@ -28,6 +28,7 @@ struct model_broker {
     /* What it has been sent under this epoch. */
     bool holding;
     int requests, questions;
+    int64_t serial; /* The latest from this controller. */
     enum api_key first_api;
     char state_at_first_request[100]; /* Of t-0, in ZooKeeper. */
     size_t last_metadata_partitions;
