@@ -295,6 +295,7 @@ void coordinator_start(struct coordinator *c, struct cluster *cluster, struct mo
     HASH_ITER(hh, c->groups, group, next) {
         for (struct member *member = group->members; member != NULL; member = member->hh.next)
             member_keep_alive(c, group, member);
+        group->replayed = true;
         interests_restore(c, group);
         group_show_soon(c, group);
         if (HASH_COUNT(group->members) > (unsigned)c->spec.config->group_max_size)

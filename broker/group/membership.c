@@ -259,6 +259,28 @@ static void store_assignment(struct coordinator *c, struct group *group,
     write_submit(c, write);
 }
 
+static void on_replayed_stored(struct coordinator *c, struct group_write *write,
+                               enum error_code code)
+{
+    struct group *group = write->group;
+
+    if (group->state != STATE_STABLE || group->generation != write->generation)
+        return;
+    group->replayed &= code != ERR_NONE;
+    for (struct member *member = group->members; member != NULL; member = member->hh.next)
+        answer_sync(c, group, member, as_membership_error(code));
+}
+
+/* With too few replicas in sync, a coordinator loads what is not committed. A successor without it
+ * would number another generation alike, and give the same partitions to other members. */
+static void store_replayed(struct coordinator *c, struct group *group)
+{
+    struct group_write *write = write_new(group, on_replayed_stored);
+
+    record_group(c, write, group);
+    write_submit(c, write);
+}
+
 static bool contradicts(struct slice claimed, struct slice actual)
 {
     return claimed.data != NULL && !slice_equal(claimed, actual);
@@ -282,7 +304,9 @@ void take_sync(struct coordinator *c, struct group *group, struct group_call *ca
         answer_sync(c, group, member, ERR_REBALANCE_IN_PROGRESS); /* It has given up on that one. */
         member->syncing = call;
         member->synced = true;
-        if (group->state == STATE_STABLE)
+        if (group->state == STATE_STABLE && group->replayed)
+            store_replayed(c, group);
+        else if (group->state == STATE_STABLE)
             answer_sync(c, group, member, ERR_NONE);
         else if (member == group->leader && !group->assigned)
             store_assignment(c, group, in);

@@ -233,7 +233,7 @@ static void begin_empty(struct coordinator *c, struct group *group)
 static void begin_generation(struct coordinator *c, struct group *group, struct member *leader)
 {
     group->leader = leader;
-    group->assigned = false;
+    group->assigned = group->replayed = false;
     slice_replace(&group->protocol_name, group_choose_protocol(group));
     set_deadline(c, group);
     group_enter(c, group, STATE_COMPLETING);

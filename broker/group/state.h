@@ -79,6 +79,7 @@ struct group {
     bool gathered_more;
     int64_t released_at_ms; /* When the next generation may begin with no trigger. */
     bool assigned;          /* The leader has sent this generation's assignment. */
+    bool replayed;          /* That came from the log, and may not be committed. */
 
     SCHEMA_LIST(interest, struct interest) interests; /* Sorted. NULL items if they are unknown. */
     struct arena interests_arena;

@@ -152,6 +152,25 @@ Test(rebalance, a_move_of_the_coordinator_fails_what_waits_and_keeps_the_generat
     cr_assert_eq(stage.request_count, requests);
 }
 
+Test(rebalance, an_assignment_from_the_log_is_given_out_only_once_it_is_known_to_be_committed)
+{
+    m[0] = *joined(join(SLICE_EMPTY));
+    sync_as(&m[0], 3);
+    move_coordinator();
+
+    stage.holds_writes = true;
+    struct call *refused = sync_as(&m[0], 3);
+    cr_assert_not(refused->answered);
+    finish_writes(ERR_NOT_ENOUGH_REPLICAS);
+    cr_assert_eq(refused->inner.error, ERR_COORDINATOR_NOT_AVAILABLE);
+
+    struct call *served = sync_as(&m[0], 3);
+    finish_writes(ERR_NONE);
+    cr_assert(served->answered && served->inner.error == ERR_NONE);
+    cr_assert(sync_as(&m[0], 3)->answered, "once is enough");
+    cr_assert_eq(heartbeat(&m[0]), ERR_NONE);
+}
+
 Test(rebalance, a_static_member_returns_with_no_rebalance_and_fences_its_old_self)
 {
     m[0] = *joined(join_static("a", SLICE_EMPTY));
