@@ -31,3 +31,5 @@ target_compile_definitions(cluster_tests PRIVATE ROOKERY_VERSION="${PROJECT_VERS
 if(runs_own_binary)
   add_dependencies(cluster_tests rookery)
 endif()
+
+add_subdirectory(sim)
