@@ -45,14 +45,14 @@ static void answer(uint64_t id, int error)
 
 static enum disk_fault fault_for(const struct seccomp_notif *call)
 {
-    char link[64], path[PATH_MAX + 1] = "";
+    char path[64], target[PATH_MAX + 1] = "";
 
-    snprintf(link, sizeof link, "/proc/%u/fd/%d", call->pid, (int)call->data.args[0]);
-    ssize_t len = readlink(link, path, PATH_MAX - 1);
+    snprintf(path, sizeof path, "/proc/%u/fd/%d", call->pid, (int)call->data.args[0]);
+    ssize_t len = readlink(path, target, PATH_MAX - 1);
     if (len < 0)
         return DISK_WORKS;
-    path[len] = '/';
-    return strncmp(path, faults.prefix, strlen(faults.prefix)) == 0 ? faults.fault : DISK_WORKS;
+    target[len] = '/';
+    return strncmp(target, faults.prefix, strlen(faults.prefix)) == 0 ? faults.fault : DISK_WORKS;
 }
 
 static void judge(const struct seccomp_notif *call)
