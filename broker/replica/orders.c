@@ -8,37 +8,50 @@
 
 #include <inttypes.h>
 
+enum {
+    REGISTRATION_WAIT_MS = 2000
+};
+
 void orders_registered(struct orders *orders, int64_t broker_epoch)
 {
-    orders->broker_epoch = broker_epoch;
+    fence_registered(&orders->fence, broker_epoch);
 }
 
 void orders_unregistered(struct orders *orders)
 {
-    orders->broker_epoch++;
+    fence_unregistered(&orders->fence);
     for (struct partition *p = orders->replicas->by_name; p != NULL; p = p->by_name.next)
         partition_step_down(p);
 }
 
-struct sender {
-    int32_t controller_id;
-    int32_t controller_epoch;
-    int64_t broker_epoch;
-};
-
-static enum error_code admit(struct orders *orders, const char *what, struct sender from)
+/* The controller may see a new registration a moment before this broker does, and Kafka's never
+ * repeats an order that was refused. This thread has no other work until then. */
+static void await_registration(struct orders *orders)
 {
-    if (from.broker_epoch != NO_EPOCH && from.broker_epoch < orders->broker_epoch) {
+    int64_t deadline_ms = clock_monotonic_ms() + REGISTRATION_WAIT_MS;
+
+    while (orders->node->epoch == NO_EPOCH && clock_monotonic_ms() < deadline_ms)
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    fence_registered(&orders->fence, orders->node->epoch);
+}
+
+static enum error_code admit(struct orders *orders, const char *what, int32_t controller_id,
+                             struct stamp from)
+{
+    if (!fence_is_set(&orders->fence))
+        await_registration(orders);
+
+    enum error_code code = fence_admit(&orders->fence, from);
+    if (code == ERR_STALE_BROKER_EPOCH)
         LOG_INFO("ignoring %s from broker %d: it is for our earlier registration %" PRId64, what,
-                 from.controller_id, from.broker_epoch);
-        return ERR_STALE_BROKER_EPOCH;
-    }
-    if (from.controller_epoch < orders->controller_epoch) {
+                 controller_id, from.broker_epoch);
+    else if (code != ERR_NONE && from.controller_epoch == orders->fence.controller_epoch)
+        LOG_INFO("ignoring %s from broker %d: a later order has overtaken it", what, controller_id);
+    else if (code != ERR_NONE)
         LOG_WARN("ignoring %s from broker %d: its controller epoch is %d, and we have seen %d",
-                 what, from.controller_id, from.controller_epoch, orders->controller_epoch);
-        return ERR_STALE_CONTROLLER_EPOCH;
-    }
-    orders->controller_epoch = from.controller_epoch;
+                 what, controller_id, from.controller_epoch, orders->fence.controller_epoch);
+    if (code != ERR_NONE)
+        return code;
 
     /* A controller says nothing to a lossy broker before it has dealt with the loss. */
     if (from.broker_epoch != NO_EPOCH && replicas_lossy(orders->replicas) &&
@@ -47,9 +60,7 @@ static enum error_code admit(struct orders *orders, const char *what, struct sen
     return ERR_NONE;
 }
 
-#define SENDER(request)                                                     \
-    ((struct sender){(request)->controller_id, (request)->controller_epoch, \
-                     (request)->broker_epoch})
+#define SENDER(request) (request)->controller_id, STAMP_OF(request)
 
 /* Settings ------------------------------------------------------------------------------------ */
 

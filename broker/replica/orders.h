@@ -4,13 +4,13 @@
  */
 #pragma once
 
+#include "broker/replica/fence.h"
 #include "broker/replica/replicas.h"
 
 struct orders {
     struct node *node;
     struct replicas *replicas;
-    int32_t controller_epoch; /* The highest seen. */
-    int64_t broker_epoch;     /* The lowest that an order may be addressed to. */
+    struct fence fence;
     struct task reconfigure;  /* Runs orders_reconfigure. */
     int64_t settings_version; /* The one that every configured partition has. */
 

@@ -289,7 +289,7 @@ void partition_step_down(struct partition *p)
 bool partition_stop(struct partition *p, int32_t leader_epoch)
 {
     partition_lock_whole(p);
-    bool current = leader_epoch < 0 || leader_epoch >= p->replica.leader_epoch;
+    bool current = replica_may_stop(&p->replica, leader_epoch);
     if (current)
         stop(p);
     partition_unlock(p);

@@ -39,7 +39,7 @@ static bool check_not_overtaking(const struct partition *p, const struct append 
 /* A duplicate waits like its original, which may not be committed yet. */
 static bool await_append(struct partition *p, int16_t acks, int64_t end_offset, struct watch *watch)
 {
-    if (acks == ACKS_ALL && end_offset > p->replica.high_watermark)
+    if (acks == ACKS_ALL && !replica_has_committed(&p->replica, end_offset))
         partition_watch(&p->until_committed, watch, end_offset);
     else if (acks == 1 && end_offset > p->replica.settled_offset)
         partition_watch(&p->until_settled, watch, end_offset);
@@ -155,18 +155,8 @@ static enum error_code check_position(const struct partition *p, const struct re
         return ERR_UNSUPPORTED_COMPRESSION_TYPE;
     if (query->offset < log_start_offset(p->log))
         return ERR_OFFSET_OUT_OF_RANGE;
-
-    if (query->last_fetched_epoch >= 0) {
-        struct epoch_end end = log_epoch_end(p->log, query->last_fetched_epoch);
-
-        if (end.end_offset < 0)
-            return ERR_OFFSET_OUT_OF_RANGE;
-        if (replica_diverges(end, query->last_fetched_epoch, query->offset)) {
-            *diverging = end;
-            return ERR_NONE;
-        }
-    }
-    return query->offset > p->replica.end_offset ? ERR_OFFSET_OUT_OF_RANGE : ERR_NONE;
+    return replica_check_position(&p->replica, query->offset, query->last_fetched_epoch,
+                                  log_epoch_end(p->log, query->last_fetched_epoch), diverging);
 }
 
 static void read_records(struct partition *p, const struct read_query *query, int64_t limit_offset,
