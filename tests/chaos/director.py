@@ -1,5 +1,6 @@
 """One run, from the first write through the bouts of faults to the last look at the logs."""
 
+import faulthandler
 import heapq
 import time
 from collections.abc import Callable, Sequence
@@ -34,6 +35,7 @@ SETTINGS: Settings = {
 
 _HEAL_TIMEOUT_S = 120
 _WATCH_INTERVAL_S = 0.2
+_FROZEN_TIMEOUT_S = 180
 
 
 class Director:
@@ -56,6 +58,7 @@ class Director:
                 self._bout(kinds)
             self._heal()
         self._finish()
+        faulthandler.cancel_dump_traceback_later()
 
     def _create_topic(self) -> None:
         admin = AdminClient(self._workload.shared.settings("admin"))
@@ -153,6 +156,9 @@ class Director:
             time.sleep(_WATCH_INTERVAL_S)
 
     def _watch(self) -> None:
+        # A client library that blocks while it holds Python's lock stops every thread, this one
+        # too. This timer needs no lock: it prints where each thread is, and exits with 1.
+        faulthandler.dump_traceback_later(_FROZEN_TIMEOUT_S, exit=True)
         self._stage.check_alive()
         for client in self._workload.clients:
             if client.failure is not None:
