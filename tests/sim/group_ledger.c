@@ -5,6 +5,10 @@
 
 #include <inttypes.h>
 
+enum {
+    GROUP_KEY = 2 /* The version of a record's key, where it is not an offset's. */
+};
+
 struct acknowledged {
     int32_t leader_epoch;
     int32_t partition;
@@ -12,6 +16,7 @@ struct acknowledged {
 };
 
 struct generation {
+    size_t burials; /* A group that was erased for being empty counts from the start again. */
     int32_t number;
     struct slice owners[SLOT_COUNT];
 };
@@ -67,19 +72,34 @@ static void check_fetch(const struct offset_fetch_group_result *result, int32_t 
                     fetched->index, fetched->offset, commit->offset);
 }
 
-static struct generation *find_generation(int32_t number)
+static size_t count_burials(const cells *log)
+{
+    size_t burials = 0;
+
+    EACH(cell, *log) {
+        for (size_t i = 0; i < cell->entry->record_count; i++) {
+            const struct record *record = &cell->entry->records[i];
+
+            burials += record->value.data == NULL && versioned_version(record->key) == GROUP_KEY;
+        }
+    }
+    return burials;
+}
+
+static struct generation *find_generation(size_t burials, int32_t number)
 {
     EACH(generation, ledger.generations)
-        if (generation->number == number)
+        if (generation->burials == burials && generation->number == number)
             return generation;
     tally(TALLY_GENERATION);
-    VEC_PUSH(ledger.generations, (struct generation){.number = number});
+    VEC_PUSH(ledger.generations, (struct generation){burials, .number = number});
     return &ledger.generations.items[ledger.generations.count - 1];
 }
 
-static void check_share(const struct sync_group_request *sync, struct slice assignment)
+static void check_share(const struct sync_group_request *sync, struct slice assignment,
+                        const cells *log)
 {
-    struct generation *generation = find_generation(sync->generation);
+    struct generation *generation = find_generation(count_burials(log), sync->generation);
     struct topic_partitions_list share = consumer_assigned_partitions(assignment, &sim.arena);
 
     TRACE("gives %.*s its share of generation %d", SLICE_ARGS(sync->member_id), sync->generation);
@@ -97,7 +117,7 @@ static void check_share(const struct sync_group_request *sync, struct slice assi
     }
 }
 
-void group_ledger_answered(const struct group_request *request)
+void group_ledger_answered(const struct group_request *request, const cells *log)
 {
     const struct history *offsets = ledger_current(SLOT_OFFSETS);
 
@@ -112,5 +132,5 @@ void group_ledger_answered(const struct group_request *request)
         check_fetch(request->response, request->leader_epoch);
     else if (request->api == API_SYNC_GROUP)
         check_share(request->message,
-                    ((const struct sync_group_response *)request->response)->assignment);
+                    ((const struct sync_group_response *)request->response)->assignment, log);
 }

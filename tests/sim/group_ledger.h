@@ -15,5 +15,5 @@ void group_ledger_end(void);
 /* A coordinator is about to see it. A commit gets its offset here, so that later means higher. */
 void group_ledger_taken(struct group_request *request);
 
-/* Without an error. */
-void group_ledger_answered(const struct group_request *request);
+/* Without an error, by the coordinator of this log. */
+void group_ledger_answered(const struct group_request *request, const cells *log);

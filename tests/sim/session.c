@@ -78,9 +78,8 @@ static void tell_scopes(struct session *session, const char *path)
     }
 }
 
-static void complete(struct session *session, struct job *job)
+static void complete(const struct job *job)
 {
-    DL_DELETE(session->jobs, job);
     if (job->scope->closed)
         return;
     if (job->ops != NULL)
@@ -95,12 +94,14 @@ static void receive(void *context)
 
     if (packet->connection != packet->session->connection)
         return;
-    if (packet->job != NULL)
-        complete(packet->session, packet->job);
-    else if (packet->path != NULL)
+    if (packet->job != NULL) {
+        DL_DELETE(packet->session->jobs, packet->job);
+        complete(packet->job);
+    } else if (packet->path != NULL) {
         tell_scopes(packet->session, packet->path);
-    else
+    } else {
         session_break(packet->session);
+    }
 }
 
 static void send_down(struct session *session, struct job *job, const char *path)
@@ -267,10 +268,11 @@ void session_break(struct session *session)
         /* A copy, since ZooKeeper may yet carry out the original. */
         struct job *left = arena_memdup(&sim.arena, job, sizeof *job);
 
-        DL_APPEND(session->jobs, left);
         left->outcome = (struct zk_outcome){.status = ZK_LOST};
         if (left->ops != NULL || left->scope->closed)
-            complete(session, left);
+            complete(left);
+        else
+            DL_APPEND(session->jobs, left);
     }
     after(session->host, between(1, 100), reconnect, session);
 }

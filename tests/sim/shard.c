@@ -155,7 +155,7 @@ static void act(struct shard *shard)
             struct rpc *rpc = CONTAINER_OF(effect.call, struct visit, call)->rpc;
 
             if (effect.call->error == ERR_NONE)
-                group_ledger_answered(rpc->request);
+                group_ledger_answered(rpc->request, &shard->copy->log);
             rpc_reply(rpc, NEW(struct group_answer, effect.call->error, effect.call->response));
         } else if (effect.kind == GROUP_APPEND) {
             append(shard, &effect);
