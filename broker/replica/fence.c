@@ -2,7 +2,7 @@
 
 void fence_registered(struct fence *fence, int64_t broker_epoch)
 {
-    fence->broker_epoch = MAX(fence->broker_epoch, broker_epoch);
+    fence->broker_epoch = broker_epoch;
 }
 
 void fence_unregistered(struct fence *fence)

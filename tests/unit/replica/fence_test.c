@@ -45,3 +45,11 @@ Test(fence, an_order_that_was_overtaken_is_refused)
     cr_assert_eq(admit(20, 1, 0), ERR_NONE, "Kafka's controller numbers nothing");
     cr_assert_eq(admit(20, 1, 7), ERR_STALE_CONTROLLER_EPOCH);
 }
+
+Test(fence, a_registration_in_a_restored_zookeeper_may_have_a_lower_epoch)
+{
+    fence_registered(&fence, 20);
+    fence_unregistered(&fence);
+    fence_registered(&fence, 7);
+    cr_assert_eq(admit(7, 1, 1), ERR_NONE);
+}
