@@ -138,9 +138,11 @@ void partition_note_stored(struct partition *p)
                                     must_flush ? p->flushed_offset : end_offset, now_ms));
     partition_wake(&p->until_settled, p->replica.settled_offset, ERR_NONE);
 
+    /* A new epoch asks for no flush: recovery finds it in the batches, and a failover would
+     * otherwise cost several syncs for every partition. */
     if (must_flush)
         partition_flush_soon(&p->prompt_flush);
-    else if (log_has_unflushed_segments(p->log) || log_has_unwritten_epochs(p->log))
+    else if (log_has_unflushed_segments(p->log))
         partition_flush_soon(&p->background_flush);
     if (unflushed > 0 && p->flush_at_ms == NEVER && p->config.flush_ms < NEVER - now_ms) {
         p->flush_at_ms = now_ms + p->config.flush_ms;
