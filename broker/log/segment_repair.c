@@ -204,6 +204,9 @@ bool segment_cut(struct segment *segment, int64_t position, int64_t offset,
     if (segment->index_damaged &&
         !segment_rebuild(segment, INT64_MAX, index_interval_bytes, &damage, err))
         return false;
+    /* No checksum covers a batch's base offset. */
+    if (damage.code == ERR_NONE && segment->end_offset > offset)
+        error_set(&damage, ERR_CORRUPT_MESSAGE, "the offsets before it are out of order");
     if (damage.code != ERR_NONE)
         return fail(err, ERR_KAFKA_STORAGE_ERROR, "%s is damaged at byte %" PRId64 ": %s",
                     cached_file_path(segment->file), segment->size, damage.message);

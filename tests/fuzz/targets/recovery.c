@@ -273,7 +273,7 @@ static void scrub_first_segment(struct log *log)
 }
 
 /* Puts to work what reading does not: the time index, the producers, and the older snapshots. */
-static void use_log(struct log *log, bool sound)
+static void use_log(struct log *log)
 {
     struct error err = {0};
     struct log_search *search = log_search_begin(log, 1000 + SEED_BATCHES / 2, &err);
@@ -285,7 +285,7 @@ static void use_log(struct log *log, bool sound)
     fuzz_verdict(append(log, SEED_BATCHES, &err), &err);
 
     int64_t middle = log_start_offset(log) + (log_end_offset(log) - log_start_offset(log)) / 2;
-    if (fuzz_verdict(log_truncate(log, middle, &err), &err) && sound)
+    if (fuzz_verdict(log_truncate(log, middle, &err), &err))
         INVARIANT(log_end_offset(log) <= middle);
 }
 
@@ -319,7 +319,7 @@ void fuzz_run(uint8_t mode, struct slice input, struct arena *arena)
     if (fuzz_verdict(start(&directory, root.text, &err), &err)) {
         check_recovered(&directory, root.text, mode, files, arena);
         EACH(log, directory.logs)
-            use_log(*log, !(files.vouched && files.damaged));
+            use_log(*log);
     }
     crash(&directory);
     REQUIRE_OK(disk_remove_tree(root.text, &err), &err);

@@ -153,6 +153,16 @@ Test(recovery, recovery_point_from_before_a_truncation_is_not_believed)
     cr_assert_eq(log_epoch_at(orders, 9), 6);
 }
 
+Test(recovery, truncation_fails_if_the_last_batch_to_stay_claims_offsets_past_the_cut)
+{
+    given_three_segments();
+    stop_cleanly();
+    overwrite(FIRST_LOG, 3 * PLAIN_BYTES + 7, "\x08", 1);
+    start();
+    cr_assert_not(log_truncate(orders, 4, &err), "it ends at %ld", log_end_offset(orders));
+    cr_assert_eq(err.code, ERR_KAFKA_STORAGE_ERROR);
+}
+
 Test(recovery, log_that_is_short_or_missing_is_a_loss)
 {
     append(5, 0);
