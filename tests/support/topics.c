@@ -217,9 +217,13 @@ struct metadata_topic *metadata_of(int broker, const char *topic)
 
 static const char *summary_from(int broker, struct topic_partition partition)
 {
-    struct metadata_topic *topic = metadata_of(broker, partition.topic);
+    struct metadata_response *response =
+        broker_call(broker, API_METADATA, NEWEST, new_metadata(partition.topic, false));
 
-    EACH(each, topic->partitions)
+    if (response->brokers.count == 0)
+        return "no word from a controller yet";
+    CHECK_EQ(response->topics.count, 1);
+    EACH(each, response->topics.items->partitions)
         if (each->index == partition.index)
             return summarize(each->leader_id, sorted_text(each->isr));
     return "no such partition";
