@@ -7,8 +7,9 @@
 #include "controller/state.h"
 
 enum {
-    AUDIT_BATCH = 200,
-    AUDIT_BATCH_GAP_MS = 100,
+    /* An idle cluster reads at this pace for ever, so it is kept to a few thousandths of a core. */
+    AUDIT_BATCH = 250,
+    AUDIT_BATCH_GAP_MS = 1000,
     AUDIT_ROUND_GAP_MS = 3000,
     CEILING_STEP = 100, /* Also its value while there is no znode. */
     CEILING_MAX = INT32_MAX / 4,
