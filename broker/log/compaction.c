@@ -223,7 +223,7 @@ static bool write_output(struct cleaning *c)
     }
     bool sync_due = segment->size % SYNC_BYTES < (int64_t)c->output.len;
     c->output.len = 0;
-    return !sync_due || segment->size < SYNC_BYTES || cached_file_sync(segment->file, c->err);
+    return !sync_due || segment->size < SYNC_BYTES || wrote(c, draft_sync(&c->draft, c->err));
 }
 
 static bool filter_batch(struct cleaning *c, const struct batch *batch)

@@ -145,7 +145,8 @@ void log_flush_end(struct log *log, struct log_flush *flush);
  * and searches that are already out stay safe. The cut is durable when they return. */
 
 /* Drops the batch that holds `offset` and all after it. Below the log's start, it leaves an empty
- * log that starts at `offset`. */
+ * log that starts at `offset`. If it cannot read what it must before it cuts, that is
+ * ERR_CORRUPT_MESSAGE, and the log is as it was. */
 bool log_truncate(struct log *log, int64_t offset, struct error *err);
 
 /* Drops everything, leaving an empty log that starts at `offset`. */

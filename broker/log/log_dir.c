@@ -415,12 +415,27 @@ static struct path doomed_path(const struct log_dir *dir, const struct log_ident
     return path;
 }
 
+/* Newest first, so that a crash leaves a shorter log, which still has its topic id. */
+static bool erase_in_place(struct log *log, struct error *err)
+{
+    while (log->segments.count > 0) {
+        if (!segment_delete(log->segments.items[--log->segments.count], err) ||
+            !disk_sync(log->path, err))
+            return false;
+    }
+    return disk_remove_tree(log->path, err);
+}
+
 bool log_dir_delete_log(struct log_dir *dir, struct log *log, struct error *err)
 {
     struct path doomed = doomed_path(dir, &log->identity);
 
     /* The rename comes first, so that a crash cannot leave half a log under its own name. */
     bool ok = rename(log->path, doomed.text) == 0 || disk_fail(err, "rename", log->path);
+    if (!ok && err->code == ERR_DISK_FULL)
+        ok = erase_in_place(log, err);
+    if (!ok) /* The log is freed, so nobody can try again before the next start. */
+        err->code = ERR_KAFKA_STORAGE_ERROR;
     for (enum mark kind = 0; ok && kind < MARK_KINDS; kind++)
         marks_set(&dir->marks, kind, &log->identity, 0);
     log_abandon(log);

@@ -64,7 +64,7 @@ bool log_dir_assign_topic_id(struct log_dir *dir, struct log *log, struct uuid t
                              struct error *err);
 
 /* Erases a log's files and frees it. Write the checkpoints without it first, or a crash in between
- * looks like a loss. */
+ * looks like a loss. It needs no room. If the log keeps its name, the error is a storage error. */
 bool log_dir_delete_log(struct log_dir *dir, struct log *log, struct error *err);
 
 enum checkpoint_kind {

@@ -13,11 +13,30 @@ void marks_init(struct marks *marks, const char *dir)
     pthread_mutex_init(&marks->mutex, NULL);
 }
 
+static int64_t table_get(const struct offset_table *table, const char *topic, int32_t partition)
+{
+    const struct checkpoint_entry *entry = offset_table_find(table, topic, partition);
+
+    return entry != NULL ? entry->offset : 0;
+}
+
+static void table_set(struct offset_table *table, struct checkpoint_entry wanted)
+{
+    struct checkpoint_entry *entry = offset_table_find(table, wanted.topic, wanted.partition);
+
+    if (entry != NULL)
+        entry->offset = wanted.offset;
+    else if (wanted.offset != 0)
+        offset_table_add(table, wanted);
+}
+
 bool marks_read(struct marks *marks, struct error *err)
 {
     for (size_t kind = 0; kind < MARK_KINDS; kind++) {
         if (!offset_table_read(&marks->tables[kind], marks->dir, file_names[kind], err))
             return false;
+        EACH(entry, marks->tables[kind].entries)
+            table_set(&marks->stored[kind], *entry);
     }
     return true;
 }
@@ -25,9 +44,7 @@ bool marks_read(struct marks *marks, struct error *err)
 int64_t marks_get(struct marks *marks, enum mark kind, const struct log_identity *log)
 {
     pthread_mutex_lock(&marks->mutex);
-    const struct checkpoint_entry *entry =
-        offset_table_find(&marks->tables[kind], log->topic, log->partition);
-    int64_t offset = entry != NULL ? entry->offset : 0;
+    int64_t offset = table_get(&marks->tables[kind], log->topic, log->partition);
     pthread_mutex_unlock(&marks->mutex);
     return offset;
 }
@@ -37,12 +54,8 @@ void marks_set(struct marks *marks, enum mark kind, const struct log_identity *l
     struct offset_table *table = &marks->tables[kind];
 
     pthread_mutex_lock(&marks->mutex);
-    struct checkpoint_entry *entry = offset_table_find(table, log->topic, log->partition);
-    marks->unwritten[kind] |= offset != (entry != NULL ? entry->offset : 0);
-    if (entry != NULL)
-        entry->offset = offset;
-    else if (offset != 0)
-        offset_table_add(table, (struct checkpoint_entry){log->topic, log->partition, offset});
+    marks->unwritten[kind] |= offset != table_get(table, log->topic, log->partition);
+    table_set(table, (struct checkpoint_entry){log->topic, log->partition, offset});
     pthread_mutex_unlock(&marks->mutex);
 }
 
@@ -63,6 +76,14 @@ static bool write_file(struct marks *marks, size_t kind, struct error *err)
 
     bool ok = !due || checkpoint_write_offsets(marks->dir, file_names[kind], listed.items,
                                                listed.count, err);
+    if (due && ok) {
+        EACH(entry, marks->stored[kind].entries)
+            entry->offset = 0;
+    }
+    /* After a failure the file may be the old one or the new. */
+    EACH(entry, listed)
+        if (entry->offset > table_get(&marks->stored[kind], entry->topic, entry->partition))
+            table_set(&marks->stored[kind], *entry);
     pthread_mutex_lock(&marks->mutex);
     marks->unwritten[kind] |= !ok;
     pthread_mutex_unlock(&marks->mutex);
@@ -78,21 +99,37 @@ bool marks_write(struct marks *marks, struct error *err)
     return ok;
 }
 
+static bool lower(struct marks *marks, enum mark kind, const struct log_identity *log,
+                  int64_t offset, struct error *err)
+{
+    int64_t before = marks_get(marks, kind, log);
+
+    marks_set(marks, kind, log, MIN(before, offset));
+    if (table_get(&marks->stored[kind], log->topic, log->partition) <= offset ||
+        write_file(marks, kind, err))
+        return true;
+    marks_set(marks, kind, log, before);
+    return false;
+}
+
 bool marks_lower(struct marks *marks, const struct log_identity *log, int64_t offset,
                  struct error *err)
 {
-    for (enum mark kind = 0; kind < MARK_KINDS; kind++) {
-        if (marks_get(marks, kind, log) > offset)
-            marks_set(marks, kind, log, offset);
-    }
-    /* In any case, since a file may still hold a mark that was dropped earlier. */
-    return marks_write(marks, err);
+    /* The start comes last, since to lower it for a cut that then fails would bring records back.
+     */
+    pthread_mutex_lock(&marks->write_mutex);
+    bool ok =
+        lower(marks, MARK_CLEANED, log, offset, err) && lower(marks, MARK_START, log, offset, err);
+    pthread_mutex_unlock(&marks->write_mutex);
+    return ok;
 }
 
 void marks_free(struct marks *marks)
 {
-    for (size_t kind = 0; kind < MARK_KINDS; kind++)
+    for (size_t kind = 0; kind < MARK_KINDS; kind++) {
         offset_table_free(&marks->tables[kind]);
+        offset_table_free(&marks->stored[kind]);
+    }
     pthread_mutex_destroy(&marks->mutex);
     pthread_mutex_destroy(&marks->write_mutex);
 }

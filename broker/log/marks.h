@@ -23,6 +23,7 @@ struct marks {
     pthread_mutex_t mutex;
     struct offset_table tables[MARK_KINDS];
     bool unwritten[MARK_KINDS];
+    struct offset_table stored[MARK_KINDS]; /* The most that a file may list. Under write_mutex. */
 };
 
 void marks_init(struct marks *marks, const char *dir);
@@ -35,7 +36,8 @@ void marks_set(struct marks *marks, enum mark kind, const struct log_identity *l
 /* Writes the files that are out of date. */
 bool marks_write(struct marks *marks, struct error *err);
 
-/* Makes sure that neither file lists the log above `offset`. */
+/* Makes sure that neither file lists the log above `offset`. It writes only if one may, and
+ * if that fails the start is as it was. */
 bool marks_lower(struct marks *marks, const struct log_identity *log, int64_t offset,
                  struct error *err);
 

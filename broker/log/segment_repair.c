@@ -210,5 +210,9 @@ bool segment_cut(struct segment *segment, int64_t position, int64_t offset,
     if (damage.code != ERR_NONE)
         return fail(err, ERR_KAFKA_STORAGE_ERROR, "%s is damaged at byte %" PRId64 ": %s",
                     cached_file_path(segment->file), segment->size, damage.message);
-    return segment_write_indexes(segment, err) && segment_sync(segment, err);
+    if (segment_write_indexes(segment, err))
+        return segment_sync(segment, err);
+    /* It is now the active segment, whose entries can wait in memory until there is room. */
+    segment->modified = true;
+    return err->code == ERR_DISK_FULL && cached_file_sync(segment->file, err);
 }

@@ -37,6 +37,22 @@ bool draft_open(struct draft *draft, const char *dir, int64_t base_offset, struc
     return true;
 }
 
+bool draft_sync(const struct draft *draft, struct error *err)
+{
+    bool ok = true;
+
+    for (size_t i = 0; ok && i < SEGMENT_FILES; i++) {
+        struct path path = path_of(draft, i, CLEANED_SUFFIX);
+        int fd = cached_file_pin(file_of(draft, i), err);
+
+        if (fd < 0)
+            return false;
+        ok = fdatasync(fd) == 0 || disk_fail(err, "sync", path.text);
+        cached_file_unpin(file_of(draft, i));
+    }
+    return ok;
+}
+
 bool draft_finish(struct draft *draft, int64_t written_at_ms, struct error *err)
 {
     struct path path = path_of(draft, SEGMENT_FILES - 1, CLEANED_SUFFIX);
@@ -46,7 +62,10 @@ bool draft_finish(struct draft *draft, int64_t written_at_ms, struct error *err)
     draft->segment->written_at_ms = written_at_ms;
     if (utimensat(AT_FDCWD, path.text, times, 0) != 0)
         return disk_fail(err, "set the time of", path.text);
-    return segment_seal(draft->segment, err) && segment_sync(draft->segment, err);
+    if (!segment_seal(draft->segment, err) || !draft_sync(draft, err))
+        return false;
+    draft->segment->modified = false;
+    return true;
 }
 
 static bool sync_names(const struct draft *draft, struct error *err)

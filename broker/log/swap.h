@@ -24,6 +24,9 @@ struct draft {
 /* Close it even if this fails. */
 bool draft_open(struct draft *draft, const char *dir, int64_t base_offset, struct error *err);
 
+/* A lack of room is ERR_DISK_FULL, since a draft whose sync has failed is thrown away. */
+bool draft_sync(const struct draft *draft, struct error *err);
+
 /* Ends the indexes, sets the modification time and syncs. */
 bool draft_finish(struct draft *draft, int64_t written_at_ms, struct error *err);
 

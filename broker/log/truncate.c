@@ -16,6 +16,14 @@ struct cut {
     int64_t offset;
 };
 
+/* Bytes that cannot be read are this log's trouble, and not its directory's. */
+static bool fail_reading(struct error *err)
+{
+    if (err->code == ERR_KAFKA_STORAGE_ERROR)
+        err->code = ERR_CORRUPT_MESSAGE;
+    return false;
+}
+
 static bool find_cut(struct log *log, int64_t offset, struct cut *out, struct error *err)
 {
     struct reading reading = reading_blocking(err);
@@ -31,10 +39,18 @@ static bool find_cut(struct log *log, int64_t offset, struct cut *out, struct er
         return true;
     }
     if (segment_seek(segment, offset, &reading, &scan) != READ_DONE)
-        return false;
+        return fail_reading(err);
     out->position = scan.position;
     out->offset = scan.batch.base_offset;
     return true;
+}
+
+static bool recall_producers(struct log *log, int64_t offset, struct producers *out,
+                             struct error *err)
+{
+    /* The flush puts the snapshots of recent rolls where the replay looks for them. */
+    return log_flush(log, LOG_FLUSH_ROLLED, err) &&
+           (log_replay_producers(log, offset, out, err) || fail_reading(err));
 }
 
 static bool cut_files(struct log *log, struct cut cut, struct error *err)
@@ -71,7 +87,8 @@ static bool fail_midway(const struct log *log, struct error *err)
     return false;
 }
 
-/* A flush that finds no room leaves only what a later one, or recovery, makes up for. */
+/* The marks came down before the cut, but a gap may have left the log's end lower still. A flush
+ * that finds no room leaves only what a later one, or recovery, makes up for. */
 static bool make_durable(struct log *log, struct error *err)
 {
     log_mark_start(log);
@@ -94,13 +111,13 @@ bool log_truncate(struct log *log, int64_t offset, struct error *err)
     if (!find_cut(log, offset, &cut, err))
         return false;
 
-    if (producers_reach(&log->producers, cut.offset)) {
-        /* The flush puts the snapshots of recent rolls where the replay looks for them. */
-        if (!log_flush(log, LOG_FLUSH_ROLLED, err) ||
-            !log_replay_producers(log, cut.offset, &producers, err)) {
-            producers_clear(&producers);
-            return false;
-        }
+    bool replays = producers_reach(&log->producers, cut.offset);
+    if ((replays && !recall_producers(log, cut.offset, &producers, err)) ||
+        !marks_lower(log->marks, &log->identity, cut.offset, err)) {
+        producers_clear(&producers);
+        return false;
+    }
+    if (replays) {
         producers_clear(&log->producers);
         log->producers = producers;
     }
@@ -144,6 +161,8 @@ bool log_restart_at(struct log *log, int64_t offset, struct error *err)
 
     if (offset < 0)
         return fail(err, ERR_OFFSET_OUT_OF_RANGE, "a log cannot start at a negative offset");
+    if (!marks_lower(log->marks, &log->identity, offset, err))
+        return false;
     producers_clear(&log->producers);
     epochs_truncate(&log->epochs, 0);
     if (!log_drop_snapshots_after(log, -1, err) || !cut_files(log, everything, err) ||

@@ -157,8 +157,8 @@ static bool erase(struct partition *partition, struct error *err)
 
     loop_call(store->node->home, silence, partition);
     partition_release(partition);
-    /* With no room for the checkpoints, a crash before the next ones only looks like a loss. */
-    if (!store_checkpoint(store, err) && err->code != ERR_DISK_FULL) {
+    /* If the checkpoints must wait, a crash before the next ones only looks like a loss. */
+    if (!store_checkpoint(store, err) && store->failed) {
         log_abandon(log);
         return false;
     }

@@ -256,6 +256,7 @@ Test(compaction, records_written_after_a_truncation_count_as_new)
     put("b=1");
     put("c=1");
     compact_all();
+    ASSERT_OK(log_dir_write_marks(dir, &err));
     ASSERT_OK(log_truncate(orders, 1, &err));
     assert_content(CLEANED, slice_of("0\n1\norders 0 1\n"));
     put("a=2");

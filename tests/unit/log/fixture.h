@@ -93,6 +93,9 @@ size_t open_descriptors(void);
 extern int sync_errno;
 extern int nowait_errno;
 
+/* Writes and renames fail with ENOSPC. */
+extern bool disk_is_full;
+
 /* Unless it is negative, so many more calls may change the disk. The rest fail, which leaves the
  * files as the death of the process would. */
 extern int calls_until_crash;

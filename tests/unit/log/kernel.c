@@ -12,6 +12,7 @@
 
 int sync_errno;
 int nowait_errno;
+bool disk_is_full;
 int calls_until_crash = -1;
 bool syncs_are_skipped;
 
@@ -26,6 +27,13 @@ static bool has_crashed(void)
     }
     calls_until_crash -= calls_until_crash > 0;
     return false;
+}
+
+static bool lacks_room(void)
+{
+    if (disk_is_full)
+        errno = ENOSPC;
+    return disk_is_full;
 }
 
 /* The C library's declarations of these disagree among themselves on the names.
@@ -46,12 +54,12 @@ ssize_t preadv2(int fp, const struct iovec *iovec, int count, off_t offset, int 
 ssize_t pwrite(int fd, const void *buf, size_t nbytes, off_t offset)
 {
     writes++;
-    return has_crashed() ? -1 : syscall(SYS_pwrite64, fd, buf, nbytes, offset);
+    return has_crashed() || lacks_room() ? -1 : syscall(SYS_pwrite64, fd, buf, nbytes, offset);
 }
 
 int rename(const char *old, const char *new)
 {
-    return has_crashed() ? -1 : renameat(AT_FDCWD, old, AT_FDCWD, new);
+    return has_crashed() || lacks_room() ? -1 : renameat(AT_FDCWD, old, AT_FDCWD, new);
 }
 
 int unlink(const char *name)
