@@ -64,7 +64,9 @@ void redirect_hint(struct request *request, struct topic_ref topic, int32_t inde
     const struct cluster_broker *broker = state ? cluster_broker(cluster, state->leader) : NULL;
     const struct cluster_endpoint *endpoint = cluster_endpoint(broker, request->listener);
 
-    if (broker != NULL && endpoint != NULL) {
+    /* Sent back to the broker that has just disowned the partition, a client would ask no other. */
+    if (broker != NULL && endpoint != NULL &&
+        (code != ERR_NOT_LEADER_OR_FOLLOWER || broker->id != request->service->node->id)) {
         *leader = (struct current_leader){state->leader, state->leader_epoch};
         list_endpoint(&request->arena, broker, endpoint, endpoints);
     }

@@ -4,6 +4,10 @@
 #include "common/base/logging.h"
 #include "common/record/validate.h"
 
+enum {
+    DESERTED_MS = 500 /* A follower that has something to fetch comes far sooner. */
+};
+
 static int64_t tenure_of(const struct partition *p)
 {
     return p->replica.role == ROLE_LEADER ? p->tenure : 0;
@@ -34,6 +38,28 @@ static bool check_not_overtaking(const struct partition *p, const struct append 
         return fail(err, ERR_OUT_OF_ORDER_SEQUENCE_NUMBER,
                     "an earlier batch of this producer was refused; send that one first");
     return true;
+}
+
+static bool is_deserted(const struct replica *replica, int64_t now_ms)
+{
+    EACH(member, replica->members)
+        if (member->id != replica->self && replica_in_isr(replica, member->id) &&
+            member->end_offset < replica->end_offset &&
+            now_ms - MAX(member->fetched_at_ms, member->caught_up_at_ms) > DESERTED_MS)
+            return true;
+    return false;
+}
+
+/* A leader that was deposed behind its back lacks what the producer has since written elsewhere,
+ * and librdkafka gives up for good if its very next batch is called out of order. */
+static void doubt_sequence_error(const struct partition *p, struct error *err)
+{
+    if (err->code != ERR_OUT_OF_ORDER_SEQUENCE_NUMBER ||
+        !is_deserted(&p->replica, clock_monotonic_ms()))
+        return;
+    err->code = ERR_NOT_LEADER_OR_FOLLOWER;
+    error_prefix(err, "broker %d may no longer lead, as a follower has stopped fetching",
+                 p->replica.self);
 }
 
 /* A duplicate waits like its original, which may not be committed yet. */
@@ -128,6 +154,8 @@ bool partition_append(struct partition *p, const struct append *append, struct w
         *out = (struct appended){written.base_offset, log_start_offset(p->log),
                                  append_time_of(&rules, &written),
                                  await_append(p, append->acks, written.end_offset, watch)};
+    } else {
+        doubt_sequence_error(p, err);
     }
     partition_unlock(p);
     buffer_free(&recoded);

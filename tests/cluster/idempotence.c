@@ -132,3 +132,21 @@ SCENARIO(idempotence, a_batch_does_not_overtake_its_producers_refused_first_one)
                  i);
     CHECK_TEXT(read_words(1, ORDERS), "a b");
 }
+
+/* It may have been deposed, and the producer gone on elsewhere. librdkafka would not survive being
+ * told that its next batch is out of order. */
+SCENARIO(idempotence, a_leader_that_its_follower_has_left_sends_a_producer_that_is_ahead_elsewhere)
+{
+    CLUSTER(.brokers = 2, .proxied = true);
+    topic_create("orders", "1,2", NULL);
+    struct batch_producer producer = given_seven_batches();
+
+    CHECK_CODE(send_pair(1, producer, 20)->error_code, ERR_OUT_OF_ORDER_SEQUENCE_NUMBER);
+    replication_hold(1, 2);
+    client_send(broker_connect(1), API_PRODUCE, NEWEST, new_produce(ORDERS, ACKS_ALL, BATCH("a")));
+    EVENTUALLY_EQ(send_pair(1, producer, 20)->error_code, ERR_NOT_LEADER_OR_FOLLOWER);
+    CHECK_EQ(send_pair(1, producer, 20)->current_leader.leader_id, NO_BROKER);
+
+    replication_release(1, 2);
+    EVENTUALLY_EQ(send_pair(1, producer, 20)->error_code, ERR_OUT_OF_ORDER_SEQUENCE_NUMBER);
+}
