@@ -81,6 +81,15 @@ static bool is_software_label(struct slice label)
     return label.data == NULL || label.len > 0;
 }
 
+/* Confluent's bindings go by their own names, such as confluent-kafka-python. */
+static bool is_librdkafka(struct slice software)
+{
+    struct slice family = slice_of("confluent-kafka-"), start;
+
+    return slice_is(software, "librdkafka") ||
+           (slice_take(&software, family.len, &start) && slice_equal(start, family));
+}
+
 static void handle_api_versions(struct request *request)
 {
     const struct api_versions_request *in = request->message;
@@ -94,6 +103,7 @@ static void handle_api_versions(struct request *request)
         if ((int)routes[i].key < API_KEYS_OF_OUR_OWN)
             ranges[response.api_keys.count++] = range_of((int)routes[i].key);
     request_memory(request)->is_java = slice_is(in->client_software_name, "apache-kafka-java");
+    request_memory(request)->is_librdkafka = is_librdkafka(in->client_software_name);
     request_reply(request, &response);
 }
 

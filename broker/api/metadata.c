@@ -10,6 +10,7 @@ enum {
     ENDPOINT_TYPE_BROKERS = 1,
     ENDPOINT_TYPE_CONTROLLERS = 2,
     FAILOVER_LOOK_MS = 5,
+    NOTICE_MS = 30, /* On a busy machine, a client has been seen to be 11 ms ahead of us. */
 
     /* With no authorizer, everything: one bit for each ACL operation that applies. */
     TOPIC_OPERATIONS = 0x0df8,
@@ -31,19 +32,36 @@ static bool reachable(const struct view *view, int32_t id)
     return cluster_endpoint(cluster_broker(view->cluster, id), view->request->listener) != NULL;
 }
 
-static struct node_endpoint_list list_brokers(const struct view *view)
+static void list_broker(const struct view *view, const struct cluster_broker *broker,
+                        struct node_endpoint_list *list)
 {
-    struct node_endpoint_list list = {
-        .items =
-            arena_array(&view->request->arena, view->cluster->brokers.count, sizeof *list.items)};
+    const struct cluster_endpoint *endpoint = cluster_endpoint(broker, view->request->listener);
 
-    EACH(broker, view->cluster->brokers) {
-        const struct cluster_endpoint *endpoint = cluster_endpoint(broker, view->request->listener);
-        if (endpoint != NULL)
-            list.items[list.count++] =
-                (struct node_endpoint){broker->id, endpoint->host, endpoint->port, broker->rack};
-    }
+    if (endpoint != NULL)
+        list->items[list->count++] =
+            (struct node_endpoint){broker->id, endpoint->host, endpoint->port, broker->rack};
+}
+
+static struct node_endpoint_list list_brokers(const struct view *view, bool with_departed)
+{
+    size_t room = view->cluster->brokers.count + view->cluster->departures.count;
+    struct node_endpoint_list list = {
+        .items = arena_array(&view->request->arena, room, sizeof *list.items)};
+
+    EACH(broker, view->cluster->brokers)
+        list_broker(view, broker, &list);
+    EACH(departure, view->cluster->departures)
+        if (with_departed && clock_monotonic_ms() < departure->recent_until_ms)
+            list_broker(view, &departure->broker, &list);
     return list;
+}
+
+static bool is_librdkafka_seeking_leaders(struct request *request)
+{
+    const struct metadata_request *in = request->message;
+
+    return in->topics.count > 0 && !request_abandoned(request) &&
+           request_memory(request)->is_librdkafka;
 }
 
 static struct int32_list only_reachable(const struct view *view, struct int32_list ids)
@@ -141,7 +159,9 @@ static void answer_metadata(struct request *request)
     const struct metadata_request *in = request->message;
     struct metadata_response *out = MESSAGE_NEW(&request->arena, metadata_response);
     struct view view = open_view(request);
-    struct node_endpoint_list brokers = list_brokers(&view);
+    /* If one answer drops a leader's broker and names its successor, librdkafka forgets the
+     * successor along with the broker, and asks again only up to a second later. */
+    struct node_endpoint_list brokers = list_brokers(&view, is_librdkafka_seeking_leaders(request));
     bool all =
         in->topics.items == NULL || (request->header.api_version == 0 && in->topics.count == 0);
 
@@ -212,11 +232,29 @@ static void wish_for_missing(struct request *request, struct wish *wish)
  * the old one, librdkafka would not ask again for up to a second. */
 static void answer_after_failover(struct request *request)
 {
+    request->yields = false;
     if (!request_abandoned(request) &&
         node_expects_failover(request->service->node, clock_monotonic_ms()))
         request_park(request, FAILOVER_LOOK_MS, answer_after_failover);
     else
         answer_metadata(request);
+}
+
+static bool has_peers(struct request *request)
+{
+    struct view view = open_view(request);
+    bool several = view.cluster->brokers.count > 1;
+
+    cluster_release(view.cluster);
+    return several;
+}
+
+/* A dying process closes its sockets one by one, so a client may know of the death before we do.
+ * Whatever else the connection sends ends this wait. */
+static void answer_after_notice(struct request *request)
+{
+    request->yields = true;
+    request_park(request, NOTICE_MS, answer_after_failover);
 }
 
 void handle_metadata(struct request *request)
@@ -230,6 +268,8 @@ void handle_metadata(struct request *request)
         wish_for_missing(request, wish);
     if (wish->topics.count > 0)
         auto_create(request);
+    else if (is_librdkafka_seeking_leaders(request) && has_peers(request))
+        answer_after_notice(request);
     else
         answer_after_failover(request);
 }
@@ -247,7 +287,7 @@ void handle_describe_cluster(struct request *request)
         out->error_message = slice_of("in ZooKeeper mode, every endpoint is a broker's");
     } else {
         out->cluster_id = slice_of(request->service->node->cluster_id);
-        out->brokers = list_brokers(&view);
+        out->brokers = list_brokers(&view, false);
         if (reachable(&view, view.cluster->controller_id))
             out->controller_id = view.cluster->controller_id;
         if (in->include_cluster_authorized_operations)

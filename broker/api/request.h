@@ -71,7 +71,8 @@ bool request_abandoned(const struct request *request);
 struct memory {
     struct fetch_session *session;
     struct refusals refusals;
-    bool is_java; /* As the client said in ApiVersions. */
+    bool is_java; /* These two are as the client said in ApiVersions. */
+    bool is_librdkafka;
 };
 
 struct memory *request_memory(struct request *request);

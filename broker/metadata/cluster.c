@@ -217,6 +217,39 @@ struct cluster *cluster_update(const struct cluster *old,
     return cluster;
 }
 
+static void note_departure(struct cluster *cluster, const struct cluster_broker *from,
+                           int64_t recent_until_ms)
+{
+    if (cluster_broker(cluster, from->id) != NULL)
+        return;
+
+    struct arena *arena = &cluster->arena;
+    struct cluster_broker broker = {
+        .id = from->id,
+        .rack = arena_copy(arena, from->rack),
+        .endpoints.items = arena_array(arena, from->endpoints.count, sizeof *from->endpoints.items),
+    };
+
+    EACH(endpoint, from->endpoints)
+        broker.endpoints.items[broker.endpoints.count++] =
+            (struct cluster_endpoint){arena_copy(arena, endpoint->listener),
+                                      arena_copy(arena, endpoint->host), endpoint->port};
+    cluster->departures.items[cluster->departures.count++] =
+        (struct cluster_departure){broker, recent_until_ms};
+}
+
+void cluster_note_departures(struct cluster *cluster, const struct cluster *old, int64_t now_ms)
+{
+    cluster->departures.items =
+        arena_array(&cluster->arena, old->brokers.count + old->departures.count,
+                    sizeof *cluster->departures.items);
+    EACH(departure, old->departures)
+        if (now_ms < departure->recent_until_ms)
+            note_departure(cluster, &departure->broker, departure->recent_until_ms);
+    EACH(broker, old->brokers)
+        note_departure(cluster, broker, now_ms + DEPARTURE_RECENT_MS);
+}
+
 struct cluster *cluster_retain(struct cluster *cluster)
 {
     cluster->references++;

@@ -7,9 +7,11 @@
 #include "common/base/arena.h"
 #include "common/protocol/messages.h"
 
-/* Bounds what a partition number from the wire can make us allocate. */
 enum {
-    PARTITIONS_PER_TOPIC_MAX = 1 << 20
+    /* Bounds what a partition number from the wire can make us allocate. */
+    PARTITIONS_PER_TOPIC_MAX = 1 << 20,
+    /* A client whose leader is down asks for another at least once a second. */
+    DEPARTURE_RECENT_MS = 3000,
 };
 
 struct cluster_endpoint {
@@ -22,6 +24,11 @@ struct cluster_broker {
     int32_t id;
     struct slice rack;
     SCHEMA_LIST(cluster_endpoint, struct cluster_endpoint) endpoints;
+};
+
+struct cluster_departure {
+    struct cluster_broker broker;
+    int64_t recent_until_ms;
 };
 
 struct cluster_partition {
@@ -47,8 +54,9 @@ typedef VEC(struct cluster_topic *) cluster_topics;
 struct cluster {
     int32_t controller_id; /* NO_BROKER until one has spoken. */
     SCHEMA_LIST(cluster_broker, struct cluster_broker) brokers;
-    cluster_topics topics;       /* Sorted by name. */
-    cluster_topics topics_by_id; /* Those that have one. */
+    SCHEMA_LIST(cluster_departure, struct cluster_departure) departures; /* None is in `brokers`. */
+    cluster_topics topics;                                               /* Sorted by name. */
+    cluster_topics topics_by_id;                                         /* Those that have one. */
     _Atomic size_t references;
     struct arena arena;
 };
@@ -58,6 +66,9 @@ struct cluster *cluster_new(void);
 /* The next snapshot. The request's partitions must be grouped by topic. */
 struct cluster *cluster_update(const struct cluster *old,
                                const struct update_metadata_request *request);
+
+/* Before it is shared: notes the brokers that have left since `old`, or shortly before. */
+void cluster_note_departures(struct cluster *cluster, const struct cluster *old, int64_t now_ms);
 
 struct cluster *cluster_retain(struct cluster *cluster);
 void cluster_release(struct cluster *cluster);

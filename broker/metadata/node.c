@@ -1,5 +1,7 @@
 #include "broker/metadata/node.h"
 
+#include "common/base/clock.h"
+
 enum {
     FAILOVER_MS = 500
 };
@@ -16,6 +18,8 @@ void node_set_cluster(struct node *node, struct cluster *cluster)
 {
     pthread_mutex_lock(&node->cluster_mutex);
     struct cluster *old = node->cluster;
+    if (old != NULL)
+        cluster_note_departures(cluster, old, clock_monotonic_ms());
     node->cluster = cluster;
     pthread_mutex_unlock(&node->cluster_mutex);
     cluster_release(old);

@@ -88,3 +88,44 @@ SCENARIO(eviction, a_client_that_asks_as_its_leader_dies_is_not_told_of_the_old_
     CHECK(clock_monotonic_ms() - since_ms >= 500);
     broker_resume(1);
 }
+
+static struct client *connect_as(int broker, const char *software)
+{
+    struct client *client = broker_connect(broker);
+    struct api_versions_request hello = {.client_software_name = slice_of(software),
+                                         .client_software_version = slice_of("2.16.0")};
+
+    client_call(client, API_API_VERSIONS, NEWEST, &hello);
+    return client;
+}
+
+static struct metadata_response *ask_of_orders(struct client *client)
+{
+    return client_call(client, API_METADATA, NEWEST, new_metadata("orders", false));
+}
+
+SCENARIO(eviction, librdkafka_hears_of_the_new_leader_before_it_hears_that_the_old_one_is_gone)
+{
+    CLUSTER(.brokers = 2);
+    topic_create("orders", "1,2", NULL);
+    struct client *client = connect_as(2, "confluent-kafka-python");
+    struct metadata_response *answer;
+    broker_await_watched(1);
+
+    broker_kill(1);
+    EVENTUALLY((answer = ask_of_orders(client))->topics.items->partitions.items->leader_id == 2);
+    CHECK_EQ(answer->brokers.count, 2);
+    CHECK_EQ(ask_of_orders(connect_as(2, "apache-kafka-java"))->brokers.count, 1);
+    EVENTUALLY_EQ(ask_of_orders(client)->brokers.count, 1);
+}
+
+SCENARIO(eviction, librdkafka_is_kept_a_moment_in_case_it_has_seen_a_death_first)
+{
+    CLUSTER(.brokers = 2);
+    topic_create("orders", "1,2", NULL);
+    struct client *client = connect_as(2, "librdkafka");
+    int64_t since_ms = clock_monotonic_ms();
+
+    CHECK_EQ(ask_of_orders(client)->topics.items->partitions.items->leader_id, 1);
+    CHECK(clock_monotonic_ms() - since_ms >= 25);
+}
