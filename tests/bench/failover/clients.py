@@ -71,7 +71,7 @@ class _Background:
 
 
 class Writer(_Background):
-    """An idempotent `acks=all` producer. It retries for ever, unless `extra` says otherwise."""
+    """An idempotent `acks=all` producer. It has librdkafka's defaults, but for its back-off."""
 
     def __init__(self, cluster: Cluster, topic: str, extra: Settings | None = None) -> None:
         super().__init__()
@@ -86,18 +86,7 @@ class Writer(_Background):
                 **_settings(cluster),
                 "enable.idempotence": True,
                 "acks": "all",
-                "linger.ms": 0,
-                "message.timeout.ms": 0,
-                "retry.backoff.ms": 100,
                 "retry.backoff.max.ms": 100,
-                "reconnect.backoff.ms": 100,
-                "reconnect.backoff.max.ms": 100,
-                # While a leader is unreachable, librdkafka asks for another only once a second.
-                "topic.metadata.refresh.interval.ms": 100,
-                "metadata.max.age.ms": 900_000,
-                # By default it waits a minute for a silent broker, which would hide all else.
-                "socket.timeout.ms": 2000,
-                "socket.connection.setup.timeout.ms": 2000,
                 **(extra or {}),
             }
         )

@@ -24,6 +24,14 @@ ACKED = "acknowledged records"
 
 _OUTAGE_S = 60
 _AFTERMATH_S = 25  # Longer than either system's session, which could expire only now.
+# By default librdkafka waits a minute for a silent broker, which would hide all else.
+_WATCHFUL: Settings = {
+    "socket.timeout.ms": 2000,
+    "socket.connection.setup.timeout.ms": 2000,
+    "reconnect.backoff.max.ms": 100,
+    "topic.metadata.refresh.interval.ms": 100,
+    "metadata.max.age.ms": 900_000,
+}
 _IMPATIENT: Settings = {"message.timeout.ms": 5000}
 _UNBATCHED: Settings = {"batch.num.messages": 1}  # So that a tear takes as much from each system.
 _TORN_BATCHES = 20
@@ -71,7 +79,7 @@ def _silence(
         partition = _partition(witness.metadata(), topic)
         return partition is not None and partition.leader not in (leader.id, -1)
 
-    with _steady_writes(cluster, topic, leader) as writer, fault:
+    with _steady_writes(cluster, topic, leader, _WATCHFUL) as writer, fault:
         began_at = time.monotonic()
         wait_until(has_new_leader, "another broker leads", _PATIENCE_S)
         sample = {NEW_LEADER: time.monotonic() - began_at}
