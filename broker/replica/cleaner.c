@@ -53,7 +53,7 @@ static void unlock(struct log_guard *calls)
 
 static void claim(struct log_guard *calls)
 {
-    pthread_mutex_lock(&partition_of(calls)->disk_mutex);
+    loop_lock_excused(&partition_of(calls)->disk_mutex);
 }
 
 static void unclaim(struct log_guard *calls)

@@ -214,7 +214,7 @@ void partition_configure(struct partition *p, const struct topic_config *config)
 
 bool partition_adopt_topic_id(struct partition *p, struct uuid topic_id, struct error *err)
 {
-    pthread_mutex_lock(&p->disk_mutex);
+    loop_lock_excused(&p->disk_mutex);
     bool ok = log_dir_assign_topic_id(p->store->dir, p->log, topic_id, err);
     pthread_mutex_unlock(&p->disk_mutex);
     if (!ok)
@@ -300,7 +300,7 @@ bool partition_stop(struct partition *p, int32_t leader_epoch)
 
 struct log *partition_take_log(struct partition *p)
 {
-    pthread_mutex_lock(&p->disk_mutex);
+    loop_lock_excused(&p->disk_mutex);
     partition_lock(p);
     INVARIANT(p->replica.role == ROLE_NONE);
     struct log *log = p->log;

@@ -14,8 +14,10 @@ enum {
 
 bool partition_claim_disk(struct partition *p, struct task *job)
 {
-    if (loop_is_current(p->store->background))
-        return pthread_mutex_lock(&p->disk_mutex) == 0;
+    if (loop_is_current(p->store->background)) {
+        loop_lock_excused(&p->disk_mutex);
+        return true;
+    }
     if (pthread_mutex_trylock(&p->disk_mutex) == 0)
         return true;
     loop_post(p->store->background, job);

@@ -4,7 +4,6 @@
 #include "common/base/logging.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -259,6 +258,13 @@ void loop_excuse(bool excused)
 {
     if (current != NULL)
         current->excused = excused;
+}
+
+void loop_lock_excused(pthread_mutex_t *mutex)
+{
+    loop_excuse(true);
+    pthread_mutex_lock(mutex);
+    loop_excuse(false);
 }
 
 /* A number that rises whenever the loop moves. */

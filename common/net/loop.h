@@ -8,6 +8,7 @@
 
 #include <event2/event.h>
 #include <event2/event_struct.h>
+#include <pthread.h>
 
 struct loop;
 
@@ -62,6 +63,9 @@ struct standstill loops_check(void);
 
 /* Brackets a wait for another thread or for ZooKeeper, which is no standstill of the caller's. */
 void loop_excuse(bool excused);
+
+/* For a mutex that is held across long work. If its holder is stuck, that thread shows it. */
+void loop_lock_excused(pthread_mutex_t *mutex);
 
 /* One-shot. Stop it before freeing it. */
 struct timer {

@@ -86,6 +86,31 @@ Test(standstill, an_excused_wait_is_none)
     end(&job);
 }
 
+static pthread_mutex_t disk_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static void lock_and_wait(struct task *task)
+{
+    struct job *job = CONTAINER_OF(task, struct job, task);
+
+    sem_post(&job->begun);
+    loop_lock_excused(&disk_mutex);
+    sem_wait(&job->released);
+    pthread_mutex_unlock(&disk_mutex);
+}
+
+Test(standstill, the_wait_for_a_mutex_is_excused_but_not_what_follows)
+{
+    struct job job = {0};
+
+    pthread_mutex_lock(&disk_mutex);
+    begin(&job, LOOP_BLOCKING, lock_and_wait);
+    for (int in_a_row = 0; in_a_row < 20; usleep(1000))
+        in_a_row = loops_check().checks == 0 ? in_a_row + 1 : 0;
+    pthread_mutex_unlock(&disk_mutex);
+    await_standstill();
+    end(&job);
+}
+
 Test(standstill, one_long_job_is_movement_for_a_disk_thread_but_not_for_a_worker)
 {
     struct job disk = {0}, worker = {0};
