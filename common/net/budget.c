@@ -27,6 +27,12 @@ static bool fits(const struct budget *budget, const struct claim *claim)
            budget->max_bytes;
 }
 
+static void grant(struct claim *claim)
+{
+    claim->lane->held_bytes += claim->wanted_bytes - claim->held_bytes;
+    claim->held_bytes = claim->wanted_bytes;
+}
+
 /* Grants in order of age, up to the first that does not fit. `asking` needs no waking. */
 static void serve(struct budget *budget, struct budget_lane *lane, const struct claim *asking)
 {
@@ -35,8 +41,7 @@ static void serve(struct budget *budget, struct budget_lane *lane, const struct 
             continue;
         if (!fits(budget, claim))
             return;
-        lane->held_bytes += claim->wanted_bytes - claim->held_bytes;
-        claim->held_bytes = claim->wanted_bytes;
+        grant(claim);
         lane->waiting--;
         if (claim != asking)
             loop_post(claim->loop, claim->granted);
@@ -52,8 +57,12 @@ bool budget_claim(struct budget *budget, struct claim *claim, size_t frame_bytes
     }
     if (!waits(claim) && bytes > claim->held_bytes) {
         claim->wanted_bytes = bytes;
-        claim->lane->waiting++;
-        serve(budget, claim->lane, claim);
+        if (claim->lane->waiting == 0 && fits(budget, claim)) {
+            grant(claim); /* Without a walk past every holder. */
+        } else {
+            claim->lane->waiting++;
+            serve(budget, claim->lane, claim);
+        }
     }
     bool granted = !waits(claim);
     pthread_mutex_unlock(&budget->mutex);
