@@ -8,6 +8,7 @@ enum {
     /* Clients give up on a batch after two to five minutes, unless they are told otherwise. */
     CROWDED_EXPIRY_MS = 30 * 60 * 1000,
     CROWDED_SWEEP_INTERVAL_MS = 60 * 1000,
+    SWEEP_STEP = 1024, /* Producers looked at in one call, which holds up a worker. */
 };
 
 static struct {
@@ -33,6 +34,14 @@ static struct producer *find(const struct producers *producers, int64_t id)
 
     HASH_FIND(hh, producers->by_id, &id, sizeof id, producer);
     return producer;
+}
+
+static void forget(struct producers *producers, struct producer *producer)
+{
+    if (producers->unswept == producer)
+        producers->unswept = producer->hh.next;
+    HASH_DEL(producers->by_id, producer);
+    free(producer);
 }
 
 static bool has_expired(const struct producer *producer, int64_t wall_ms)
@@ -81,8 +90,7 @@ bool producers_check(struct producers *producers, const struct batch *batch, int
     if (producer == NULL || producer->epoch < 0)
         return true;
     if (has_expired(producer, wall_ms)) {
-        HASH_DEL(producers->by_id, producer);
-        free(producer);
+        forget(producers, producer);
         return true;
     }
     if (batch->producer_epoch < producer->epoch)
@@ -150,33 +158,24 @@ void producers_note(struct producers *producers, const struct batch *batch, int6
                                  });
 }
 
-/* Keeps only the producers that were seen after `cutoff_ms`. */
-static void keep_seen_after(struct producers *producers, int64_t cutoff_ms)
-{
-    struct producer *producer = producers->by_id;
-
-    /* The old table goes first and whole, which leaves the producers linked in order. */
-    HASH_CLEAR(hh, producers->by_id);
-    while (producer != NULL) {
-        struct producer *next = producer->hh.next;
-        if (producer->seen_at_ms > cutoff_ms)
-            HASH_ADD(hh, producers->by_id, id, sizeof producer->id, producer);
-        else
-            free(producer);
-        producer = next;
-    }
-}
-
 void producers_expire(struct producers *producers, int64_t wall_ms)
 {
     bool crowded = HASH_COUNT(producers->by_id) >= (unsigned)limits.max_ids / 4;
     int64_t expiry_ms = MIN(limits.expiry_ms, crowded ? CROWDED_EXPIRY_MS : INT32_MAX);
     int64_t interval_ms = crowded ? CROWDED_SWEEP_INTERVAL_MS : SWEEP_INTERVAL_MS;
 
-    if (llabs(wall_ms - producers->swept_at_ms) < MIN(interval_ms, expiry_ms))
-        return;
-    producers->swept_at_ms = wall_ms;
-    keep_seen_after(producers, wall_ms - expiry_ms);
+    if (producers->unswept == NULL &&
+        llabs(wall_ms - producers->swept_at_ms) >= MIN(interval_ms, expiry_ms)) {
+        producers->swept_at_ms = wall_ms;
+        producers->unswept = producers->by_id;
+    }
+    for (int i = 0; i < SWEEP_STEP && producers->unswept != NULL; i++) {
+        struct producer *producer = producers->unswept;
+
+        producers->unswept = producer->hh.next;
+        if (producer->seen_at_ms <= wall_ms - expiry_ms)
+            forget(producers, producer);
+    }
 }
 
 bool producers_reach(const struct producers *producers, int64_t offset)
@@ -191,5 +190,15 @@ bool producers_reach(const struct producers *producers, int64_t offset)
 
 void producers_clear(struct producers *producers)
 {
-    keep_seen_after(producers, INT64_MAX);
+    struct producer *producer = producers->by_id;
+
+    /* The table goes first and whole, which leaves the producers linked in order. */
+    HASH_CLEAR(hh, producers->by_id);
+    producers->unswept = NULL;
+    while (producer != NULL) {
+        struct producer *next = producer->hh.next;
+
+        free(producer);
+        producer = next;
+    }
 }

@@ -31,6 +31,7 @@ struct producer {
 struct producers {
     struct producer *by_id;
     int64_t swept_at_ms;
+    struct producer *unswept; /* Where the sweep goes on; NULL between sweeps. */
 };
 
 /* For every log of the process. One that has a quarter of `max_ids` forgets those that have been
@@ -47,7 +48,8 @@ bool producers_check(struct producers *producers, const struct batch *batch, int
 /* Takes in a batch that is in the log. */
 void producers_note(struct producers *producers, const struct batch *batch, int64_t wall_ms);
 
-/* Drops the producers that have been idle for too long. It is cheap to call on every append. */
+/* Drops the producers that have been idle for too long, a large table over several calls. It is
+ * cheap to call on every append. */
 void producers_expire(struct producers *producers, int64_t wall_ms);
 
 /* Finds or adds a producer. A change of epoch forgets its batches. */

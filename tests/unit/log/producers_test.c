@@ -151,3 +151,22 @@ Test(producers, full_log_refuses_newcomers_until_some_have_been_idle_for_half_an
     cr_assert(send_first_as(8) == ERR_NONE && !appended.duplicate);
     cr_assert(send_first_as(0) == ERR_NONE && appended.duplicate, "a retry keeps it alive");
 }
+
+Test(producers, a_crowd_is_forgotten_a_part_at_a_time)
+{
+    struct producers crowd = {0};
+
+    for (int64_t id = 0; id < 10000; id++)
+        producers_enter(&crowd, id, 0)->seen_at_ms = id % 10 == 9 ? wall_ms : wall_ms - DAY_MS;
+    producers_expire(&crowd, wall_ms);
+    cr_assert(HASH_COUNT(crowd.by_id) > 5000 && HASH_COUNT(crowd.by_id) < 10000);
+
+    /* Among these is the one at which the sweep would go on. */
+    for (int64_t id = 0; id < 5000; id++)
+        cr_assert(producers_check(&crowd, &(struct batch){.producer_id = id}, wall_ms, &appended,
+                                  &(struct error){0}));
+    for (int i = 0; i < 100; i++)
+        producers_expire(&crowd, wall_ms);
+    cr_assert_eq(HASH_COUNT(crowd.by_id), 1000);
+    producers_clear(&crowd);
+}
