@@ -40,6 +40,15 @@ static void end_trial(struct client *client)
     client->on_trial = NULL;
 }
 
+static bool id_matches(const struct request_header *header, const char *pattern)
+{
+    char id[64] = "";
+
+    if (header->client_id.len > 0)
+        snprintf(id, sizeof id, "%.*s", SLICE_ARGS(header->client_id));
+    return fnmatch(pattern, id, 0) == 0;
+}
+
 /* Nothing proves it. Where clients are not trusted, brokers need a listener of their own. */
 static bool speaks_as_broker(const struct request_header *header)
 {
@@ -47,36 +56,40 @@ static bool speaks_as_broker(const struct request_header *header)
         API_LEADER_AND_ISR,      API_STOP_REPLICA,    API_UPDATE_METADATA,
         API_CONTROLLED_SHUTDOWN, API_ALTER_PARTITION, API_ALLOCATE_PRODUCER_IDS,
     };
-    static const char *const ids[] = {"rookery-*-[0-9]*", "controller-[0-9]*",
-                                      "broker-[0-9]*-fetcher-[0-9]*"};
-    char id[64] = "";
 
     for (size_t i = 0; i < ARRAY_LEN(apis); i++)
         if (header->api_key == (int)apis[i])
             return true;
-    if (header->client_id.len > 0)
-        snprintf(id, sizeof id, "%.*s", SLICE_ARGS(header->client_id));
-    for (size_t i = 0; i < ARRAY_LEN(ids); i++)
-        if (fnmatch(ids[i], id, 0) == 0)
-            return true;
-    return false;
+    /* Our controller may open with this. A client that is named after its pod never does. */
+    if (header->api_key == API_LIST_OFFSETS && id_matches(header, "controller-[0-9]*"))
+        return true;
+    return id_matches(header, "rookery-*-[0-9]*") ||
+           id_matches(header, "broker-[0-9]*-fetcher-[0-9]*");
+}
+
+/* A Java broker opens its channel to the controller so, with its broker id for a client id. */
+static bool may_yet_speak_as_broker(const struct request_header *header)
+{
+    return header->api_key == API_API_VERSIONS && id_matches(header, "[0-9]*") &&
+           !id_matches(header, "*[!0-9]*");
 }
 
 bool admission_hear(struct client *client, struct slice head)
 {
     struct arena arena = {0};
     const struct request_header *header = frame_decode_header(&head, &arena, &(struct error){0});
-
-    client->has_spoken = true;
-    client->is_broker =
-        header != NULL && speaks_as_broker(header) &&
+    bool eligible =
+        header != NULL &&
         strcmp(client->listener, client->service->node->config->inter_broker_listener) == 0;
+
+    client->has_spoken = !(eligible && may_yet_speak_as_broker(header));
+    client->is_broker = eligible && speaks_as_broker(header);
     arena_free(&arena);
 
     if (client->is_broker) {
         end_trial(client);
         conn_limit(client->conn, NULL);
-    } else if (client->on_trial != NULL) {
+    } else if (client->has_spoken && client->on_trial != NULL) {
         fail_trial(client);
     }
     return client->conn != NULL;

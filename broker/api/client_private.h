@@ -43,7 +43,7 @@ void client_start(struct client *client);
 /* Logs `why` unless it is NULL. The client itself is freed later. */
 void client_hang_up(struct client *client, const struct error *why);
 
-/* Looks at the start of its first frame. False if that has closed the connection. */
+/* Looks at the start of each frame until `has_spoken`. False if that has closed the connection. */
 bool admission_hear(struct client *client, struct slice head);
 
 /* Its connection is gone, and it is no longer among the worker's. */
