@@ -213,23 +213,35 @@ void request_disconnect(struct request *request, const struct error *why)
     request_reply(request, NULL);
 }
 
-static bool on_frame(void *context, uint8_t *data, size_t len)
+static bool is_produce(struct slice head)
 {
-    struct client *client = context;
+    return head.len >= sizeof(int16_t) && load_be16(head.data) == API_PRODUCE;
+}
+
+/* Whether the request that starts so may run now. Its start may also get the connection closed. */
+static bool has_its_turn(struct client *client, struct slice head)
+{
     struct request *oldest = client->requests;
-    bool produce = len >= sizeof(int16_t) && load_be16(data) == API_PRODUCE;
 
     if (dismissing || client->resting)
         return false;
-    if (!client->has_spoken && !admission_hear(client, (struct slice){data, len}))
-        return true;
     if (oldest != NULL &&
-        (!produce || oldest->header.api_key != API_PRODUCE ||
+        (!is_produce(head) || oldest->header.api_key != API_PRODUCE ||
          client->request_count == PIPELINE_MAX || client->bulky_bytes > PIPELINE_BULKY_MAX_BYTES)) {
         if (oldest->yields)
             expire_now(oldest);
         return false;
     }
+    return client->has_spoken || admission_hear(client, head);
+}
+
+static bool on_frame(void *context, uint8_t *data, size_t len)
+{
+    struct client *client = context;
+    struct slice frame = {data, len};
+
+    if (!has_its_turn(client, frame))
+        return client->conn == NULL;
 
     struct arena arena = {0};
     struct request *request = arena_alloc(&arena, sizeof *request);
@@ -243,17 +255,13 @@ static bool on_frame(void *context, uint8_t *data, size_t len)
     client->request_count++;
 
     /* Produce is done with the frame when its handler returns, so its records are never copied. */
-    struct slice frame = {data, len};
-    dispatch(request, produce ? frame : arena_copy(&request->arena, frame));
+    dispatch(request, is_produce(frame) ? frame : arena_copy(&request->arena, frame));
     return true;
 }
 
-void client_on_large_frame(void *context, struct slice head)
+bool client_on_large_frame(void *context, struct slice head)
 {
-    struct client *client = context;
-
-    if (!client->has_spoken)
-        admission_hear(client, head);
+    return has_its_turn(context, head);
 }
 
 void client_start(struct client *client)

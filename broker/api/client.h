@@ -7,7 +7,7 @@
 #include "common/base/slice.h"
 
 /* For struct conn_limits. */
-void client_on_large_frame(void *context, struct slice head);
+bool client_on_large_frame(void *context, struct slice head);
 
 /* Closes every connection of the calling worker. */
 void clients_close_all(void *unused);

@@ -9,6 +9,8 @@
 #include "common/base/clock.h"
 #include "common/zk/settings_writer.h"
 
+#include <stdatomic.h>
+
 enum {
     LAST_ANSWERS_MS = 1000
 };
@@ -22,11 +24,11 @@ bool service_set_limits(struct service *service, struct error *err)
     log_files_set_limit(shares.log_files);
     producers_set_limits(config->producer_id_expiration_ms, config->producer_ids_max);
     service->limits = (struct conn_limits){
-        .output = {.max_bytes = (size_t)config->queued_max_response_bytes,
-                   .max_spans = shares.log_files / 2},
         .frame_max_ms = config->request_timeout_ms,
         .on_large_frame = client_on_large_frame,
     };
+    backlog_init(&service->limits.output, (size_t)config->queued_max_response_bytes,
+                 shares.log_files / 2, shares.total);
     budget_init(&service->limits.input, input_bytes > 0 ? (size_t)input_bytes : SIZE_MAX);
     service->seats = seats_new(config, shares, err);
     return service->seats != NULL;
@@ -117,6 +119,7 @@ void service_stop(struct service *service)
 
 void service_free(struct service *service)
 {
+    backlog_free(&service->limits.output);
     seats_free(service->seats);
     groups_free(service->groups);
     live_settings_free(service->node->settings);
@@ -127,4 +130,14 @@ void service_unregistered(struct service *service)
     orders_unregistered(&service->orders);
     if (service->groups != NULL)
         groups_review(service->groups);
+}
+
+void service_registered(struct service *service, int64_t broker_epoch)
+{
+    int64_t lost_epoch = service->lost_epoch;
+
+    orders_registered(&service->orders, broker_epoch);
+    /* The control thread may have lost this one too by now. */
+    if (lost_epoch < broker_epoch)
+        atomic_compare_exchange_strong(&service->lost_epoch, &lost_epoch, 0);
 }

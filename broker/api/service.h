@@ -12,6 +12,7 @@ struct service {
     struct groups *groups;
     struct orders orders;          /* The orders thread's. */
     struct controller *controller; /* The control thread's; NULL while unregistered. */
+    _Atomic int64_t lost_epoch;    /* See service_is_deposed; otherwise 0. */
 
     /* What clients share. */
     struct seats *seats;
@@ -40,3 +41,11 @@ void service_free(struct service *service);
 
 /* On the orders thread: the registration is lost, and with it every leadership. */
 void service_unregistered(struct service *service);
+void service_registered(struct service *service, int64_t broker_epoch);
+
+/* From the loss of a registration until the orders thread has taken up the next. Partitions may
+ * still believe that they lead, since whatever is stuck can keep them from stepping down. */
+static inline bool service_is_deposed(const struct service *service)
+{
+    return service->lost_epoch != 0;
+}

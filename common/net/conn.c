@@ -3,8 +3,10 @@
 #include "common/base/endian.h"
 
 #include <errno.h>
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 enum {
@@ -39,6 +41,7 @@ struct conn {
     struct conn_limits *limits; /* Or NULL. */
     size_t allowed_bytes;       /* How far a large frame may be read; 0 between them. */
     struct claim claim;
+    bool deferred;   /* It does not read until the large frame could be taken. */
     bool starved;    /* It does not read until the claim is granted. */
     bool overflowed; /* Its output was dropped, so nothing more may be written. */
     int64_t claimed_ms;
@@ -168,7 +171,17 @@ static void read_small(struct conn *conn)
     buffer_append(&conn->unread, scratch + used, len - used);
 }
 
-/* Lets a large frame be read further, unless it has to wait for the budget or has been closed. */
+/* A frame that drew on the budget and then waited for its own connection would hold up all others.
+ */
+static bool may_begin_to_draw(struct conn *conn)
+{
+    struct slice head = {conn->unread.data + FRAME_PREFIX_BYTES,
+                         conn->unread.len - FRAME_PREFIX_BYTES};
+
+    return !outbox_full(&conn->outbox) && conn->limits->on_large_frame(conn->context, head);
+}
+
+/* Lets a large frame be read further, unless it has to wait or has been closed. */
 static bool allow_more(struct conn *conn, size_t frame_bytes)
 {
     struct buffer *unread = &conn->unread;
@@ -176,15 +189,13 @@ static bool allow_more(struct conn *conn, size_t frame_bytes)
     size_t wanted = MIN(frame_bytes, MAX(grown, SCRATCH_BYTES));
     bool draws = wanted > SCRATCH_BYTES; /* Up to there it costs no more than a small frame. */
 
-    if (draws && conn->limits != NULL && conn->claim.lane == NULL)
-        conn->limits->on_large_frame(
-            conn->context,
-            (struct slice){unread->data + FRAME_PREFIX_BYTES, unread->len - FRAME_PREFIX_BYTES});
+    conn->deferred =
+        draws && conn->limits != NULL && conn->claim.lane == NULL && !may_begin_to_draw(conn);
     if (conn->socket < 0)
         return false;
-    conn->starved = draws && conn->limits != NULL &&
+    conn->starved = draws && conn->limits != NULL && !conn->deferred &&
                     !budget_claim(&conn->limits->input, &conn->claim, frame_bytes, wanted);
-    if (conn->starved) {
+    if (conn->deferred || conn->starved) {
         event_del(&conn->readable);
         return false;
     }
@@ -278,7 +289,7 @@ static void service(struct task *task)
         outbox_count(&conn->outbox, &conn->limits->output);
     if (state == OUTBOX_BLOCKED)
         event_add(&conn->writable, NULL);
-    if (conn->starved && allow_more(conn, large_frame_bytes(conn)))
+    if ((conn->deferred || conn->starved) && allow_more(conn, large_frame_bytes(conn)))
         event_add(&conn->readable, NULL);
     if (conn->holding) {
         deliver_unread(conn);
@@ -311,8 +322,7 @@ struct conn *conn_new(struct loop *loop, int socket, size_t frame_max_bytes,
 void conn_limit(struct conn *conn, struct conn_limits *limits)
 {
     INVARIANT(conn->claim.lane == NULL);
-    if (conn->limits != NULL)
-        outbox_uncount(&conn->outbox, &conn->limits->output);
+    outbox_uncount(&conn->outbox);
     conn->limits = limits;
 }
 
@@ -325,17 +335,29 @@ static bool has_stalled(struct pace *pace, bool under_way, uint64_t total_bytes,
     return pace->since_ms >= STALL_MS;
 }
 
+/* Our writes alone would hide a steady reader: a socket is writable again only once a good part of
+ * its buffer, which may have megabytes, is free. */
+static uint64_t taken_bytes(const struct conn *conn)
+{
+    int in_kernel_bytes = 0;
+
+    if (conn->outbox.counted_bytes > 0)
+        ioctl(conn->socket, SIOCOUTQ, &in_kernel_bytes);
+    return conn->outbox.written_bytes - (uint64_t)in_kernel_bytes;
+}
+
 enum conn_health conn_review(struct conn *conn, int64_t elapsed_ms)
 {
     const struct conn_limits *limits = conn->limits;
     const struct outbox *outbox = &conn->outbox;
-    uint64_t moved_bytes = conn->received_bytes + outbox->written_bytes;
+    uint64_t output_bytes = taken_bytes(conn);
+    uint64_t moved_bytes = conn->received_bytes + output_bytes;
     bool quiet = moved_bytes == conn->reviewed_bytes && !conn->starved;
     bool draws = conn->claim.lane != NULL && !conn->starved;
     bool input_stalled =
         has_stalled(&conn->input_pace, draws && !conn->holding, conn->received_bytes, elapsed_ms);
-    bool output_stalled = has_stalled(&conn->output_pace, outbox->counted_bytes > 0,
-                                      outbox->written_bytes, elapsed_ms);
+    bool output_stalled =
+        has_stalled(&conn->output_pace, outbox->counted_bytes > 0, output_bytes, elapsed_ms);
 
     conn->reviewed_bytes = moved_bytes;
     conn->claimed_ms += draws ? elapsed_ms : 0;
@@ -344,14 +366,14 @@ enum conn_health conn_review(struct conn *conn, int64_t elapsed_ms)
         return CONN_HOGS_INPUT;
     if (output_stalled &&
         (backlog_lacks_memory(&limits->output) ||
-         (outbox->counted_spans > 0 && backlog_lacks_descriptors(&limits->output))))
+         (outbox_counts_spans(outbox) && backlog_lacks_descriptors(&limits->output))))
         return CONN_HOGS_OUTPUT;
     return quiet ? CONN_QUIET : CONN_ACTIVE;
 }
 
 void conn_resume(struct conn *conn)
 {
-    if (conn->holding)
+    if (conn->holding || conn->deferred)
         loop_post(conn->loop, &conn->task);
 }
 
@@ -368,7 +390,6 @@ static void count_if_large(struct conn *conn)
     struct backlog *backlog = &conn->limits->output;
     outbox_count(outbox, backlog);
     if (own_bytes > LARGE_OUTPUT_BYTES && (backlog->bytes - own_bytes) / 2 > backlog->max_bytes) {
-        outbox_uncount(outbox, backlog);
         outbox_free(outbox);
         conn->overflowed = true;
     }

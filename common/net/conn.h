@@ -29,8 +29,9 @@ struct conn_limits {
     struct backlog output;
     int64_t frame_max_ms; /* How long a frame may hold input that others wait for. */
 
-    /* Sees the start of a frame before it draws on `input`. It may lift the limits, or close. */
-    void (*on_large_frame)(void *context, struct slice head);
+    /* Sees the start of a frame before it draws on `input`. It may lift the limits, or close.
+     * False if on_frame would not take it now: it is then left unread until conn_resume. */
+    bool (*on_large_frame)(void *context, struct slice head);
 };
 
 /* Holds it to the limits, or with NULL to none, as at first. Not while a frame draws on them. */

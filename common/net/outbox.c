@@ -7,7 +7,44 @@
 enum {
     FULL_BYTES = 256 << 10,
     KEPT_BYTES = 2 << 10, /* An idle connection holds no larger buffer. */
+    SLOTS_MAX = 1 << 20,
 };
+
+void backlog_init(struct backlog *backlog, size_t max_bytes, size_t max_descriptors,
+                  size_t descriptor_limit)
+{
+    size_t slots = MIN(descriptor_limit, SLOTS_MAX);
+
+    /* Descriptors are numbered from the bottom, so few pages of this are ever touched. */
+    *backlog = (struct backlog){.max_bytes = max_bytes,
+                                .max_descriptors = MIN(max_descriptors, slots / 2),
+                                .spans = xcalloc(slots, sizeof *backlog->spans),
+                                .slots = slots};
+}
+
+void backlog_free(struct backlog *backlog)
+{
+    free((void *)backlog->spans);
+}
+
+static _Atomic uint32_t *spans_of_file(const struct outbox *outbox, size_t splice)
+{
+    const struct file_span *span = outbox->queued.splices.items[splice].external;
+
+    return &outbox->backlog->spans[(size_t)span->fd % outbox->backlog->slots];
+}
+
+static void count_span(struct outbox *outbox, size_t splice)
+{
+    if ((*spans_of_file(outbox, splice))++ == 0)
+        outbox->backlog->descriptors++;
+}
+
+static void uncount_span(struct outbox *outbox, size_t splice)
+{
+    if (--*spans_of_file(outbox, splice) == 0)
+        outbox->backlog->descriptors--;
+}
 
 void outbox_adopt_spans(struct outbox *outbox)
 {
@@ -28,8 +65,11 @@ bool outbox_full(const struct outbox *outbox)
 
 static void drop_first_span(struct outbox *outbox)
 {
-    struct file_span *span = outbox->queued.splices.items[outbox->splices_sent++].external;
+    struct file_span *span = outbox->queued.splices.items[outbox->splices_sent].external;
 
+    if (outbox_counts_spans(outbox))
+        uncount_span(outbox, outbox->splices_sent);
+    outbox->splices_sent++;
     file_span_release(span);
     free(span);
 }
@@ -97,34 +137,40 @@ enum outbox_state outbox_write(struct outbox *outbox, int socket, struct error *
     if (queued->bytes.capacity > KEPT_BYTES)
         encoded_free(queued);
     queued->bytes.len = queued->splices.count = 0;
-    outbox->bytes_sent = outbox->splices_sent = outbox->splices_adopted = 0;
+    outbox->bytes_sent = outbox->splices_sent = outbox->splices_adopted = outbox->splices_counted =
+        0;
     return OUTBOX_EMPTY;
 }
 
-static void count_as(struct outbox *outbox, struct backlog *backlog, size_t bytes, size_t spans)
+static void count_bytes_as(struct outbox *outbox, size_t bytes)
 {
     /* A fall wraps around, to the right sum. */
     if (bytes != outbox->counted_bytes)
-        backlog->bytes += bytes - outbox->counted_bytes;
-    if (spans != outbox->counted_spans)
-        backlog->spans += spans - outbox->counted_spans;
+        outbox->backlog->bytes += bytes - outbox->counted_bytes;
     outbox->counted_bytes = bytes;
-    outbox->counted_spans = spans;
 }
 
 void outbox_count(struct outbox *outbox, struct backlog *backlog)
 {
-    count_as(outbox, backlog, outbox->queued.bytes.len,
-             outbox->splices_adopted - outbox->splices_sent);
+    outbox->backlog = backlog;
+    count_bytes_as(outbox, outbox->queued.bytes.len);
+    for (size_t i = MAX(outbox->splices_sent, outbox->splices_counted); i < outbox->splices_adopted;
+         i++)
+        count_span(outbox, i);
+    outbox->splices_counted = outbox->splices_adopted;
 }
 
-void outbox_uncount(struct outbox *outbox, struct backlog *backlog)
+void outbox_uncount(struct outbox *outbox)
 {
-    count_as(outbox, backlog, 0, 0);
+    count_bytes_as(outbox, 0);
+    while (outbox_counts_spans(outbox))
+        uncount_span(outbox, --outbox->splices_counted);
+    outbox->backlog = NULL;
 }
 
 void outbox_free(struct outbox *outbox)
 {
+    outbox_uncount(outbox);
     while (outbox->splices_sent < outbox->splices_adopted)
         drop_first_span(outbox);
     encoded_free(&outbox->queued);

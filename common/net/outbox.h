@@ -14,17 +14,27 @@ struct outbox {
     size_t splices_sent;
     size_t splices_adopted;
     uint64_t written_bytes; /* Ever. */
-    size_t counted_bytes;   /* For both, its part of a backlog. */
-    size_t counted_spans;
+
+    /* Its part of a backlog: these bytes, and the unsent splices before that index. */
+    struct backlog *backlog; /* NULL if it has none. */
+    size_t counted_bytes;
+    size_t splices_counted;
 };
 
 /* What outboxes hold together, but for small output that is written at once. For any thread. */
 struct backlog {
     size_t max_bytes;
-    size_t max_spans; /* Each may keep a descriptor open. */
+    size_t max_descriptors;
     _Atomic size_t bytes;
-    _Atomic size_t spans;
+    _Atomic size_t descriptors; /* That spans keep open. Those of one file share one. */
+    _Atomic uint32_t *spans;    /* By descriptor, modulo `slots`. */
+    size_t slots;
 };
+
+/* `descriptor_limit` is the process's. */
+void backlog_init(struct backlog *backlog, size_t max_bytes, size_t max_descriptors,
+                  size_t descriptor_limit);
+void backlog_free(struct backlog *backlog);
 
 static inline bool backlog_lacks_memory(const struct backlog *backlog)
 {
@@ -33,7 +43,7 @@ static inline bool backlog_lacks_memory(const struct backlog *backlog)
 
 static inline bool backlog_lacks_descriptors(const struct backlog *backlog)
 {
-    return backlog->spans > backlog->max_spans;
+    return backlog->descriptors > backlog->max_descriptors;
 }
 
 enum outbox_state {
@@ -53,6 +63,11 @@ enum outbox_state outbox_write(struct outbox *outbox, int socket, struct error *
 
 /* Brings its part of the backlog up to date. The shared counts are touched only if it changed. */
 void outbox_count(struct outbox *outbox, struct backlog *backlog);
-void outbox_uncount(struct outbox *outbox, struct backlog *backlog);
+void outbox_uncount(struct outbox *outbox);
+
+static inline bool outbox_counts_spans(const struct outbox *outbox)
+{
+    return outbox->splices_counted > outbox->splices_sent;
+}
 
 void outbox_free(struct outbox *outbox);

@@ -108,6 +108,36 @@ SCENARIO(connections, brokers_get_in_past_a_full_house_and_a_silent_crowd)
     CHECK(client_is_dropped(silent));
 }
 
+static struct client *greet_as(const char *id)
+{
+    struct client *client = broker_connect(1);
+
+    client_set_id(client, id);
+    client_send(client, API_API_VERSIONS, 0, &(struct api_versions_request){0});
+    if (client_is_dropped(client))
+        return NULL;
+    client_read_frame(client);
+    return client;
+}
+
+SCENARIO(connections, a_java_broker_may_ask_for_versions_before_it_shows_what_it_is)
+{
+    CLUSTER(.brokers = 1, .settings = "max.connections.per.ip.overrides=127.0.0.1:20");
+    EVENTUALLY(fill_up(20) == 0);
+    CHECK(greet_as("controller-0") == NULL);
+
+    struct client *broker = greet_as("3");
+    CHECK(broker != NULL);
+    client_call(broker, API_ALTER_PARTITION, NEWEST,
+                MESSAGE_NEW(test_arena(), alter_partition_request));
+    CHECK(is_served(broker));
+
+    struct client *other = greet_as("3");
+    CHECK(other != NULL);
+    client_send(other, API_METADATA, NEWEST, new_metadata("orders", false));
+    CHECK(client_is_dropped(other));
+}
+
 SCENARIO(connections, clients_cannot_take_the_descriptors_that_logs_need)
 {
     enum {

@@ -85,7 +85,7 @@ SCENARIO(memory, a_stalled_request_loses_its_place_but_never_holds_up_small_ones
     client_send_bytes(stalled, start_of_frame(MB, MB / 2));
     CHECK(client_hears_nothing(stalled));
     write_words(1, ORDERS, ACKS_ALL, "small");
-    client_set_id(follower, "controller-2");
+    client_set_id(follower, "rookery-fetcher-2");
     CHECK_EQ(produce_result(client_call(follower, API_PRODUCE, NEWEST, large))->base_offset, 1);
     /* It is closed only once another waits for it. */
     CHECK(!client_was_dropped(stalled));
@@ -121,6 +121,24 @@ SCENARIO(memory, requests_that_together_exceed_the_budget_all_get_through)
         }
     }
     EVENTUALLY_EQ(log_end(1, ORDERS), WRITERS);
+}
+
+SCENARIO(memory, a_large_request_behind_a_parked_one_takes_nothing_until_its_turn)
+{
+    given_a_topic("queued.max.request.bytes=1 request.timeout.ms=2000");
+    struct produce_request *large = new_produce(ORDERS, ACKS_ALL, BATCH(long_word(70000)));
+    struct fetch_request *wait = new_fetch(ORDERS, 0);
+    struct client *patient = broker_connect(1);
+
+    wait->max_wait_ms = 2 * PATIENCE_MS;
+    wait->min_bytes = 1;
+    const struct request_header *first = client_send(patient, API_FETCH, NEWEST, wait);
+    const struct request_header *second = client_send(patient, API_PRODUCE, NEWEST, large);
+    CHECK(client_hears_nothing(patient));
+
+    CHECK_EQ(produce_result(broker_call(1, API_PRODUCE, NEWEST, large))->base_offset, 0);
+    client_receive(patient, first);
+    CHECK_EQ(produce_result(client_receive(patient, second))->base_offset, 1);
 }
 
 static struct fetch_request *new_fetch_of_many(size_t count)
@@ -178,8 +196,28 @@ SCENARIO(memory, clients_that_never_read_hold_a_bounded_amount_and_are_closed)
 SCENARIO(memory, clients_that_never_read_do_not_keep_the_descriptors_of_logs)
 {
     limit_descriptors(1024);
+    given_full_partitions("", 240, 30000);
+    for (int first = 60; first < 240; first += 60) {
+        struct fetch_request *request = new_fetch_of_many(60);
+
+        EACH(partition, request->topics.items->partitions)
+            partition->index += first;
+        client_send(broker_connect(1), API_FETCH, NEWEST, request);
+    }
+    expect_deaf_clients_give_way(new_fetch_of_many(60), 60 * 30000);
+}
+
+SCENARIO(memory, consumers_that_pause_on_the_same_segments_cause_no_shortage)
+{
+    limit_descriptors(1024);
     given_full_partitions("", 40, 100000);
-    expect_deaf_clients_give_way(new_fetch_of_many(40), 40 * 100000);
+    for (int i = 0; i < 20; i++) {
+        struct client *consumer = broker_connect(1);
+
+        client_send(consumer, API_FETCH, NEWEST, new_fetch_of_many(40));
+        CHECK(!client_is_dropped(consumer));
+    }
+    CHECK(fetched_bytes(new_fetch_of_many(40)) >= 40 * 100000);
 }
 
 SCENARIO(memory, a_client_that_asks_and_never_reads_is_no_longer_read_itself)

@@ -35,9 +35,10 @@ static void on_close(void *context, const struct error *why)
     end->closed = *why;
 }
 
-static void on_large_frame(void *context, struct slice head)
+static bool on_large_frame(void *context, struct slice head)
 {
     (void)context, (void)head;
+    return true;
 }
 
 static void open_end(void *argument)
@@ -106,6 +107,18 @@ Test(backlog, unread_output_is_counted_and_at_twice_the_limit_takes_no_more)
 
     limits.output.max_bytes = 2 * MIB;
     cr_assert_eq(after_seconds(&ends[0], 1), CONN_QUIET, "nobody lacks what it holds");
+}
+
+Test(backlog, a_steady_reader_keeps_pace_before_its_socket_is_writable_again)
+{
+    static uint8_t piece[40000];
+
+    loop_call(loop, respond, &ends[0]);
+    for (int round = 0; round < 12; round++) {
+        loops_drain(&loop, 1);
+        cr_assert_eq(recv(ends[0].sockets[0], piece, sizeof piece, MSG_WAITALL), sizeof piece);
+        cr_assert_neq(after_seconds(&ends[0], 2), CONN_HOGS_OUTPUT);
+    }
 }
 
 /* Returns once the connection has read it. */
