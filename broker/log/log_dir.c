@@ -347,6 +347,11 @@ bool log_dir_load(struct log_dir *dir, const struct topic_config *defaults,
     return ok;
 }
 
+bool log_dir_meet_siblings(struct log_dir *dir, struct siblings siblings, struct error *err)
+{
+    return siblings_update(dir->path, dir->meta.directory_id, siblings, &dir->loss, err);
+}
+
 const char *log_dir_loss(const struct log_dir *dir)
 {
     return dir->loss.reason;

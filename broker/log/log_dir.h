@@ -7,6 +7,7 @@
 #pragma once
 
 #include "broker/log/log.h"
+#include "broker/log/siblings.h"
 
 #include <limits.h>
 
@@ -48,6 +49,9 @@ bool log_dir_load(struct log_dir *dir, const struct topic_config *defaults,
                   bool (*adopt)(void *context, struct log *log, int64_t high_watermark,
                                 struct error *err),
                   void *context, struct error *err);
+
+/* After loading: records the broker's other directories. One that has gone counts as a loss. */
+bool log_dir_meet_siblings(struct log_dir *dir, struct siblings siblings, struct error *err);
 
 /* After loading: why this directory may have lost records that it once held, or NULL. The reason is
  * kept on disk, from before any repair, until log_dir_forget_loss. */

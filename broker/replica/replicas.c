@@ -73,8 +73,8 @@ static void index_by_id(struct replicas *replicas, struct partition *partition)
     pthread_rwlock_unlock(&replicas->lock);
 }
 
-static struct partition *add(struct replicas *replicas, struct store *store, struct log *log,
-                             int64_t high_watermark)
+struct partition *replicas_add(struct replicas *replicas, struct store *store, struct log *log,
+                               int64_t high_watermark)
 {
     struct partition *partition = partition_new(store, replicas->proposer, log, high_watermark);
 
@@ -87,8 +87,7 @@ static struct partition *add(struct replicas *replicas, struct store *store, str
     return partition;
 }
 
-/* Leaves the caller with the table's reference. */
-static void unlist(struct replicas *replicas, struct partition *partition)
+void replicas_unlist(struct replicas *replicas, struct partition *partition)
 {
     pthread_rwlock_wrlock(&replicas->lock);
     HASH_DELETE(by_name, replicas->by_name, partition);
@@ -129,7 +128,9 @@ struct partition *replicas_create(struct replicas *replicas, struct slice topic,
         store_check_error(emptiest, err);
         return NULL;
     }
-    return add(replicas, emptiest, log, 0);
+    if (replicas->unread.count > 0 && !log_mark_newest(log, err))
+        store_check_error(emptiest, err);
+    return replicas_add(replicas, emptiest, log, 0);
 }
 
 bool replicas_adopt_topic_id(struct replicas *replicas, struct partition *partition,
@@ -150,7 +151,7 @@ static void silence(void *partition)
     partition_silence(partition);
 }
 
-static bool erase(struct partition *partition, struct error *err)
+bool replicas_erase(struct partition *partition, struct error *err)
 {
     struct store *store = partition->store;
     struct log *log = partition_take_log(partition);
@@ -177,9 +178,9 @@ bool replicas_delete(struct replicas *replicas, struct partition *const *partiti
 
     /* All are unlisted first, so that the checkpoints are written once. */
     for (size_t i = 0; i < count; i++)
-        unlist(replicas, partitions[i]);
+        replicas_unlist(replicas, partitions[i]);
     for (size_t i = 0; i < count; i++)
-        ok &= erase(partitions[i], err);
+        ok &= replicas_erase(partitions[i], err);
     EACH(store, replicas->stores)
         if (ok && (*store)->failed)
             return fail(err, ERR_KAFKA_STORAGE_ERROR, "%s is offline", log_dir_path((*store)->dir));
@@ -228,59 +229,7 @@ void replicas_commit_routes(struct replicas *replicas)
         fetcher_commit(*fetcher);
 }
 
-/* Starting ------------------------------------------------------------------------------------ */
-
-/* False if the error is not the disk's, or no other directory could take over. */
-static bool leave_unread(struct replicas *replicas, const char *path, const struct error *err)
-{
-    if ((err->code != ERR_KAFKA_STORAGE_ERROR && err->code != ERR_DISK_FULL) ||
-        replicas->unread.count + 1 == replicas->node->config->log_dirs.count)
-        return false;
-    LOG_ERROR("log directory %s is offline: %s. Repair or replace the disk, and restart the broker",
-              path, err->message);
-    VEC_PUSH(replicas->unread, log_dir_make_absolute(path));
-    return true;
-}
-
-/* With only blank directories, it could start as a new broker, or join another cluster. */
-static bool check_identified(const struct replicas *replicas, struct error *err)
-{
-    EACH(store, replicas->stores)
-        if (log_dir_meta((*store)->dir)->cluster_id != NULL)
-            return true;
-    return replicas->unread.count == 0 ||
-           fail(err, ERR_KAFKA_STORAGE_ERROR,
-                "%s is offline, and no other log directory says which broker and cluster this is; "
-                "repair it, or take it out of log.dirs",
-                replicas->unread.items[0]);
-}
-
-static bool open_dirs(struct replicas *replicas, struct error *err)
-{
-    EACH(path, replicas->node->config->log_dirs) {
-        struct log_dir *dir = log_dir_open(*path, err);
-
-        if (dir != NULL)
-            VEC_PUSH(replicas->stores,
-                     store_new(replicas->node, replicas->warden, dir, replicas->stores.count));
-        else if (!leave_unread(replicas, *path, err))
-            return false;
-    }
-    return check_identified(replicas, err);
-}
-
-struct replicas *replicas_open(struct node *node, struct error *err)
-{
-    struct replicas *replicas = xcalloc(1, sizeof *replicas);
-
-    replicas->node = node;
-    replicas->warden = warden_new(replicas);
-    pthread_rwlock_init(&replicas->lock, NULL);
-    if (open_dirs(replicas, err))
-        return replicas;
-    replicas_close(replicas, &(struct error){0});
-    return NULL;
-}
+/* Directories ---------------------------------------------------------------------------------- */
 
 size_t replicas_unread_count(const struct replicas *replicas)
 {
@@ -313,78 +262,6 @@ struct loop *replicas_disk(const struct replicas *replicas)
         if (!(*store)->failed)
             return (*store)->prompt;
     return replicas->stores.items[0]->prompt;
-}
-
-struct loading {
-    struct replicas *replicas;
-    struct store *store;
-};
-
-static bool adopt(void *context, struct log *log, int64_t high_watermark, struct error *err)
-{
-    const struct loading *loading = context;
-    const struct log_identity *identity = log_identity(log);
-    const struct partition *twin =
-        replicas_peek(loading->replicas, slice_of(identity->topic), identity->partition);
-
-    if (twin != NULL)
-        return fail(err, ERR_INVALID_CONFIG,
-                    PARTITION_FORMAT
-                    " is in both %s and %s; move away the copy that is out of date",
-                    PARTITION_ARGS(twin), log_dir_path(twin->store->dir),
-                    log_dir_path(loading->store->dir));
-    add(loading->replicas, loading->store, log, high_watermark);
-    return true;
-}
-
-/* A disk's failure comes before any of its logs is adopted. */
-static bool load_dirs(struct replicas *replicas, struct error *err)
-{
-    struct store **stores = replicas->stores.items;
-
-    for (size_t i = 0; i < replicas->stores.count;) {
-        struct store *store = stores[i];
-        struct loading loading = {replicas, store};
-
-        if (log_dir_load(store->dir, &replicas->node->config->topic_defaults, adopt, &loading,
-                         err)) {
-            i++;
-            continue;
-        }
-        if (err->code == ERR_KAFKA_STORAGE_ERROR)
-            log_dir_mark_failed(store->dir, &(struct error){0});
-        if (!leave_unread(replicas, log_dir_path(store->dir), err))
-            return false;
-        memmove(stores + i, stores + i + 1,
-                (--replicas->stores.count - i) * sizeof(struct store *));
-        store_stop(store);
-        store_free(store);
-    }
-    return true;
-}
-
-bool replicas_load(struct replicas *replicas, struct error *err)
-{
-    replicas->proposer = proposer_new(replicas->node);
-    if (!load_dirs(replicas, err))
-        return false;
-    /* Recovery may have cut a log below its old checkpoints. If they cannot be written now, they
-     * can only make the next start suspect a loss again. */
-    EACH(store, replicas->stores) {
-        if (log_dir_loss((*store)->dir) != NULL) {
-            LOG_INFO("%s. Whatever this broker lacks it will fetch from other replicas, before it "
-                     "is trusted to lead",
-                     log_dir_loss((*store)->dir));
-            store_checkpoint(*store, &(struct error){0});
-        }
-        store_start(*store);
-    }
-    replicas->janitor = janitor_start(replicas);
-    if (replicas->node->config->cleaner_enable)
-        replicas->cleaner = cleaner_start(replicas, replicas->janitor);
-    replicas->loaded = true;
-    warden_start(replicas->warden);
-    return true;
 }
 
 bool replicas_lossy(const struct replicas *replicas)
@@ -503,7 +380,7 @@ bool replicas_close(struct replicas *replicas, struct error *err)
     while (replicas->by_name != NULL) {
         struct partition *partition = replicas->by_name;
 
-        unlist(replicas, partition);
+        replicas_unlist(replicas, partition);
         partition_release(partition);
     }
     EACH(store, replicas->stores)

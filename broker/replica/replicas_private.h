@@ -24,6 +24,13 @@ struct replicas {
 /* Gives no reference of its own. */
 struct partition *replicas_peek(const struct replicas *replicas, struct slice topic, int32_t index);
 
+struct partition *replicas_add(struct replicas *replicas, struct store *store, struct log *log,
+                               int64_t high_watermark);
+
+/* The first leaves the caller with the table's reference, and the second takes it. */
+void replicas_unlist(struct replicas *replicas, struct partition *partition);
+bool replicas_erase(struct partition *partition, struct error *err);
+
 /* Creates a log in the directory that has the fewest, of those that work and, if any has, have
  * room. */
 struct partition *replicas_create(struct replicas *replicas, struct slice topic,
