@@ -198,7 +198,8 @@ replica_set leadership_excused(const struct leadership *now, const struct situat
 replica_set leadership_unfit(const struct leadership *now, const struct situation *situation)
 {
     replica_set excused = leadership_excused(now, situation);
-    int writable = replica_set_size(in_sync_with_room(now, situation) & ~excused);
+    /* Those that are damaged yet stay are no reason to drop a full one that is sound. */
+    int writable = replica_set_size(in_sync_with_room(now, situation) & ~situation->damaged);
 
     return excused | (writable >= MAX(situation->min_isr, 1) ? situation->full : 0);
 }

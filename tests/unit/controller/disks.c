@@ -1,6 +1,7 @@
 /* Replicas whose brokers say that they are offline, out of room or damaged. */
 #include "common/base/disk_errors.h"
 #include "common/zk/disk_znodes.h"
+#include "controller/leadership.h"
 #include "tests/unit/controller/world.h"
 
 #define NOTICE PATH_LOG_DIR_EVENT_PREFIX "0000000001"
@@ -146,4 +147,12 @@ Test(disks, when_the_heir_proves_damaged_too_the_first_keeps_its_log)
     cr_assert_not(world.brokers[1].is_new || world.brokers[2].is_new);
     cr_assert_eq(alter(isr_request("12"))->error_code, ERR_NONE);
     assert_state("leader 2 epoch 2 isr 1,2");
+}
+
+Test(disks, the_last_sound_replica_stays_though_full)
+{
+    struct leadership now = {.leader = 0, .min_isr = 1, .isr = 3};
+    struct situation situation = {.min_isr = 1, .live = 3, .damaged = 1, .full = 2};
+
+    cr_assert_eq(leadership_unfit(&now, &situation), 0);
 }
