@@ -210,6 +210,90 @@ void log_scrub_free(struct log_scrub *scrub)
     free(scrub);
 }
 
+static enum read_result out_of_order(const struct scan *scan)
+{
+    error_set(scan->reading->err, ERR_CORRUPT_MESSAGE,
+              "a batch at offset %" PRId64 " in epoch %" PRId32 " is out of order",
+              scan->batch.base_offset, scan->batch.leader_epoch);
+    return segment_scan_result(scan, SCAN_DAMAGED);
+}
+
+static bool has_late_epoch(const struct log *log, const struct batch *batch)
+{
+    int32_t epoch = log_epoch_at(log, batch->base_offset);
+
+    return batch->base_offset >= log->start_offset && epoch >= 0 && batch->leader_epoch > epoch;
+}
+
+/* The log remembers where this one ends, so damage to its neighbours need not stand in the way. */
+static enum read_result check_recent(const struct log *log, struct segment *segment,
+                                     const struct batch_place *place, struct reading *reading)
+{
+    struct scan scan;
+
+    scan_start(&scan, segment->file, place->position, segment->size, reading);
+    enum scan_step step = scan_next(&scan);
+    if (step == SCAN_BATCH &&
+        (batch_end_offset(&scan.batch) != place->end_offset || has_late_epoch(log, &scan.batch)))
+        return out_of_order(&scan);
+    return segment_scan_result(&scan, step);
+}
+
+/* It starts a batch early, since a seek passes over one whose offset was lowered. */
+static enum read_result check_around(const struct log *log, struct segment *segment, int64_t offset,
+                                     struct reading *reading)
+{
+    int64_t end_offset = segment->base_offset;
+    enum scan_step step = SCAN_BATCH;
+    struct scan scan;
+
+    if (offset > segment->base_offset) {
+        enum read_result result = segment_seek(segment, offset - 1, reading, &scan);
+        if (result != READ_DONE)
+            return result;
+    } else {
+        scan_start(&scan, segment->file, 0, segment->size, reading);
+        step = scan_next(&scan);
+    }
+    for (; step == SCAN_BATCH; step = scan_next(&scan)) {
+        const struct batch *batch = &scan.batch;
+        bool last = scan.position + (int64_t)batch->size == segment->size;
+        bool wanted = batch_end_offset(batch) > offset;
+
+        if (batch->base_offset < end_offset)
+            return out_of_order(&scan);
+        if (end_offset > offset)
+            return READ_DONE;
+        if ((last && batch_end_offset(batch) != segment->end_offset) ||
+            (wanted && has_late_epoch(log, batch)))
+            return out_of_order(&scan);
+        /* Only a batch that follows a gap can have been raised. */
+        if (wanted && (last || batch->base_offset == end_offset))
+            return READ_DONE;
+        end_offset = batch_end_offset(batch);
+    }
+    return segment_scan_result(&scan, step);
+}
+
+enum read_result log_check_stamps(struct log *log, int64_t offset, struct file_span *cold,
+                                  struct error *err)
+{
+    struct reading reading = {.wait = FILE_NO_WAIT, .err = err};
+    struct segment *segment = log_segment_after(log, offset);
+    const struct batch_place *recent = tail_find(&log->tail, offset);
+
+    if (segment == NULL)
+        return READ_DONE;
+
+    enum read_result result = recent != NULL ? check_recent(log, segment, recent, &reading)
+                                             : check_around(log, segment, offset, &reading);
+    if (result == READ_COLD &&
+        !cached_file_span(reading.cold_file, reading.cold_position,
+                          (size_t)(reading.cold_end - reading.cold_position), cold, err))
+        return READ_FAILED;
+    return result;
+}
+
 int64_t log_damage_offset(const struct log *log)
 {
     EACH(segment, log->segments)

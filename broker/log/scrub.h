@@ -35,6 +35,12 @@ int64_t log_scrub_end_offset(const struct log_scrub *scrub);
 /* Needs no mutex. Takes NULL. */
 void log_scrub_free(struct log_scrub *scrub);
 
+/* Checks what no CRC covers in the batch that a read from `offset` begins with: its offsets against
+ * its neighbours', and its epoch. So a gap there is compaction's, as far as this log can tell. It
+ * answers as log_read does, and fills `cold` only with READ_COLD. */
+enum read_result log_check_stamps(struct log *log, int64_t offset, struct file_span *cold,
+                                  struct error *err);
+
 /* Where the sound batches before the first known damage end, or -1 if none is known. Truncating to
  * exactly that offset removes it, whatever has become of its header. */
 int64_t log_damage_offset(const struct log *log);

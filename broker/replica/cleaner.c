@@ -2,6 +2,7 @@
 
 #include "broker/log/compaction.h"
 #include "broker/replica/replicas_private.h"
+#include "broker/replica/scrubber.h"
 #include "common/base/logging.h"
 
 #include <inttypes.h>
@@ -69,6 +70,13 @@ static void on_broken(struct log_guard *calls, const struct error *err)
     store_check_error(partition_of(calls)->store, &why);
 }
 
+/* Holding the mutex. A round does not tell where it failed, so the whole log is suspect. */
+static void ask_for_scrub(struct partition *p)
+{
+    if (p->scrub_owed)
+        p->scrub_owed = !scrubber_suspect(p->store->scrubber, p, 0, p->replica.end_offset);
+}
+
 static void report(struct partition *p, enum compaction_result result,
                    const struct compaction *round, const struct error *err)
 {
@@ -81,9 +89,13 @@ static void report(struct partition *p, enum compaction_result result,
         LOG_WARN(PARTITION_FORMAT ": cannot compact, and will try again: %s", PARTITION_ARGS(p),
                  err->message);
     } else if (result == COMPACTION_FAILED) {
-        LOG_ERROR(PARTITION_FORMAT ": not compacting it again until the broker restarts: %s",
+        LOG_ERROR(PARTITION_FORMAT
+                  ": not compacting it again until it is mended or the broker restarts: %s",
                   PARTITION_ARGS(p), err->message);
-        p->uncleanable = true;
+        partition_lock(p);
+        p->uncleanable = p->scrub_owed = true;
+        ask_for_scrub(p);
+        partition_unlock(p);
     }
 }
 
@@ -119,6 +131,7 @@ static double assess(struct partition *p, int64_t wall_ms)
     double need = 0;
 
     partition_lock(p);
+    ask_for_scrub(p);
     if (may_compact(p) && !p->uncleanable && cleanup_allows(&p->config, CLEANUP_COMPACT) &&
         log_roll_overdue(p->log, wall_ms, &err)) {
         if (log_has_unflushed_segments(p->log))

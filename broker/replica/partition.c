@@ -246,8 +246,10 @@ enum error_code partition_obey(struct partition *p, const struct leader_and_isr_
         p->tenure += order->leader == p->replica.self && p->replica.role != ROLE_LEADER;
         if (order->leader == p->replica.self && order->leader_epoch != p->replica.leader_epoch)
             log_begin_epoch(p->log, order->leader_epoch);
-        if (order->leader_epoch != p->replica.leader_epoch)
+        if (order->leader_epoch != p->replica.leader_epoch) {
+            p->doubting = false;
             partition_consider_mending(p, order);
+        }
         partition_act(p, replica_obey(&p->replica, order, clock_monotonic_ms()));
         wake_after_change(p);
         partition_note_stored(p);

@@ -1,5 +1,6 @@
 /* partition_follow.c - What a follower does with its leader's answers: append, or cut. */
 #include "broker/replica/partition_private.h"
+#include "broker/replica/scrubber.h"
 #include "common/base/clock.h"
 #include "common/base/logging.h"
 
@@ -64,6 +65,45 @@ static void adopt_bounds(struct partition *p, int64_t high_watermark, int64_t st
     store_write_marks_soon(p->store);
 }
 
+/* No CRC covers a batch's offset or epoch, and any log may have gaps, if it ever was compacted. So
+ * a jump in either is believed only if the next batch bears it out, or in the first batch, for
+ * which the leader vouches (see must_vouch). This shortens `batches` to what is believed. The rest
+ * comes again, and first. */
+static bool vet_stamps(struct partition *p, struct slice *batches, int64_t high_watermark,
+                       struct error *err)
+{
+    int64_t end_offset = fetch_offset(p);
+    bool vouched = end_offset < high_watermark || p->doubting;
+    int32_t epoch = NO_EPOCH;
+    size_t believed = 0;
+
+    for (struct slice rest = *batches, bytes; rest.len > 0;) {
+        bool first = rest.len == batches->len;
+        struct batch batch;
+
+        if (!batch_read_header(rest, &batch, err) || !slice_take(&rest, batch.size, &bytes))
+            return false;
+        if (batch.leader_epoch > p->replica.leader_epoch ||
+            (!first && (batch.base_offset < end_offset ||
+                        (batch.leader_epoch >= 0 && batch.leader_epoch < epoch))))
+            return fail(err, ERR_CORRUPT_MESSAGE,
+                        "its batch at offset %" PRId64 " in epoch %" PRId32
+                        " is out of order, and was not stored",
+                        batch.base_offset, batch.leader_epoch);
+
+        bool gap = batch.base_offset > end_offset;
+        p->doubting = first && gap && !vouched;
+        if (p->doubting)
+            break;
+        if (first || rest.len > 0 || (!gap && batch.leader_epoch == epoch))
+            believed += batch.size;
+        end_offset = batch_end_offset(&batch);
+        epoch = MAX(epoch, batch.leader_epoch);
+    }
+    batches->len = believed;
+    return true;
+}
+
 enum follow_result partition_replicate(struct partition *p, int32_t leader_epoch, int64_t offset,
                                        struct slice batches, int64_t high_watermark,
                                        int64_t start_offset, struct error *err)
@@ -81,6 +121,8 @@ enum follow_result partition_replicate(struct partition *p, int32_t leader_epoch
     partition_lock(p);
     if (!is_current(p, leader_epoch) || offset != fetch_offset(p)) {
         result = FOLLOW_STALE;
+    } else if (!vet_stamps(p, &batches, high_watermark, err)) {
+        result = FOLLOW_FAILED;
     } else if (p->mending) {
         result = partition_prove(p, batches, high_watermark, err);
     } else {
@@ -142,11 +184,15 @@ static bool cut_log(struct partition *p, struct cut cut, bool *receded, struct e
     }
     if (cut.kind == CUT_DAMAGED && !p->mending)
         return true;
-    if (cut.kind == CUT_DAMAGED)
-        offset = log_damage_offset(p->log);
     if (cut.kind == CUT_DIVERGED)
         offset = replica_cut_offset(&p->replica, (struct epoch_end){cut.epoch, cut.offset},
                                     log_epoch_end(p->log, cut.epoch));
+    /* Only so much had to be proved, and a cut there would have to read through the damage. */
+    if (p->mending && cut.kind != CUT_BEHIND && offset > p->mend_offset &&
+        offset <= p->proven_offset)
+        cut.kind = CUT_DAMAGED;
+    if (cut.kind == CUT_DAMAGED)
+        offset = p->mend_offset;
     if ((cut.kind == CUT_BEHIND) != (offset > p->replica.end_offset) ||
         offset == p->replica.end_offset)
         return fail(err, ERR_OFFSET_OUT_OF_RANGE,
@@ -154,13 +200,16 @@ static bool cut_log(struct partition *p, struct cut cut, bool *receded, struct e
                     p->replica.end_offset);
     log_cut(p, cut, offset);
 
+    bool everything =
+        cut.kind == CUT_BEHIND || (cut.kind == CUT_DAMAGED && offset <= log_start_offset(p->log));
     p->cutting = true;
     partition_unlock(p);
-    bool ok = cut.kind == CUT_BEHIND ? log_restart_at(p->log, offset, err)
-                                     : log_truncate(p->log, offset, err);
+    bool ok = everything ? log_restart_at(p->log, offset, err) : log_truncate(p->log, offset, err);
     partition_lock(p);
     p->cutting = false;
     pthread_cond_broadcast(&p->cut_done);
+    if (!ok && err->code == ERR_CORRUPT_MESSAGE && !p->damaged)
+        scrubber_suspect(p->store->scrubber, p, offset - 1, offset + 1);
 
     int64_t end_offset = log_end_offset(p->log);
     *receded =

@@ -187,7 +187,16 @@ static enum error_code check_position(const struct partition *p, const struct re
                                   log_epoch_end(p->log, query->last_fetched_epoch), diverging);
 }
 
-static void read_records(struct partition *p, const struct read_query *query, int64_t limit_offset,
+/* A follower cannot tell a gap from a damaged offset in the first batch that it is sent. One that
+ * keeps up costs no read for that, and asks again if it does meet a gap. */
+static bool must_vouch(const struct partition *p, const struct reader *reader, int64_t offset)
+{
+    return reader->replica_id >= 0 && (offset < p->replica.high_watermark ||
+                                       replica_was_sent(&p->replica, reader->replica_id, offset));
+}
+
+static void read_records(struct partition *p, const struct reader *reader,
+                         const struct read_query *query, int64_t limit_offset,
                          struct read_answer *answer)
 {
     struct log_range range = {query->offset, limit_offset, query->max_bytes, query->at_least_one};
@@ -202,7 +211,11 @@ static void read_records(struct partition *p, const struct read_query *query, in
     if (range.max_bytes == 0 && !range.at_least_one)
         return;
 
-    enum read_result result = log_read(p->log, range, &answer->span, &answer->more, &err);
+    enum read_result result = must_vouch(p, reader, query->offset)
+                                  ? log_check_stamps(p->log, query->offset, &answer->span, &err)
+                                  : READ_DONE;
+    if (result == READ_DONE)
+        result = log_read(p->log, range, &answer->span, &answer->more, &err);
     answer->cold = result == READ_COLD;
     if (result == READ_FAILED) {
         LOG_ERROR("cannot read " PARTITION_FORMAT ": %s", PARTITION_ARGS(p), err.message);
@@ -229,10 +242,11 @@ static void serve(struct partition *p, const struct reader *reader, const struct
                         query->offset < replica->high_watermark &&
                         !replica_in_isr(replica, reader->replica_id);
     if (query->offset < limit_offset)
-        read_records(p, query, limit_offset, answer);
-    if (answer->error == ERR_KAFKA_STORAGE_ERROR ||
-        (follower && query->offset < replica->high_watermark && answer->span.len > 0))
-        partition_note_sent(p, query->offset, answer->error != ERR_NONE);
+        read_records(p, reader, query, limit_offset, answer);
+    if (answer->error == ERR_KAFKA_STORAGE_ERROR)
+        partition_note_unreadable(p, query);
+    else if (follower && answer->span.len > 0 && !answer->cold)
+        partition_note_sent(p, reader->replica_id, query);
 
     bool empty =
         answer->span.len == 0 && !answer->more && !answer->throttled && answer->error == ERR_NONE;

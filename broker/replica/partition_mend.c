@@ -63,7 +63,6 @@ enum scrub_verdict partition_scrub_judge(struct partition *p, const struct log_s
     if (verdict == SCRUB_DAMAGED) {
         report(p, &why);
         p->damaged = true;
-        p->proven_offset = log_damage_offset(p->log);
         warden_alert(p->store->warden);
     }
     partition_unlock(p);
@@ -83,18 +82,41 @@ void partition_review_damage(struct partition *p)
     if (!p->damaged || log_damage_offset(p->log) >= 0)
         return;
     LOG_INFO(PARTITION_FORMAT ": the damaged part of its log is gone", PARTITION_ARGS(p));
-    p->damaged = p->mending = false;
+    p->damaged = p->mending = p->uncleanable = p->scrub_owed = false;
+    p->failed_reads = 0;
     warden_alert(p->store->warden);
 }
 
-void partition_note_sent(struct partition *p, int64_t offset, bool unreadable)
+/* Again ever more rarely, since the scrubber takes only one suspicion at a time. */
+static void suspect(struct partition *p, int64_t offset, uint64_t times)
 {
-    p->repeats = offset == p->repeated_offset ? p->repeats + 1 : 0;
-    p->repeated_offset = offset;
-    /* Again ever more rarely, since the scrubber takes only one suspicion at a time. */
-    if (!p->damaged && (unreadable || p->repeats >= SUSPICIOUS_REPEATS) &&
-        (p->repeats & (p->repeats - 1)) == 0)
-        scrubber_suspect(p->store->scrubber, p, offset);
+    if (!p->damaged && (times & (times - 1)) == 0)
+        scrubber_suspect(p->store->scrubber, p, offset, offset + 1);
+}
+
+void partition_note_sent(struct partition *p, int32_t follower, const struct read_query *query)
+{
+    /* A fetch that waits for more bytes reads the same ones at each look. */
+    int64_t grace_ms = query->always_watch ? p->store->node->config->replica_fetch_wait_max_ms : 0;
+    uint64_t repeats =
+        replica_note_sent(&p->replica, follower, query->offset, 2 * grace_ms, clock_monotonic_ms());
+
+    if (repeats >= SUSPICIOUS_REPEATS)
+        suspect(p, query->offset, repeats);
+}
+
+void partition_note_unreadable(struct partition *p, const struct read_query *query)
+{
+    suspect(p, query->offset, ++p->failed_reads);
+}
+
+/* The records before the damage may include some whose tombstones the leader no longer has. */
+static int64_t choose_mend_offset(const struct partition *p)
+{
+    bool compacted = !p->configured || (p->config.cleanup_policy & CLEANUP_COMPACT);
+
+    return compacted ? MIN(log_start_offset(p->log), log_damage_offset(p->log))
+                     : log_damage_offset(p->log);
 }
 
 void partition_consider_mending(struct partition *p, const struct leader_and_isr_partition *order)
@@ -107,9 +129,10 @@ void partition_consider_mending(struct partition *p, const struct leader_and_isr
         LOG_INFO(PARTITION_FORMAT ": out of the ISR; checking the copy on broker %d before cutting "
                                   "the damaged log",
                  PARTITION_ARGS(p), order->leader);
+    /* Each notice from this broker, about whichever partition, brings a new epoch. */
+    if (excused && !(p->mending && order->leader == p->replica.leader))
+        p->proven_offset = p->mend_offset = choose_mend_offset(p);
     p->mending = excused;
-    if (excused)
-        p->proven_offset = log_damage_offset(p->log);
 }
 
 enum follow_result partition_prove(struct partition *p, struct slice batches,

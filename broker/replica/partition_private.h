@@ -45,13 +45,16 @@ struct partition {
     int64_t wake_at_ms;
     bool cutting; /* A disk thread is changing the log without the mutex. Never on a leader. */
     pthread_cond_t cut_done;
-    bool compacting;         /* Retention keeps away meanwhile. */
-    bool flush_starved;      /* A flush found no room, so those that can wait do. */
-    bool damaged;            /* The log knows where. */
-    bool mending;            /* Damaged, and free to cut once the leader's copy has proved sound, */
-    int64_t proven_offset;   /* which it has, from the damage up to here. */
-    int64_t repeated_offset; /* The last that a lagging follower was sent, and how often again. */
-    uint64_t repeats;
+    bool compacting;       /* Retention keeps away meanwhile. */
+    bool flush_starved;    /* A flush found no room, so those that can wait do. */
+    bool damaged;          /* The log knows where. */
+    bool uncleanable;      /* A round of compaction failed, and no mend has come since. */
+    bool scrub_owed;       /* The scrubber has yet to hear of that. */
+    bool mending;          /* Damaged, and free to cut once the leader's copy has proved sound */
+    int64_t mend_offset;   /* from here on, */
+    int64_t proven_offset; /* which it has up to here. */
+    bool doubting;         /* The last fetch began with a gap, and is being made again. */
+    uint64_t failed_reads;
     struct flusher prompt_flush;
     struct flusher background_flush;
     struct watch *until_appended;  /* Followers' fetches. */
@@ -70,9 +73,6 @@ struct partition {
     bool condemned;          /* The controller has announced the deletion of this very topic id. */
     bool doomed;             /* The order in hand erases it. */
     struct fetcher *fetcher;
-
-    /* The cleaner's. */
-    bool uncleanable;
 
     /* The store's and the table's. */
     struct partition *store_prev, *store_next;
@@ -122,8 +122,10 @@ void partition_note_trimmed(struct partition *partition);
 /* After the log has lost segments or its end, with which the damage may have gone. */
 void partition_review_damage(struct partition *partition);
 
-/* A reader was sent committed records from `offset`, or they could not be read. */
-void partition_note_sent(struct partition *partition, int64_t offset, bool unreadable);
+/* Either may raise a suspicion of damage at the query's offset. */
+void partition_note_sent(struct partition *partition, int32_t follower,
+                         const struct read_query *query);
+void partition_note_unreadable(struct partition *partition, const struct read_query *query);
 
 /* With an order that brings a new leader epoch. */
 void partition_consider_mending(struct partition *partition,

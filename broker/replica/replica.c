@@ -146,6 +146,7 @@ static void assign_members(struct replica *r, struct int32_list ids, bool same_e
                            : (struct member){.id = ids.items[i],
                                              .broker_epoch = NO_EPOCH,
                                              .end_offset = -1,
+                                             .sent_offset = -1,
                                              .caught_up_at_ms = now_ms,
                                              .leader_end_at_fetch = INT64_MAX};
     }
@@ -290,6 +291,29 @@ bool replica_learn_start(struct replica *r, int32_t id, int64_t offset)
     bool rose = offset > member->start_offset;
     member->start_offset = MAX(offset, 0);
     return rose;
+}
+
+uint64_t replica_note_sent(struct replica *r, int32_t id, int64_t offset, int64_t grace_ms,
+                           int64_t now_ms)
+{
+    struct member *member = find_member(r, id);
+
+    INVARIANT(member != NULL);
+    if (offset != member->sent_offset) {
+        member->sent_offset = offset;
+        member->sent_at_ms = now_ms;
+        member->repeats = 0;
+    } else if (now_ms - member->sent_at_ms >= grace_ms) {
+        member->repeats++;
+    }
+    return member->repeats;
+}
+
+bool replica_was_sent(const struct replica *r, int32_t id, int64_t offset)
+{
+    const struct member *member = find_member(r, id);
+
+    return member != NULL && member->sent_offset == offset;
 }
 
 bool replica_in_isr(const struct replica *r, int32_t id)

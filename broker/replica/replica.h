@@ -28,6 +28,9 @@ struct member {
     int64_t fetched_at_ms;
     int64_t leader_end_at_fetch;
     int64_t joining_until_ms; /* Outside the ISR, yet the high watermark waits for it; or 0. */
+    int64_t sent_offset;      /* Where the last records that it was sent began, or -1; */
+    int64_t sent_at_ms;       /* when it was first sent those; */
+    uint64_t repeats;         /* and how often since. */
 };
 
 struct replica {
@@ -101,6 +104,12 @@ struct replica_effects replica_fetched(struct replica *replica, int32_t id, int6
 
 /* Such a follower's log starts at `offset`. Returns whether that is later than was known. */
 bool replica_learn_start(struct replica *replica, int32_t id, int64_t offset);
+
+/* Such a follower is sent records from `offset`. Returns how often in a row that has happened
+ * again, not counting the first `grace_ms`. */
+uint64_t replica_note_sent(struct replica *replica, int32_t id, int64_t offset, int64_t grace_ms,
+                           int64_t now_ms);
+bool replica_was_sent(const struct replica *replica, int32_t id, int64_t offset);
 
 bool replica_in_isr(const struct replica *replica, int32_t id);
 

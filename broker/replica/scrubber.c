@@ -218,17 +218,20 @@ static void wake(struct task *task)
         timer_start(&scrubber->timer, 0);
 }
 
-void scrubber_suspect(struct scrubber *scrubber, struct partition *partition, int64_t offset)
+bool scrubber_suspect(struct scrubber *scrubber, struct partition *partition, int64_t offset,
+                      int64_t until_offset)
 {
     if (scrubber == NULL)
-        return;
+        return true;
     pthread_mutex_lock(&scrubber->mutex);
-    if (scrubber->suspect.partition == NULL) {
+    bool taken = scrubber->suspect.partition == NULL;
+    if (taken) {
         partition_retain(partition);
-        scrubber->suspect = (struct visit){partition, offset, offset + 1, NULL};
+        scrubber->suspect = (struct visit){partition, offset, until_offset, NULL};
         loop_post(scrubber->store->background, &scrubber->wake);
     }
     pthread_mutex_unlock(&scrubber->mutex);
+    return taken;
 }
 
 static void start(void *argument)

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct partition;
@@ -17,5 +18,7 @@ struct scrubber *scrubber_start(struct store *store);
 /* Once no partition serves. */
 void scrubber_stop(struct scrubber *scrubber);
 
-/* Holding the partition's mutex: has the segment with this offset read next, pass or no pass. */
-void scrubber_suspect(struct scrubber *scrubber, struct partition *partition, int64_t offset);
+/* Holding the partition's mutex: has the segments with these offsets read next, pass or no pass.
+ * False if another suspicion is waiting, in which case this one is dropped. */
+bool scrubber_suspect(struct scrubber *scrubber, struct partition *partition, int64_t offset,
+                      int64_t until_offset);

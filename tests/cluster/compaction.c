@@ -97,6 +97,13 @@ SCENARIO(compaction, readers_see_each_newest_value_through_rounds_and_a_kill)
     CHECK(count_of(split(values_in(2, ORDERS), " ")) <= 10);
 }
 
+static void damage(const char *segment)
+{
+    FILE *file = fopen(segment, "r+");
+    REQUIRE(file != NULL && fseek(file, -2, SEEK_END) == 0 && fputc('!', file) == '!' &&
+            fclose(file) == 0);
+}
+
 SCENARIO(compaction, a_damaged_partition_is_set_aside_and_the_rest_go_on)
 {
     struct topic_partition healthy = {"orders", 1};
@@ -105,18 +112,63 @@ SCENARIO(compaction, a_damaged_partition_is_set_aside_and_the_rest_go_on)
     topic_create("orders", "1 1", COMPACTED "segment.bytes=100");
     write_keyed(1, ORDERS, "a1", COMPRESSION_NONE, NULL);
     const char *segment = replica_files(1, ORDERS, ".log")[0];
-    FILE *file = fopen(segment, "r+");
-    REQUIRE(file != NULL && fseek(file, -2, SEEK_END) == 0 && fputc('!', file) == '!' &&
-            fclose(file) == 0);
+    damage(segment);
     write_keyed(1, ORDERS, "a2", COMPRESSION_NONE, NULL);
     broker_await_log(
-        1, textf("orders-0: not compacting it again until the broker restarts: %s", segment));
+        1, textf("orders-0: not compacting it again until it is mended or the broker restarts: %s",
+                 segment));
 
     for (int i = 1; i <= 4; i++)
         write_keyed(1, healthy, textf("a%d", i), COMPRESSION_NONE, NULL);
     EVENTUALLY_TEXT(values_in(1, healthy), "a3 a4");
     CHECK(strstr(strstr(broker_log(1), "not compacting") + 1, "not compacting") == NULL);
     write_keyed(1, ORDERS, "a3", COMPRESSION_NONE, NULL);
+}
+
+SCENARIO(compaction, damage_that_a_round_meets_is_mended_and_the_rounds_go_on)
+{
+    CLUSTER(.brokers = 3, .settings = PROMPT);
+    topic_create("orders", "1,2", COMPACTED "segment.bytes=100");
+    write_keyed(1, ORDERS, "a1", COMPRESSION_NONE, NULL);
+    damage(replica_files(2, ORDERS, ".log")[0]);
+    write_keyed(1, ORDERS, "a2", COMPRESSION_NONE, NULL);
+    broker_await_log(2, "the damaged part of its log is gone");
+    AWAIT_LEADER(ORDERS, 1, "1,2");
+
+    write_keyed(1, ORDERS, "a3", COMPRESSION_NONE, NULL);
+    write_keyed(1, ORDERS, "a4", COMPRESSION_NONE, NULL);
+    broker_await_log(2, "orders-0: compacted");
+}
+
+/* Broker 2 does not get round to compacting, so it has the value whose tombstone has expired. */
+SCENARIO(compaction, mending_a_replica_brings_no_deleted_key_back)
+{
+    CLUSTER(.brokers = 3, .settings_of[1] = PROMPT,
+            .settings_of[2] = "log.scrub.interval.ms=100 log.cleaner.backoff.ms=3600000");
+    topic_create("orders", "1,2", COMPACTED "segment.bytes=100 delete.retention.ms=1");
+    for (char **word = split("a1 b1 a c1 d1", " "); *word != NULL; word++)
+        write_keyed(1, ORDERS, *word, COMPRESSION_NONE, NULL);
+    EVENTUALLY_TEXT(values_in(1, ORDERS), "b1 c1 d1");
+
+    damage(replica_files(2, ORDERS, ".log")[1]);
+    broker_await_log(2, "the damaged part of its log is gone");
+    AWAIT_LEADER(ORDERS, 1, "1,2");
+    CHECK_TEXT(replica_words(2, ORDERS), "b1 c1 d1");
+}
+
+SCENARIO(compaction, gaps_are_copied_though_each_fetch_brings_one_batch)
+{
+    CLUSTER(.brokers = 2, .settings = PROMPT " replica.fetch.max.bytes=1");
+    topic_create("orders", "2,1", COMPACTED "segment.bytes=100");
+    broker_stop(1);
+    AWAIT_LEADER(ORDERS, 2, "2");
+    for (char **word = split("a1 b1 a2 c1 a3 d1 e1", " "); *word != NULL; word++)
+        write_keyed(2, ORDERS, *word, COMPRESSION_NONE, NULL);
+    EVENTUALLY_TEXT(values_in(2, ORDERS), "b1 c1 a3 d1 e1");
+
+    broker_start(1);
+    AWAIT_LEADER(ORDERS, 2, "1,2");
+    CHECK_TEXT(replica_words(1, ORDERS), "b1 c1 a3 d1 e1");
 }
 
 SCENARIO(compaction, the_offsets_topic_stays_small_and_its_groups_load_intact)

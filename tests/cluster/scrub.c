@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #define OFTEN "log.scrub.interval.ms=100"
+#define ONE_BY_ONE "replica.fetch.max.bytes=1"
 #define CUTTING "cutting the damaged log from offset"
 
 enum {
@@ -16,27 +17,37 @@ enum {
 };
 
 static struct slice sound_bytes;
+static struct batch_producer writer;
 
-static void given_ten_records(const char *replicas)
+static void write_batches(int from, int to, enum acks acks)
 {
-    topic_create("orders", replicas, NULL);
-    struct batch_producer producer = new_idempotent_producer(1);
-
-    for (int i = 0; i < 10; i++, producer.base_sequence++) {
-        struct slice batch = BATCH(numbers(i, i + 1), .producer = &producer);
-        CHECK_CODE(produce(1, ORDERS, ACKS_ALL, batch)->error_code, ERR_NONE);
+    for (int i = from; i < to; i++, writer.base_sequence++) {
+        struct slice batch = BATCH(numbers(i, i + 1), .producer = &writer);
+        CHECK_CODE(produce(1, ORDERS, acks, batch)->error_code, ERR_NONE);
     }
     sound_bytes = replica_bytes(1, ORDERS);
 }
 
-static void flip(int broker, size_t batch, size_t byte)
+static void given_ten_records(const char *replicas)
+{
+    topic_create("orders", replicas, NULL);
+    writer = new_idempotent_producer(1);
+    write_batches(0, 10, ACKS_ALL);
+}
+
+static void flip_bits(int broker, size_t batch, size_t byte, uint8_t bits)
 {
     size_t position = (size_t)(batches_in(sound_bytes).items[batch].data - sound_bytes.data) + byte;
-    uint8_t flipped = sound_bytes.data[position] ^ 0x10;
+    uint8_t flipped = sound_bytes.data[position] ^ bits;
     int fd = open(replica_files(broker, ORDERS, ".log")[0], O_WRONLY);
 
     REQUIRE(fd >= 0 && pwrite(fd, &flipped, 1, (off_t)position) == 1);
     close(fd);
+}
+
+static void flip(int broker, size_t batch, size_t byte)
+{
+    flip_bits(broker, batch, byte, 0x10);
 }
 
 static bool is_sound(int broker)
@@ -135,6 +146,103 @@ SCENARIO(scrub, a_follower_never_stores_a_bad_checksum_from_its_leader)
     broker_await_log(1, "is damaged at byte");
     CHECK(batches_in(replica_bytes(2, ORDERS)).count <= 4);
     CHECK_TEXT(status_of(ORDERS).summary, "leader 1, ISR 1");
+}
+
+/* No CRC covers the byte, and the batch is the last of those that a fetch brings. */
+static void a_new_follower_stops_at_the_fifth_batch(size_t byte, size_t batches_per_fetch)
+{
+    CLUSTER(.brokers = 3);
+    given_ten_records("1,2");
+    broker_stop(2);
+    tree_remove(broker_data_dir(2));
+    flip_bits(1, 4, byte, 0x01);
+    broker_configure(
+        2, textf("replica.fetch.max.bytes=%zu", batches_per_fetch * sound_bytes.len / 10));
+    broker_start(2);
+    EVENTUALLY(strstr(broker_log(1), "No other replica is in sync") != NULL ||
+               log_end(2, ORDERS) > 4);
+    CHECK(log_end(2, ORDERS) <= 4);
+    CHECK_TEXT(status_of(ORDERS).summary, "leader 1, ISR 1");
+    expect_nothing_cut(1);
+}
+
+SCENARIO(scrub, a_raised_offset_is_not_copied_in_a_fetch_of_its_own)
+{
+    a_new_follower_stops_at_the_fifth_batch(BASE_OFFSET_AT, 1);
+}
+
+SCENARIO(scrub, a_raised_offset_is_not_copied_at_the_end_of_a_fetch)
+{
+    a_new_follower_stops_at_the_fifth_batch(BASE_OFFSET_AT, 5);
+}
+
+SCENARIO(scrub, a_raised_epoch_is_not_copied_in_a_fetch_of_its_own)
+{
+    a_new_follower_stops_at_the_fifth_batch(EPOCH_AT, 1);
+}
+
+SCENARIO(scrub, a_raised_epoch_is_not_copied_at_the_end_of_a_fetch)
+{
+    a_new_follower_stops_at_the_fifth_batch(EPOCH_AT, 5);
+}
+
+/* A fetch that was waiting may take the first of the new batches, so the damage is in the next. */
+static void a_leader_yields_rather_than_commit_damage(size_t byte)
+{
+    CLUSTER(.brokers = 4, .settings = ONE_BY_ONE, .proxied = true);
+    given_ten_records("1,2,3");
+    replication_hold(1, 2);
+    replication_hold(1, 3);
+    write_batches(10, 13, ACKS_LEADER);
+    flip(1, 11, byte);
+    replication_release(1, 2);
+    replication_release(1, 3);
+    AWAIT_LEADER(ORDERS, 2, "1,2,3");
+    CHECK_TEXT(read_words(2, ORDERS), numbers(0, 11));
+    CHECK(replicas_identical(ORDERS, "1,2,3"));
+}
+
+SCENARIO(scrub, followers_that_refuse_an_uncommitted_checksum_make_the_leader_yield)
+{
+    a_leader_yields_rather_than_commit_damage(RECORDS_AT);
+}
+
+SCENARIO(scrub, followers_that_refuse_an_uncommitted_offset_make_the_leader_yield)
+{
+    a_leader_yields_rather_than_commit_damage(BASE_OFFSET_AT);
+}
+
+SCENARIO(scrub, followers_that_refuse_an_uncommitted_epoch_make_the_leader_yield)
+{
+    a_leader_yields_rather_than_commit_damage(EPOCH_AT);
+}
+
+/* Broker 1 leads. Broker 2 has not got the last two records, and will not be fetched from. */
+static void given_a_tail_behind_a_bad_length(void)
+{
+    given_ten_records("1,2");
+    replication_hold(1, 2);
+    replication_hold(2, 1);
+    write_batches(10, 12, ACKS_LEADER);
+    flip(1, 2, LENGTH_AT);
+}
+
+static void expect_the_tail_to_be_replaced(void)
+{
+    EVENTUALLY_EQ(high_watermark(2, ORDERS), 10);
+    write_words(2, ORDERS, ACKS_ALL, "a b c");
+    replication_release(2, 1);
+    AWAIT_LEADER(ORDERS, 2, "1,2");
+    CHECK(replicas_identical(ORDERS, "1,2"));
+    CHECK_CONTAINS(broker_log(1), CUTTING " 12 to 2,");
+}
+
+SCENARIO(scrub, a_proof_that_meets_a_divergence_ends_in_a_cut_at_the_damage)
+{
+    CLUSTER(.brokers = 3, .settings = OFTEN " " ONE_BY_ONE, .proxied = true);
+    given_a_tail_behind_a_bad_length();
+    expect_the_tail_to_be_replaced();
+    CHECK(strstr(broker_log(1), "truncating from") == NULL);
 }
 
 static const char *bookmark(void)

@@ -127,3 +127,48 @@ Test(scrub, a_bookmark_is_read_back_and_a_garbled_one_is_none)
     put_file("rookery-scrub", "0\n2\n(began) 0 1234\nno/topic 1 1\n");
     cr_assert_eq(bookmark_read(log_dir_path(dir)).began_at_ms, 0);
 }
+
+static enum read_result check_stamps(int64_t offset)
+{
+    enum read_result result;
+    struct file_span cold;
+
+    while ((result = log_check_stamps(orders, offset, &cold, &err)) == READ_COLD) {
+        ASSERT_OK(file_span_warm(&cold, &err));
+        file_span_release(&cold);
+    }
+    return result;
+}
+
+Test(scrub, real_gaps_and_epochs_are_vouched_for_from_every_offset)
+{
+    use_small_segments();
+    for (int i = 0; i < 40; i++)
+        follow((struct shape){
+            .offset = 3 + 4 * i, .epoch = 1 + i / 7, .records = 1 + i % 4, .value_bytes = 50});
+    for (int64_t offset = 0; offset <= log_end_offset(orders); offset++)
+        cr_assert_eq(check_stamps(offset), READ_DONE, "offset %ld: %s", offset, err.message);
+}
+
+static void assert_no_flip_is_vouched_for(void)
+{
+    for (int64_t victim = 0; victim < 8; victim++) {
+        for (int bit = 0; bit < 8; bit++) {
+            int64_t position = victim * PLAIN_BYTES + (bit < 7 ? 7 : 15);
+
+            flip(position, bit);
+            cr_assert_eq(check_stamps(victim), READ_FAILED, "batch %ld, bit %d", victim, bit);
+            flip(position, bit);
+        }
+        cr_assert_eq(check_stamps(victim), READ_DONE, "%s", err.message);
+    }
+}
+
+Test(scrub, a_raised_or_lowered_offset_or_a_raised_epoch_is_not_vouched_for)
+{
+    append(8, 0);
+    assert_no_flip_is_vouched_for();
+    stop_cleanly(); /* After which the log no longer remembers where each batch ends. */
+    start();
+    assert_no_flip_is_vouched_for();
+}

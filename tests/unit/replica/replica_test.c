@@ -346,3 +346,21 @@ Test(replica, a_followers_high_watermark_stays_within_its_log)
     replica_was_cut(&r, 90, 90);
     cr_assert_eq(r.high_watermark, 90);
 }
+
+Test(replica, one_followers_progress_does_not_hide_that_another_is_stuck)
+{
+    given_leader(IDS(1, 2, 3), 1);
+    for (uint64_t i = 0; i < 5; i++) {
+        cr_assert_eq(replica_note_sent(&r, 2, 7, 0, 0), i);
+        cr_assert_eq(replica_note_sent(&r, 3, (int64_t)i, 0, 0), 0);
+    }
+    cr_assert(replica_was_sent(&r, 2, 7) && !replica_was_sent(&r, 3, 7));
+}
+
+Test(replica, looks_within_one_waiting_fetch_are_not_repeats)
+{
+    given_leader(IDS(1, 2, 3), 1);
+    cr_assert_eq(replica_note_sent(&r, 2, 7, 1000, 50), 0);
+    cr_assert_eq(replica_note_sent(&r, 2, 7, 1000, 1049), 0);
+    cr_assert_eq(replica_note_sent(&r, 2, 7, 1000, 1050), 1);
+}
