@@ -245,6 +245,16 @@ SCENARIO(scrub, a_proof_that_meets_a_divergence_ends_in_a_cut_at_the_damage)
     CHECK(strstr(broker_log(1), "truncating from") == NULL);
 }
 
+SCENARIO(scrub, a_truncation_that_meets_unknown_damage_has_it_mended)
+{
+    CLUSTER(.brokers = 3, .settings_of[1] = SHORT_SESSION, .proxied = true);
+    given_a_tail_behind_a_bad_length();
+    broker_pause(1);
+    AWAIT_LEADER(ORDERS, 2, "2");
+    broker_resume(1);
+    expect_the_tail_to_be_replaced();
+}
+
 static const char *bookmark(void)
 {
     return file_text(textf("%s/rookery-scrub", broker_data_dir(1)));
