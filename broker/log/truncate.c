@@ -32,17 +32,19 @@ static bool find_cut(struct log *log, int64_t offset, struct cut *out, struct er
     struct scan scan;
 
     *out = (struct cut){number, segment->size, segment->end_offset};
-    if (offset >= segment->end_offset)
-        return true;
-    if (segment->damaged && offset == segment->damage.offset) {
+    if (offset < segment->end_offset && segment->damaged && offset == segment->damage.offset) {
         *out = (struct cut){number, segment->damage.position, offset};
         return true;
     }
-    if (segment_seek(segment, offset, &reading, &scan) != READ_DONE)
-        return fail_reading(err);
-    out->position = scan.position;
-    out->offset = scan.batch.base_offset;
-    return true;
+    if (offset < segment->end_offset) {
+        if (segment_seek(segment, offset, &reading, &scan) != READ_DONE)
+            return fail_reading(err);
+        *out = (struct cut){number, scan.position, scan.batch.base_offset};
+    }
+    /* The cut reads the segment's new tail, when it is too late to turn back. */
+    return out->position == 0 ||
+           segment_seek(segment, out->offset - 1, &reading, &scan) == READ_DONE ||
+           fail_reading(err);
 }
 
 static bool recall_producers(struct log *log, int64_t offset, struct producers *out,

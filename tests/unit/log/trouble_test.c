@@ -32,6 +32,13 @@ Test(trouble, damage_on_the_way_to_a_cut_leaves_the_log_whole)
     expect_a_cut_is_refused_for_damage(2, 5);
 }
 
+Test(trouble, damage_just_before_an_indexed_cut_leaves_the_log_whole)
+{
+    use_small_segments();
+    append(8, 0);
+    expect_a_cut_is_refused_for_damage(3, 4);
+}
+
 Test(trouble, damage_in_the_replay_of_producers_leaves_the_log_whole)
 {
     struct log_appended appended;
