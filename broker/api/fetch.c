@@ -210,6 +210,14 @@ static void economize(const struct backlog *backlog, struct pass *pass)
         pass->room_bytes = MIN(pass->room_bytes, LITTLE_MEMORY_ROOM_BYTES);
 }
 
+static void look_up_afresh(struct fetch_session *session)
+{
+    for (struct fetch_entry *entry = session->entries; entry != NULL; entry = entry->hh.next) {
+        fetch_entry_detach(entry);
+        fetch_entry_soil(entry);
+    }
+}
+
 static void read_dirty(struct fetch *fetch, struct pass *pass)
 {
     int32_t limit_bytes =
@@ -221,6 +229,8 @@ static void read_dirty(struct fetch *fetch, struct pass *pass)
     pass->copy_max_bytes = COPY_MAX_BYTES;
     if (!request_from_broker(fetch->request))
         economize(&fetch->request->service->limits.output, pass);
+    if (service_is_deposed(fetch->request->service))
+        look_up_afresh(session);
     pass->readings.items = arena_array(&pass->arena, session->dirty_count, sizeof(struct reading));
     pass->urgent = session->entries == NULL;
     if (fetch->reader.replica_id >= 0)

@@ -28,8 +28,11 @@ struct tour {
 static void arrive(struct request *request)
 {
     struct tour *tour = request->state;
+    const struct service *service = request->service;
 
-    shard_submit(groups_shard(request->service->groups, tour->partition), &tour->stop);
+    shard_submit(service_is_deposed(service) ? NULL
+                                             : groups_shard(service->groups, tour->partition),
+                 &tour->stop);
 }
 
 /* The empty id is still good for offsets, as it was before there were members. */

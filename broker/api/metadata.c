@@ -165,6 +165,9 @@ static void answer_metadata(struct request *request)
     bool all =
         in->topics.items == NULL || (request->header.api_version == 0 && in->topics.count == 0);
 
+    /* Nobody updates a deposed broker's snapshot. Told nothing, a client asks another. */
+    if (service_is_deposed(request->service))
+        brokers.count = 0;
     out->cluster_id = slice_of(request->service->node->cluster_id);
     out->controller_id = view.cluster->controller_id;
     if (in->include_cluster_authorized_operations)

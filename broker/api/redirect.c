@@ -18,6 +18,13 @@ static bool may_be_offline(const struct service *service, const struct cluster_p
 struct partition *redirect_find(const struct request *request, struct topic_ref topic,
                                 int32_t index, enum error_code *code)
 {
+    /* Not for ListOffsets, with which a controller compares the logs of those that have returned.
+     */
+    if (service_is_deposed(request->service) && request->header.api_key != API_LIST_OFFSETS) {
+        *code = ERR_NOT_LEADER_OR_FOLLOWER;
+        return NULL;
+    }
+
     struct replicas *replicas = request->service->replicas;
     struct partition *partition = topic.name.data ? replicas_find(replicas, topic.name, index)
                                                   : replicas_find_by_id(replicas, topic.id, index);

@@ -116,7 +116,7 @@ static void apply_epoch_change(struct task *task)
     if (change->broker_epoch == NO_EPOCH)
         service_unregistered(change->service);
     else
-        orders_registered(&change->service->orders, change->broker_epoch);
+        service_registered(change->service, change->broker_epoch);
     free(change);
 }
 
@@ -157,8 +157,11 @@ static void on_registered(void *context, int64_t broker_epoch)
 
 static void on_lost(void *context)
 {
-    tell_orders(context, NO_EPOCH);
-    stop_controller(context);
+    struct server *server = context;
+
+    server->service.lost_epoch = server->node.epoch;
+    tell_orders(server, NO_EPOCH);
+    stop_controller(server);
 }
 
 static void on_registration_failed(void *context, const struct error *err)

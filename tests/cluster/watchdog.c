@@ -33,6 +33,39 @@ SCENARIO(watchdog, so_does_a_stuck_disk)
     stick_and_release("flush-0");
 }
 
+SCENARIO(watchdog, a_withdrawn_leader_sends_clients_away_though_it_cannot_step_down)
+{
+    CLUSTER(.brokers = 2, .settings = QUICK_GROUPS, .settings_of[2] = QUICK_WATCHDOG);
+    topic_create("orders", "2,1", NULL);
+    topic_create(OFFSETS.topic, "2,1", NULL);
+    CHECK_EQ(coordinator_of("billing"), 2);
+    struct client *consumer = broker_connect(2);
+    struct fetch_request *poll = new_fetch(ORDERS, 0);
+
+    poll->session_epoch = 0;
+    const struct fetch_response *polled = client_call(consumer, API_FETCH, NEWEST, poll);
+    poll->session_id = polled->session_id;
+    poll->topics.count = 0;
+    CHECK(poll->session_id != 0);
+
+    pid_t thread = broker_freeze_thread(2, "orders");
+    EVENTUALLY_TEXT(status_of(ORDERS).summary, "leader 1, ISR 1");
+    EVENTUALLY((poll->session_epoch++, polled = client_call(consumer, API_FETCH, NEWEST, poll),
+                polled->topics.count > 0));
+    CHECK_CODE(fetch_result(polled)->error_code, ERR_NOT_LEADER_OR_FOLLOWER);
+    CHECK_CODE(produce(2, ORDERS, ACKS_LEADER, BATCH("lost"))->error_code,
+               ERR_NOT_LEADER_OR_FOLLOWER);
+    CHECK_CODE(
+        commit_result(broker_call(2, API_OFFSET_COMMIT, NEWEST, new_commit("billing", ORDERS, 0))),
+        ERR_NOT_COORDINATOR);
+    const struct metadata_response *told =
+        broker_call(2, API_METADATA, NEWEST, new_metadata("orders", false));
+    CHECK_EQ(told->brokers.count, 0);
+
+    process_thaw_thread(thread);
+    AWAIT_LEADER(ORDERS, 1, "1,2");
+}
+
 SCENARIO(watchdog, a_broker_that_was_stopped_as_a_whole_wakes_and_stays)
 {
     CLUSTER(.brokers = 2, .settings = QUICK_WATCHDOG);
