@@ -118,7 +118,7 @@ void janitor_check(struct janitor *janitor, struct partition *p)
     if (!due)
         return;
 
-    pthread_mutex_lock(&p->disk_mutex);
+    loop_lock_excused(&p->disk_mutex);
     partition_lock(p);
     bool ok = !is_due(p, wall_ms) || expire(janitor, p, wall_ms, &err);
     partition_unlock(p);
