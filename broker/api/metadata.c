@@ -1,6 +1,7 @@
 /* metadata.c - Metadata and DescribeCluster, answered from a snapshot. */
 #include "broker/api/auto_create.h"
 #include "broker/api/dispatch.h"
+#include "broker/api/failover_hold.h"
 #include "common/base/clock.h"
 #include "common/base/topic_name.h"
 
@@ -9,7 +10,6 @@ enum {
     TOPIC_IDS_SINCE = 12,
     ENDPOINT_TYPE_BROKERS = 1,
     ENDPOINT_TYPE_CONTROLLERS = 2,
-    FAILOVER_LOOK_MS = 5,
     NOTICE_MS = 30, /* On a busy machine, a client has been seen to be 11 ms ahead of us. */
 
     /* With no authorizer, everything: one bit for each ACL operation that applies. */
@@ -236,11 +236,7 @@ static void wish_for_missing(struct request *request, struct wish *wish)
 static void answer_after_failover(struct request *request)
 {
     request->yields = false;
-    if (!request_abandoned(request) &&
-        node_expects_failover(request->service->node, clock_monotonic_ms()))
-        request_park(request, FAILOVER_LOOK_MS, answer_after_failover);
-    else
-        answer_metadata(request);
+    failover_hold(request, answer_metadata);
 }
 
 static bool has_peers(struct request *request)

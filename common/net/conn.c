@@ -389,7 +389,13 @@ static void count_if_large(struct conn *conn)
 
     struct backlog *backlog = &conn->limits->output;
     outbox_count(outbox, backlog);
-    if (own_bytes > LARGE_OUTPUT_BYTES && (backlog->bytes - own_bytes) / 2 > backlog->max_bytes) {
+    if (own_bytes <= LARGE_OUTPUT_BYTES || (backlog->bytes - own_bytes) / 2 <= backlog->max_bytes)
+        return;
+    /* What the socket takes at once is no burden. */
+    if (!conn->overflowed &&
+        outbox_write(outbox, conn->socket, &(struct error){0}) == OUTBOX_EMPTY) {
+        outbox_count(outbox, backlog);
+    } else {
         outbox_free(outbox);
         conn->overflowed = true;
     }

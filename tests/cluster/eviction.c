@@ -89,6 +89,35 @@ SCENARIO(eviction, a_client_that_asks_as_its_leader_dies_is_not_told_of_the_old_
     broker_resume(1);
 }
 
+SCENARIO(eviction, a_crowd_that_was_held_is_answered_within_the_memory_for_responses)
+{
+    CLUSTER(.brokers = 2, .proxied = true,
+            .settings = "queued.max.response.bytes=100000 num.network.threads=1");
+    struct metadata_request *request = new_metadata("orders", false);
+    const struct request_header *tickets[30];
+    struct client *crowd[ARRAY_LEN(tickets)];
+
+    request->topics = MESSAGE_LIST(test_arena(), metadata_request_topic, 560);
+    for (size_t i = 0; i < request->topics.count; i++)
+        request->topics.items[i].name = slice_of(textf("%0240zu", i));
+    for (size_t i = 0; i < ARRAY_LEN(crowd); i++)
+        crowd[i] = broker_connect(2);
+    broker_await_watched(1);
+    proxy_trap(broker_proxy(1), "rookery-lookout-2");
+    broker_pause(1);
+    proxy_cut(broker_proxy(1), false);
+    EVENTUALLY(proxy_has_caught(broker_proxy(1)));
+
+    for (size_t i = 0; i < ARRAY_LEN(crowd); i++)
+        tickets[i] = client_send(crowd[i], API_METADATA, NEWEST, request);
+    for (size_t i = 0; i < ARRAY_LEN(crowd); i++) {
+        const struct metadata_response *response = client_receive(crowd[i], tickets[i]);
+
+        CHECK_EQ(response->topics.count, request->topics.count);
+    }
+    broker_resume(1);
+}
+
 static struct client *connect_as(int broker, const char *software)
 {
     struct client *client = broker_connect(broker);

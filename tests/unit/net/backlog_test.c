@@ -109,6 +109,24 @@ Test(backlog, unread_output_is_counted_and_at_twice_the_limit_takes_no_more)
     cr_assert_eq(after_seconds(&ends[0], 1), CONN_QUIET, "nobody lacks what it holds");
 }
 
+static void respond_to_all(void *unused)
+{
+    (void)unused;
+    for (size_t i = 0; i < ARRAY_LEN(ends); i++)
+        conn_send_bytes(ends[i].conn, (struct slice){zeroes, 140000});
+}
+
+Test(backlog, a_burst_that_the_sockets_take_closes_nobody)
+{
+    limits.output.max_bytes = 1;
+    loop_call(loop, respond_to_all, NULL);
+    loops_drain(&loop, 1);
+
+    for (size_t i = 0; i < ARRAY_LEN(ends); i++)
+        cr_assert_not_null(ends[i].conn);
+    cr_assert_eq(limits.output.bytes, 0);
+}
+
 Test(backlog, a_steady_reader_keeps_pace_before_its_socket_is_writable_again)
 {
     static uint8_t piece[40000];
