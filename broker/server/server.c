@@ -268,7 +268,9 @@ static void start_threads(struct server *server)
         char name[32];
 
         snprintf(name, sizeof name, "worker-%d", i);
-        VEC_PUSH(node->workers, loop_new(name, LOOP_EVENTS));
+        struct loop *worker = loop_new(name, LOOP_EVENTS);
+        loop_allow_polling(worker, node->config->network_poll_us);
+        VEC_PUSH(node->workers, worker);
     }
     INVARIANT(node->workers.items != NULL);
     node->home = node->workers.items[0];

@@ -91,6 +91,7 @@ struct config {
     const char *inter_broker_listener;         /* The name of an advertised listener. */
     VEC(const char *) plaintext_listeners;     /* The names that the protocol map defines. */
     int32_t network_threads;                   /* At least 1. */
+    int32_t network_poll_us;
     int32_t socket_request_max_bytes;
     int32_t socket_send_buffer_bytes; /* For both, -1 lets the kernel tune it. */
     int32_t socket_receive_buffer_bytes;

@@ -72,6 +72,8 @@ static const struct setting rows[] = {
      .doc = "The listener on which brokers reach each other."},
     {.name = "num.network.threads", FIELD(network_threads), .min = 1, .max = 1024,
      .doc = "Worker threads, shared by all listeners. If unset, one per usable core."},
+    {.name = "network.thread.poll.us", FIELD(network_poll_us), .initial = "50", .max = 10000,
+     .doc = "How long a busy worker polls before it sleeps, for lower latency; 0 for never."},
     {.name = "socket.request.max.bytes", FIELD(socket_request_max_bytes), .initial = "104857600",
      .min = 1,
      .doc = "The largest request. A larger one closes its connection."},

@@ -1,9 +1,12 @@
 #include "common/net/loop.h"
 
+#include "common/base/clock.h"
 #include "common/base/containers.h"
 #include "common/base/logging.h"
+#include "common/net/polling.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -38,6 +41,7 @@ struct loop {
     size_t owed_count;
     _Atomic uint64_t tasks_run;
     _Atomic bool excused;
+    struct polling polling;
     bool stopping;
 };
 
@@ -112,18 +116,37 @@ static bool run_tasks(struct loop *loop)
     return false;
 }
 
+/* Returns whether an idle loop is to look again without sleeping. Nearly every event leads to a
+ * task, so those serve as the sign of work. */
+static bool poll_on(struct loop *loop, bool worked)
+{
+    if (loop->polling.window_us == 0)
+        return false;
+
+    int64_t now_us = clock_monotonic_us();
+    if (worked)
+        polling_worked(&loop->polling, now_us);
+    if (!polling_wanted(&loop->polling, now_us))
+        return false;
+    sched_yield();
+    polling_yielded(&loop->polling, now_us, clock_monotonic_us());
+    return true;
+}
+
 static void *run(void *argument)
 {
     struct loop *loop = current = argument;
 
     pthread_setname_np(pthread_self(), loop->name);
     for (;;) {
+        uint64_t earlier_tasks = loop->tasks_run;
         bool idle = run_tasks(loop);
 
         ring_owed(loop);
         if (idle && loop->stopping)
             return NULL;
-        INVARIANT(event_base_loop(loop->base, EVLOOP_ONCE | (idle ? 0 : EVLOOP_NONBLOCK)) == 0);
+        bool sleeps = idle && !poll_on(loop, loop->tasks_run != earlier_tasks);
+        INVARIANT(event_base_loop(loop->base, EVLOOP_ONCE | (sleeps ? 0 : EVLOOP_NONBLOCK)) == 0);
     }
 }
 
@@ -174,6 +197,16 @@ struct loop *loop_new(const char *name, enum loop_kind kind)
     DL_APPEND(roll, loop);
     pthread_mutex_unlock(&roll_mutex);
     return loop;
+}
+
+static void set_polling(void *window_us)
+{
+    current->polling = (struct polling){.window_us = *(int64_t *)window_us};
+}
+
+void loop_allow_polling(struct loop *loop, int64_t window_us)
+{
+    loop_call(loop, set_polling, &window_us);
 }
 
 static void begin_stopping(void *argument)

@@ -30,6 +30,9 @@ enum loop_kind {
 /* Starts the thread. */
 struct loop *loop_new(const char *name, enum loop_kind kind);
 
+/* From a thread that may block: lets a busy loop poll for this long before it sleeps. */
+void loop_allow_polling(struct loop *loop, int64_t window_us);
+
 /* From another thread: runs what is queued, ends the thread and frees the loop. */
 void loop_free(struct loop *loop);
 
