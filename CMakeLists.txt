@@ -26,7 +26,7 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(module libevent_core libcrypto jansson libisal zlib liblz4 libzstd snappy)
+foreach(module libevent_core libcrypto libssl libpcre2-8 jansson libisal zlib liblz4 libzstd snappy)
   pkg_check_modules(${module} REQUIRED IMPORTED_TARGET QUIET ${module})
 endforeach()
 find_library(ZOOKEEPER_LIBRARY zookeeper_st REQUIRED)
@@ -43,7 +43,8 @@ rookery_library(config common/config base)
 rookery_library(protocol common/protocol base)
 rookery_library(record common/record base PkgConfig::libisal PkgConfig::zlib PkgConfig::liblz4
                 PkgConfig::libzstd PkgConfig::snappy)
-rookery_library(net common/net protocol PkgConfig::libevent_core)
+rookery_library(auth common/auth base PkgConfig::libpcre2-8)
+rookery_library(net common/net protocol auth PkgConfig::libevent_core PkgConfig::libssl)
 rookery_library(zk common/zk net config PkgConfig::jansson PkgConfig::zlib ${ZOOKEEPER_LIBRARY})
 
 rookery_library(controller controller zk)
