@@ -24,6 +24,8 @@ foreach(area ${areas})
   target_link_libraries(unit_${area} PRIVATE ${area} PkgConfig::criterion)
 endforeach()
 
+target_sources(unit_net PRIVATE support/certificates.c)
+
 file(GLOB sources CONFIGURE_DEPENDS cluster/*.c)
 add_executable(cluster_tests ${sources})
 target_link_libraries(cluster_tests PRIVATE test_support)
