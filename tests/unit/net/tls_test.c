@@ -6,6 +6,7 @@
 
 #include <criterion/criterion.h>
 #include <openssl/err.h>
+#include <openssl/pem.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/socket.h>
@@ -270,6 +271,24 @@ Test(tls, pem_may_be_encrypted_out_of_order_or_on_one_line)
     server.key_password = PASSWORD;
     trust_file(save("trust", slice_of(root->pem)), NULL);
     assert_connects();
+}
+
+Test(tls, an_rsa_key_may_be_in_openssls_older_encrypted_form)
+{
+    const struct certificate *rsa = ISSUE(.subject = "CN=localhost", .issuer = root, .rsa = true);
+    BIO *file = BIO_new_file("keys", "w");
+
+    cr_assert(PEM_write_bio_PrivateKey_traditional(file, rsa->key, EVP_des_ede3_cbc(), NULL, 0,
+                                                   NULL, (void *)PASSWORD));
+    cr_assert(PEM_write_bio_X509(file, rsa->x509));
+    BIO_free(file);
+    serve_from("keys", "hunter3");
+    assert_refused(&server, "ssl.key.password is wrong");
+    server.key_password = PASSWORD;
+    server.enabled_protocols = "TLSv1.2";
+    assert_connects();
+    cr_assert_str_eq(suite, "ECDHE-RSA-AES128-GCM-SHA256");
+    cr_assert_not(connects_to("127.0.0.1"), "a common name stands for a host name only");
 }
 
 Test(tls, a_useless_identity_is_refused_with_its_reason)
