@@ -228,10 +228,13 @@ bool quota_edits_apply(struct quota_edit_list edits, struct overrides *stored, s
             return false;
     }
     EACH(edit, edits) {
+        enum quota_kind kind = kind_of(edit->key);
+
+        INVARIANT(edit->remove || kind < QUOTA_KIND_COUNT);
         if (edit->remove)
             overrides_remove(stored, edit->key);
         else
-            store_limit(stored, kind_of(edit->key), quota_from_bits(edit->value_bits));
+            store_limit(stored, kind, quota_from_bits(edit->value_bits));
     }
     return true;
 }

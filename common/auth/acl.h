@@ -87,10 +87,10 @@ struct acl_filter {
 };
 
 /* Such as "TransactionalId" and "DescribeConfigs"; "Unknown" for any other number. */
-const char *acl_type_name(enum acl_type type);
-const char *acl_pattern_type_name(enum acl_pattern_type pattern_type);
-const char *acl_operation_name(enum acl_operation operation);
-const char *acl_permission_name(enum acl_permission permission);
+const char *acl_type_name(enum acl_type number);
+const char *acl_pattern_type_name(enum acl_pattern_type number);
+const char *acl_operation_name(enum acl_operation number);
+const char *acl_permission_name(enum acl_permission number);
 
 /* These mind neither case nor "_" and "-". They give ACL_UNKNOWN for any other word. */
 enum acl_type acl_type_parse(struct slice word);

@@ -77,7 +77,7 @@ static uint8_t take_escape(struct reader *in, bool *is_octal)
 
     *is_octal = first >= '0' && first <= '7';
     if (!*is_octal) {
-        const char *letter = memchr(letters, first, strlen(letters));
+        const char *letter = first != 0 ? strchr(letters, first) : NULL;
         in->at++;
         return letter ? (uint8_t)meanings[letter - letters] : first;
     }

@@ -135,8 +135,7 @@ Test(sasl, sha_512_agrees_with_another_implementation)
     new_client();
     cr_assert_eq(tell_client(CHALLENGE), SASL_CONTINUE);
     cr_assert(slice_is(out,
-                       "c=biws,r=" NONCE
-                       ",p=gMGXRcevScNtxZ6/"
+                       "c=biws,r=" NONCE ",p=gMGXRcevScNtxZ6/"
                        "8lQYpGtnsNAc3mGcmNomv+xnoOMw+3R2xNJdMNnzMlTN8PPC6wdp6dybEmDYXYTxwnYPJQ=="));
     cr_assert_eq(tell_client("v=ZQnYEgWQMFmmsM8aQMF0nDDCy/"
                              "AgCzkwk8CmMZYcMg0vSVlKDanekLtifDSeVGT4+5ZxXnJq199RVG2rR7N7Zw=="),
