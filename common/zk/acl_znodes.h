@@ -15,7 +15,7 @@
 
 #define PATH_ACLS "/kafka-acl"
 #define PATH_EXTENDED_ACLS "/kafka-acl-extended"
-#define PATH_PREFIXED_ACLS PATH_EXTENDED_ACLS "/prefixed"
+#define PATH_PREFIXED_ACLS "/kafka-acl-extended/prefixed"
 #define PATH_ACL_CHANGES "/kafka-acl-changes"
 #define PATH_EXTENDED_ACL_CHANGES "/kafka-acl-extended-changes"
 

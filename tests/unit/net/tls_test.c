@@ -356,7 +356,7 @@ static void keytool(const char *arguments)
 
     for (size_t i = 0; rest != NULL; i++)
         words[i] = strsep(&rest, " ");
-    cr_assert_eq(posix_spawnp(&pid, words[0], NULL, NULL, words, environ), 0);
+    cr_assert_eq(posix_spawnp(&pid, "keytool", NULL, NULL, words, environ), 0);
     cr_assert(waitpid(pid, &status, 0) == pid && status == 0);
     free(line);
 }

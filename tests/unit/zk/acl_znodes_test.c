@@ -106,7 +106,7 @@ Test(acl_znodes, what_zookeeper_cannot_hold_is_refused)
     entry.principal = slice_of("User:ann");
     pattern.type = ACL_CLUSTER;
     cr_assert_not(acl_znode_check(&pattern, &entry, &err));
-    pattern.type = (int8_t)-1;
+    pattern.type = (enum acl_type)(-1);
     cr_assert_not(acl_znode_check(&pattern, &entry, &err));
     cr_assert_not(acl_filter_check(&(struct acl_filter){pattern, entry}, &err));
     pattern.type = ACL_ANY;
