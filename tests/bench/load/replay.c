@@ -270,9 +270,8 @@ static bool receive_replies(struct replay *replay, struct sender *sender, struct
 
 static bool wait_for_work(struct replay *replay, struct error *err)
 {
-    int64_t wait_ns = replay->wake_at_ns == NEVER
-                          ? LINK_TIMEOUT_MS * NS_PER_MS
-                          : MAX(replay->wake_at_ns - read_ns(CLOCK_MONOTONIC), 0);
+    int64_t left_ns = replay->wake_at_ns - read_ns(CLOCK_MONOTONIC);
+    int64_t wait_ns = replay->wake_at_ns == NEVER ? LINK_TIMEOUT_MS * NS_PER_MS : MAX(left_ns, 0);
     struct timespec timeout = {wait_ns / NS_PER_S, wait_ns % NS_PER_S};
     int ready = ppoll(replay->polls, replay->senders.count, &timeout, NULL);
 
