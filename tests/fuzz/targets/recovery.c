@@ -18,6 +18,7 @@
 #include "tests/fuzz/harness.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define FILE_END "\n--\n"
 
@@ -52,7 +53,13 @@ static struct path make_root(void)
 
 /* From an input to files ---------------------------------------------------------------------- */
 
+struct snapshot_file {
+    const char *path;
+    struct snapshot_file *next;
+};
+
 struct unpacked {
+    struct snapshot_file *snapshots;
     bool vouched; /* Some of the batches may be taken on trust. */
     bool damaged; /* Some .log is not as a broker writes one. */
     uint32_t snapshot_crc;
@@ -129,6 +136,10 @@ static struct unpacked unpack(uint8_t mode, struct slice input, const char *root
         content.data = data;
         disk_write(path.text, content, DISK_CACHED, &ignored);
 
+        if (name_ends_with(path.text, SNAPSHOT_SUFFIX)) {
+            struct snapshot_file file = {fuzz_text(slice_of(path.text), arena), unpacked.snapshots};
+            unpacked.snapshots = arena_memdup(arena, &file, sizeof file);
+        }
         unpacked.vouched |= slice_is(name, ".kafka_cleanshutdown") ||
                             slice_is(name, "recovery-point-offset-checkpoint");
         unpacked.damaged |= name_ends_with(path.text, ".log") && !is_sound_segment(name, content);
@@ -289,12 +300,20 @@ static void use_log(struct log *log)
         INVARIANT(log_end_offset(log) <= middle);
 }
 
+static bool all_remain(const struct snapshot_file *file)
+{
+    while (file != NULL && access(file->path, F_OK) == 0)
+        file = file->next;
+    return file == NULL;
+}
+
 static void check_recovered(struct directory *directory, const char *root, uint8_t mode,
                             struct unpacked files, struct arena *arena)
 {
     struct digest first = {0}, second = {0};
     struct error err = {0};
     bool read = read_logs(directory, &first, arena, &err);
+    bool same_vouchers = !files.vouched && all_remain(files.snapshots);
 
     if (files.vouched && files.damaged) {
         fuzz_verdict(read, &err);
@@ -304,8 +323,9 @@ static void check_recovered(struct directory *directory, const char *root, uint8
     crash(directory);
     REQUIRE_OK(start(directory, root, &err) && read_logs(directory, &second, arena, &err), &err);
     INVARIANT(first.records == second.records);
-    /* A wrong but well-formed epoch checkpoint is believed for as long as it is vouched for. */
-    INVARIANT(files.vouched || first.epochs == second.epochs);
+    /* A wrong but well-formed epoch checkpoint is believed for as long as it is vouched for, which
+     * a snapshot does even if it then proves damaged and is removed. */
+    INVARIANT(!same_vouchers || first.epochs == second.epochs);
 }
 
 void fuzz_run(uint8_t mode, struct slice input, struct arena *arena)
