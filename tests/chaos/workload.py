@@ -190,6 +190,7 @@ class Member(Client):
 
     def _commit(self, consumer: Consumer) -> None:
         """Looks at the offsets first, since this commit would hide the loss of the last."""
+        asked_at = now()
         before = self._fetch_offsets(consumer)
         offsets = [TopicPartition(TOPIC, *each) for each in self._positions.items()]
         began_at = now()
@@ -200,7 +201,9 @@ class Member(Client):
             answers = []
         acked = {each.partition for each in answers if each.error is None}
         # The library retries by itself, so only the time tells that an attempt went unanswered.
-        lingers = now() - began_at > _REQUEST_TIMEOUT_S * 0.9
+        # It drops a connection with all that is in flight once the oldest request is overdue, and
+        # the look at the offsets is the last that could have been answered on this one.
+        lingers = now() - asked_at > _REQUEST_TIMEOUT_S * 0.9
 
         for index, offset in self._positions.items():
             name = f"{TOPIC}-{index}"
