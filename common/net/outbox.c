@@ -65,11 +65,8 @@ bool outbox_full(const struct outbox *outbox)
 
 static void drop_first_span(struct outbox *outbox)
 {
-    struct file_span *span = outbox->queued.splices.items[outbox->splices_sent].external;
+    struct file_span *span = outbox->queued.splices.items[outbox->splices_sent++].external;
 
-    if (outbox_counts_spans(outbox))
-        uncount_span(outbox, outbox->splices_sent);
-    outbox->splices_sent++;
     file_span_release(span);
     free(span);
 }
@@ -128,6 +125,8 @@ enum outbox_state outbox_write(struct outbox *outbox, int socket, struct error *
             state = write_span(outbox, splice->external, socket, err);
         if (state != OUTBOX_EMPTY)
             return state;
+        if (outbox_counts_spans(outbox))
+            uncount_span(outbox, outbox->splices_sent);
         drop_first_span(outbox);
     }
     state = write_bytes(outbox, socket, queued->bytes.len, 0, err);
