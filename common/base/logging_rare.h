@@ -5,8 +5,7 @@
 #pragma once
 
 #include "common/base/logging.h"
-
-#include <stdint.h>
+#include "common/base/slice.h"
 
 struct log_allowance {
     int64_t renews_at_ms;
@@ -23,5 +22,22 @@ struct log_allowance {
 
 #define LOG_WARN_RARELY(...) LOG_WARN_AT_MOST(1, __VA_ARGS__)
 
-void logging_warn_within(struct log_allowance *allowance, int lines, const char *format, ...)
-    PRINTF_LIKE(3);
+/* With no allowance, only identical lines are limited. */
+void logging_write_within(const char *file, const char *level_name, struct log_allowance *allowance,
+                          int lines, const char *format, va_list args)
+    __attribute__((format(printf, 5, 0)));
+
+PRINTF_LIKE(3)
+static inline void logging_warn_within(struct log_allowance *allowance, int lines,
+                                       const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    logging_write_within(__BASE_FILE__, "WARN", allowance, lines, format, args);
+    va_end(args);
+}
+
+/* For logging.c. How many lines were left out before this one, or -1 if it is left out too. */
+int64_t log_allowance_spend(struct log_allowance *allowance, int lines);
+int64_t log_repeat_spend(struct slice message, int64_t now_ms);

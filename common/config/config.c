@@ -1,7 +1,9 @@
 /* config.c - Loads a broker's file: the defaults, its values, then the rules that join settings. */
 #include "common/config/config.h"
 
+#include "common/base/logging_levels.h"
 #include "common/config/addresses.h"
+#include "common/config/environment.h"
 #include "common/config/keys.h"
 #include "common/config/settings.h"
 #include "common/config/text.h"
@@ -154,14 +156,41 @@ static bool finish(struct loader *l)
            check_fetch_wait(l, "replica.socket.timeout.ms", config->replica_socket_timeout_ms);
 }
 
+/* Before the rest, so that what is said about the rest has the form that was asked for. */
+static bool set_up_logging(struct loader *l)
+{
+    static const char *const names[] = {"logging.format", "logging.level"};
+
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        const struct setting *setting = setting_find(names[i]);
+        const struct property *entry = properties_find(&l->file, names[i]);
+
+        INVARIANT(setting != NULL);
+        if (!apply(l, setting, entry != NULL ? entry->value : setting->initial))
+            return blame(l, names[i]);
+    }
+    logging_set_format((enum log_format)l->config->logging_format);
+    logger_set_level(loggers.items, (enum log_level)l->config->logging_level);
+    return true;
+}
+
 struct config *config_load(const char *path, const char *const *overrides, size_t override_count,
                            struct error *err)
 {
-    struct loader l = {.path = path, .config = xcalloc(1, sizeof(struct config)), .err = err};
-    bool ok = properties_load(path, &l.file, err);
+    return config_load_from(&(struct config_sources){path, NULL, overrides, override_count}, err);
+}
 
-    for (size_t i = 0; ok && i < override_count; i++)
-        ok = properties_override(&l.file, overrides[i], err);
+struct config *config_load_from(const struct config_sources *sources, struct error *err)
+{
+    const char *path = sources->path ? sources->path : "the KAFKA_* variables (there is no FILE)";
+    struct loader l = {.path = path, .config = xcalloc(1, sizeof(struct config)), .err = err};
+    bool ok = sources->path == NULL || properties_load(path, &l.file, err);
+
+    if (ok && sources->environment != NULL)
+        environment_read(sources->environment, &l.file);
+    for (size_t i = 0; ok && i < sources->override_count; i++)
+        ok = properties_override(&l.file, sources->overrides[i], err);
+    ok = ok && set_up_logging(&l);
     ok = ok && keys_review(&l.file, path, err) && apply_all(&l) && finish(&l);
     properties_free(&l.file);
     if (ok)

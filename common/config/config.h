@@ -161,14 +161,27 @@ struct config {
     int32_t offsets_topic_replication_factor;
     int32_t offsets_topic_segment_bytes;
 
+    int32_t logging_level;  /* An enum log_level. */
+    int32_t logging_format; /* An enum log_format. */
+
     struct topic_config topic_defaults;
     struct overrides given; /* The text of each setting that the file has. */
 
     struct arena arena; /* Holds the strings. */
 };
 
-/* Reads a server.properties, logging a warning for each key that has no effect. Each of
- * `overrides` is `key=value`, and wins over the file. */
+/* Each wins over those before it. */
+struct config_sources {
+    const char *path;             /* Of a server.properties, or NULL. */
+    char *const *environment;     /* As `environ` is, or NULL. */
+    const char *const *overrides; /* Each is `key=value`. */
+    size_t override_count;
+};
+
+/* Sets the level and the form of the process's log, and warns of each key that has no effect. */
+struct config *config_load_from(const struct config_sources *sources, struct error *err);
+
+/* Likewise, with no environment. */
 struct config *config_load(const char *path, const char *const *overrides, size_t override_count,
                            struct error *err);
 void config_free(struct config *config);

@@ -13,6 +13,7 @@ enum setting_source {
     SETTING_FROM_CLUSTER,
     SETTING_FROM_FILE,
     SETTING_FROM_DEFAULT,
+    SETTING_FROM_LOGGER, /* The level of a logger, which has no other source. */
 };
 
 /* Any but the file may be NULL. */

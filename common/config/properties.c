@@ -297,6 +297,8 @@ bool properties_override(struct properties *properties, const char *text, struct
 
 const char *property_place(const struct property *entry, const char *source, struct arena *arena)
 {
+    if (entry->variable.data != NULL)
+        return (const char *)arena_printf(arena, "$%.*s", SLICE_ARGS(entry->variable)).data;
     if (entry->line == 0)
         return "--override";
     return (const char *)arena_printf(arena, "%s:%d", source, entry->line).data;

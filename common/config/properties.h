@@ -14,7 +14,8 @@
 struct property {
     char *key;
     char *value;
-    int line; /* 0 for an override. */
+    int line;              /* 0 for an override or a variable. */
+    struct slice variable; /* Its name, if it came from the environment. Borrowed. */
 };
 
 /* Zeroed, it is empty. In file order; a repeated key appears each time. */
@@ -30,7 +31,7 @@ bool properties_load(const char *path, struct properties *out, struct error *err
 /* Adds a `key=value` from the command line. It is taken literally, with no escapes. */
 bool properties_override(struct properties *properties, const char *text, struct error *err);
 
-/* For messages: "source:line", or "--override". */
+/* For messages: "source:line", "$VARIABLE" or "--override". */
 const char *property_place(const struct property *entry, const char *source, struct arena *arena);
 
 /* The last entry with this key, or NULL. */

@@ -2,6 +2,7 @@
  * docs/configuration.md lists a difference. */
 #include "common/config/settings.h"
 
+#include "common/base/logging_levels.h"
 #include "common/config/addresses.h"
 #include "common/config/text.h"
 
@@ -127,6 +128,15 @@ static const struct setting rows[] = {
      .doc = "Whether others may remove this broker's registration once its port refuses them."},
     {.name = "broker.stall.timeout.ms", FIELD(stall_timeout_ms), .initial = "30000", .min = 100,
      .doc = "How long a worker or a disk may be stuck before the broker withdraws."},
+
+    {.name = "logging.level", .offset = offsetof(struct config, logging_level),
+     .type = SETTING_CHOICE, .words = (const char *const[]){LOG_LEVEL_NAMES, NULL},
+     .initial = "INFO",
+     .doc = "The least level that the broker's own log has at start. Errors are always written."},
+    {.name = "logging.format", .offset = offsetof(struct config, logging_format),
+     .type = SETTING_CHOICE, .words = (const char *const[]){"text", "json", NULL},
+     .initial = "text",
+     .doc = "The form of that log's lines."},
 
     {.name = "auto.create.topics.enable", FIELD(auto_create_topics), .initial = "true",
      .doc = "Whether a client that asks about a missing topic may create it."},

@@ -157,6 +157,6 @@ Test(logging, an_event_is_one_line_whatever_it_quotes)
     dup2(real_stderr, STDERR_FILENO);
 
     ssize_t len = pread(log, text, sizeof text - 1, 0);
-    cr_assert_not_null(strstr(text, "WARN  a?forged"));
+    cr_assert_not_null(strstr(text, "WARN  [server] a?forged"));
     cr_assert_eq(strchr(text, '\n'), text + len - 1);
 }
