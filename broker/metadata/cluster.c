@@ -199,6 +199,7 @@ struct cluster *cluster_update(const struct cluster *old,
     struct error ignored;
 
     cluster->controller_id = request->controller_id;
+    cluster->broker_epoch = request->broker_epoch;
     cluster->brokers.items =
         arena_array(&cluster->arena, request->live_brokers.count, sizeof(struct cluster_broker));
     EACH(broker, request->live_brokers)
@@ -303,4 +304,12 @@ const struct cluster_endpoint *cluster_endpoint(const struct cluster_broker *bro
         if (slice_is(endpoint->listener, listener))
             return endpoint;
     return NULL;
+}
+
+bool cluster_ids_contain(struct int32_list ids, int32_t wanted)
+{
+    EACH(id, ids)
+        if (*id == wanted)
+            return true;
+    return false;
 }

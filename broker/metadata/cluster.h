@@ -53,6 +53,7 @@ typedef VEC(struct cluster_topic *) cluster_topics;
 
 struct cluster {
     int32_t controller_id; /* NO_BROKER until one has spoken. */
+    int64_t broker_epoch;  /* The registration of ours that it last spoke to, or 0. */
     SCHEMA_LIST(cluster_broker, struct cluster_broker) brokers;
     SCHEMA_LIST(cluster_departure, struct cluster_departure) departures; /* None is in `brokers`. */
     cluster_topics topics;                                               /* Sorted by name. */
@@ -82,3 +83,5 @@ const struct cluster_broker *cluster_broker(const struct cluster *cluster, int32
 /* NULL for a NULL broker, or one that lacks this listener. */
 const struct cluster_endpoint *cluster_endpoint(const struct cluster_broker *broker,
                                                 const char *listener);
+
+bool cluster_ids_contain(struct int32_list ids, int32_t wanted);

@@ -75,6 +75,10 @@ struct endpoint {
     int32_t port;         /* To listen on, 0 means any free one; to advertise, that one. */
 };
 
+enum {
+    HTTP_CONNECTIONS_MAX = 64
+};
+
 struct host_limit {
     const char *host; /* A name or an address, without brackets. */
     int32_t connections;
@@ -97,6 +101,10 @@ struct config {
     int32_t socket_receive_buffer_bytes;
     int32_t fetch_max_bytes;
     int32_t request_timeout_ms;
+
+    const char *http_host; /* NULL unless HTTP is served; empty for every interface. */
+    int32_t http_port;
+    const char *http_credentials_file; /* NULL if there is none. */
 
     int32_t max_connections;
     int32_t max_connections_per_ip;

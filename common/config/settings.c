@@ -27,6 +27,26 @@ static bool parse_rack(struct config *config, struct slice value, struct error *
     return true;
 }
 
+static bool parse_http_listener(struct config *config, struct slice value, struct error *err)
+{
+    struct slice host;
+
+    config->http_host = NULL;
+    if (value.len == 0)
+        return true;
+    if (!config_split_address(value, &host, &config->http_port))
+        return fail(err, ERR_INVALID_CONFIG, "expected host:port, such as 127.0.0.1:8080");
+    config->http_host = text_keep(&config->arena, host);
+    return true;
+}
+
+static bool parse_http_credentials(struct config *config, struct slice value, struct error *err)
+{
+    (void)err;
+    config->http_credentials_file = value.len > 0 ? text_keep(&config->arena, value) : NULL;
+    return true;
+}
+
 static bool parse_log_dirs(struct config *config, struct slice value, struct error *err)
 {
     struct slice path;
@@ -88,6 +108,11 @@ static const struct setting rows[] = {
      .doc = "The most record bytes in a fetch response. A larger first batch is still sent."},
     {.name = "request.timeout.ms", FIELD(request_timeout_ms), .initial = "30000", .min = 1,
      .doc = "How long this broker waits for another to answer."},
+
+    {.name = "http.listener", .parse = parse_http_listener,
+     .doc = "Where to serve the [status page](status-page.md), metrics and probes, as `host:port`."},
+    {.name = "http.credentials.file", .parse = parse_http_credentials,
+     .doc = "A file of `user:password` lines, one of which HTTP clients must give."},
 
     {.name = "max.connections", FIELD(max_connections), .initial = "2147483647",
      .doc = "The most client connections. The limit on descriptors may allow fewer."},

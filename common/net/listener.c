@@ -188,6 +188,11 @@ void listener_start(struct listener *listener, struct loop *loop, listener_accep
     event_add(&listener->readable, NULL);
 }
 
+int listener_socket(const struct listener *listener)
+{
+    return listener->socket;
+}
+
 int32_t listener_port(const struct listener *listener)
 {
     return listener->port;

@@ -39,6 +39,9 @@ bool listener_listen(struct listener *listener, struct error *err);
 void listener_start(struct listener *listener, struct loop *loop, listener_accept *accept,
                     void *context);
 
+/* For one that is not started, because a library is to accept from it. */
+int listener_socket(const struct listener *listener);
+
 int32_t listener_port(const struct listener *listener);
 const char *listener_address(const struct listener *listener);
 
