@@ -27,7 +27,10 @@ struct node {
     /* Stops the broker, with this as the reason. */
     void (*halt)(struct node *node, const struct error *why);
 
-    struct live_settings *settings; /* The service's, from before the first request. */
+    struct live_settings *settings;  /* The service's, from before the first request. */
+    struct credentials *credentials; /* These two are loaded before the first request. */
+    struct quotas *quotas;
+    struct client_settings *client_settings; /* The control thread's, for as long as `zk`. */
     struct throttle leader_throttle;
     struct throttle follower_throttle;
 

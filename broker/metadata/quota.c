@@ -9,19 +9,11 @@
 
 #define invalid(err, ...) fail(err, ERR_INVALID_REQUEST, __VA_ARGS__)
 
-#define TYPE_USER "user"
-#define TYPE_CLIENT_ID "client-id"
 #define TYPE_IP "ip"
 #define NAME_DEFAULT "<default>"
 
 /* Java's Long.MAX_VALUE, as a double rounds it. */
 #define BYTE_RATE_MAX 0x1p63
-
-enum {
-    MATCH_EXACT,
-    MATCH_DEFAULT,
-    MATCH_SPECIFIED,
-};
 
 static const char *const keys[QUOTA_KIND_COUNT] = {
     [QUOTA_PRODUCE] = "producer_byte_rate",
@@ -166,8 +158,9 @@ bool quota_limits_read(const struct overrides *stored, double limits[QUOTA_KIND_
 
 static bool refuse_type(struct slice type, struct error *err)
 {
-    return invalid(err, "quotas by %s are not supported; use " TYPE_USER " or " TYPE_CLIENT_ID,
-                   slice_is(type, TYPE_IP) ? "IP address" : "that type of entity");
+    return invalid(
+        err, "quotas by %s are not supported; use " QUOTA_TYPE_USER " or " QUOTA_TYPE_CLIENT_ID,
+        slice_is(type, TYPE_IP) ? "IP address" : "that type of entity");
 }
 
 bool quota_entity_from_wire(struct quota_entity_part_list parts, struct quota_entity *out,
@@ -175,10 +168,10 @@ bool quota_entity_from_wire(struct quota_entity_part_list parts, struct quota_en
 {
     *out = nobody;
     EACH(part, parts) {
-        bool is_user = slice_is(part->entity_type, TYPE_USER);
+        bool is_user = slice_is(part->entity_type, QUOTA_TYPE_USER);
         struct quota_name *name = is_user ? &out->user : &out->client_id;
 
-        if (!is_user && !slice_is(part->entity_type, TYPE_CLIENT_ID))
+        if (!is_user && !slice_is(part->entity_type, QUOTA_TYPE_CLIENT_ID))
             return refuse_type(part->entity_type, err);
         if (name->scope != QUOTA_ABSENT)
             return invalid(err, "the entity has its %.*s twice", SLICE_ARGS(part->entity_type));
@@ -197,20 +190,21 @@ static enum quota_kind kind_of(struct slice key)
     return kind;
 }
 
-static void store_limit(struct overrides *stored, enum quota_kind kind, double limit)
+struct quota_text quota_format(double limit)
 {
-    char text[32];
+    struct quota_text out;
 
-    if (kind != QUOTA_REQUEST) {
-        snprintf(text, sizeof text, "%lld",
-                 (long long)(limit == BYTE_RATE_MAX ? INT64_MAX : (int64_t)limit));
+    if (limit == BYTE_RATE_MAX) {
+        snprintf(out.text, sizeof out.text, "%lld", (long long)INT64_MAX);
+    } else if (limit > 0 && limit < BYTE_RATE_MAX && limit == (double)(int64_t)limit) {
+        snprintf(out.text, sizeof out.text, "%lld", (long long)limit);
     } else {
         /* The short form, where it reads back the same. */
-        snprintf(text, sizeof text, "%.15g", limit);
-        if (strtod(text, NULL) != limit)
-            snprintf(text, sizeof text, "%.17g", limit);
+        snprintf(out.text, sizeof out.text, "%.15g", limit);
+        if (strtod(out.text, NULL) != limit)
+            snprintf(out.text, sizeof out.text, "%.17g", limit);
     }
-    overrides_set(stored, slice_of(keys[kind]), slice_of(text));
+    return out;
 }
 
 bool quota_edits_apply(struct quota_edit_list edits, struct overrides *stored, struct error *err)
@@ -228,13 +222,11 @@ bool quota_edits_apply(struct quota_edit_list edits, struct overrides *stored, s
             return false;
     }
     EACH(edit, edits) {
-        enum quota_kind kind = kind_of(edit->key);
-
-        INVARIANT(edit->remove || kind < QUOTA_KIND_COUNT);
         if (edit->remove)
             overrides_remove(stored, edit->key);
         else
-            store_limit(stored, kind, quota_from_bits(edit->value_bits));
+            overrides_set(stored, edit->key,
+                          slice_of(quota_format(quota_from_bits(edit->value_bits)).text));
     }
     return true;
 }
@@ -245,16 +237,16 @@ bool quota_filter_check(const struct describe_client_quotas_request *filter, str
 
     EACH(part, filter->components) {
         /* Tools list everything by asking for each type in turn, so "ip" finds nothing, quietly. */
-        size_t *count = slice_is(part->entity_type, TYPE_USER)        ? &users
-                        : slice_is(part->entity_type, TYPE_CLIENT_ID) ? &client_ids
-                        : slice_is(part->entity_type, TYPE_IP)        ? &ips
-                                                                      : NULL;
+        size_t *count = slice_is(part->entity_type, QUOTA_TYPE_USER)        ? &users
+                        : slice_is(part->entity_type, QUOTA_TYPE_CLIENT_ID) ? &client_ids
+                        : slice_is(part->entity_type, TYPE_IP)              ? &ips
+                                                                            : NULL;
         if (count == NULL)
             return refuse_type(part->entity_type, err);
         if (++*count > 1)
             return invalid(err, "the filter has its %.*s twice", SLICE_ARGS(part->entity_type));
-        if (part->match_type < MATCH_EXACT || part->match_type > MATCH_SPECIFIED ||
-            (part->match_type == MATCH_EXACT && part->match.data == NULL))
+        if (part->match_type < QUOTA_MATCH_EXACT || part->match_type > QUOTA_MATCH_SPECIFIED ||
+            (part->match_type == QUOTA_MATCH_EXACT && part->match.data == NULL))
             return invalid(err, "the filter's match type is unknown, or lacks its name");
     }
     return ips == 0 || users + client_ids == 0 ||
@@ -266,11 +258,11 @@ bool quota_filter_matches(const struct describe_client_quotas_request *filter,
 {
     EACH(part, filter->components) {
         struct quota_name name =
-            slice_is(part->entity_type, TYPE_USER) ? entity->user : entity->client_id;
+            slice_is(part->entity_type, QUOTA_TYPE_USER) ? entity->user : entity->client_id;
 
         if (slice_is(part->entity_type, TYPE_IP) || name.scope == QUOTA_ABSENT ||
-            (part->match_type == MATCH_DEFAULT && name.scope != QUOTA_DEFAULT) ||
-            (part->match_type == MATCH_EXACT &&
+            (part->match_type == QUOTA_MATCH_DEFAULT && name.scope != QUOTA_DEFAULT) ||
+            (part->match_type == QUOTA_MATCH_EXACT &&
              (name.scope != QUOTA_NAMED || !slice_equal(name.text, part->match))))
             return false;
     }
@@ -293,8 +285,8 @@ struct described_quota quota_to_wire(const struct quota *quota, struct arena *ar
                                   MESSAGE_LIST(arena, described_quota_value, QUOTA_KIND_COUNT)};
 
     out.entity.count = out.values.count = 0;
-    describe_part(&out.entity, TYPE_USER, quota->entity.user, arena);
-    describe_part(&out.entity, TYPE_CLIENT_ID, quota->entity.client_id, arena);
+    describe_part(&out.entity, QUOTA_TYPE_USER, quota->entity.user, arena);
+    describe_part(&out.entity, QUOTA_TYPE_CLIENT_ID, quota->entity.client_id, arena);
     for (enum quota_kind kind = 0; kind < QUOTA_KIND_COUNT; kind++)
         if (quota->limits[kind] > 0)
             out.values.items[out.values.count++] = (struct described_quota_value){

@@ -14,6 +14,16 @@
 #define PATH_USER_CONFIGS "/config/users"
 #define PATH_CLIENT_CONFIGS "/config/clients"
 
+#define QUOTA_TYPE_USER "user"
+#define QUOTA_TYPE_CLIENT_ID "client-id"
+
+/* A filter's match_type. */
+enum {
+    QUOTA_MATCH_EXACT,
+    QUOTA_MATCH_DEFAULT,
+    QUOTA_MATCH_SPECIFIED,
+};
+
 enum quota_kind {
     QUOTA_PRODUCE, /* Bytes a second. */
     QUOTA_FETCH,   /* Bytes a second. */
@@ -50,6 +60,13 @@ const char *quota_key(enum quota_kind kind);
 /* A message's value_bits. */
 double quota_from_bits(int64_t bits);
 int64_t quota_to_bits(double value);
+
+/* As it is stored and shown. A whole number has all its digits. */
+struct quota_text {
+    char text[32];
+};
+
+struct quota_text quota_format(double limit);
 
 /* The entity's znode below /config, which is also the "entity_path" of a change notification:
  * "users/<user>", "users/<user>/clients/<id>" or "clients/<id>", with Kafka's escapes. A user's

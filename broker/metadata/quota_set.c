@@ -87,6 +87,11 @@ void quota_set_release(struct quota_set *set)
     free(set);
 }
 
+size_t quota_set_count(const struct quota_set *set)
+{
+    return set->count;
+}
+
 const struct quota *quota_set_get(const struct quota_set *set, const struct quota_entity *entity)
 {
     return bsearch(&(struct quota){.entity = *entity}, set->items, set->count, sizeof *set->items,

@@ -27,6 +27,8 @@ struct quota_set *quota_set_retain(struct quota_set *set);
 /* Takes NULL. */
 void quota_set_release(struct quota_set *set);
 
+size_t quota_set_count(const struct quota_set *set);
+
 /* Borrowed; NULL if the entity has no limit of its own. */
 const struct quota *quota_set_get(const struct quota_set *set, const struct quota_entity *entity);
 

@@ -1,6 +1,9 @@
 /* server.c - Wires the layers together. The main thread only starts them, waits, and stops them. */
 #include "broker/server/server.h"
 
+#include "broker/metadata/client_settings.h"
+#include "broker/metadata/credentials.h"
+#include "broker/metadata/quotas.h"
 #include "broker/server/handover.h"
 #include "broker/server/identity.h"
 #include "broker/server/listeners.h"
@@ -35,6 +38,7 @@ struct server {
     pthread_t main_thread;
     sigset_t signals;
     _Atomic bool identified;
+    _Atomic bool knows_clients;
     _Atomic bool registered;
     _Atomic bool handed_over;
     _Atomic bool halted;
@@ -74,6 +78,13 @@ static bool await(struct server *server, const _Atomic bool *flag)
 
 /* On the control thread ----------------------------------------------------------------------- */
 
+static void on_clients_loaded(void *context)
+{
+    struct server *server = context;
+
+    announce(server, &server->knows_clients);
+}
+
 static void on_identity(void *context, const struct identity *identity, const struct error *err)
 {
     struct server *server = context;
@@ -86,6 +97,7 @@ static void on_identity(void *context, const struct identity *identity, const st
     }
     server->node.id = identity->broker_id;
     server->node.cluster_id = xstrdup(identity->cluster_id);
+    server->node.client_settings = client_settings_follow(&server->node, on_clients_loaded, server);
     announce(server, &server->identified);
 }
 
@@ -340,7 +352,11 @@ static bool serve(struct server *server, struct error *err)
     loop_call(server->node.control, connect_to_zookeeper, server);
     if (!await(server, &server->identified))
         return true;
-    if (!load_logs(server, err) || !listeners_listen(server->listeners, err))
+    if (!load_logs(server, err))
+        return false;
+    if (!await(server, &server->knows_clients))
+        return true;
+    if (!listeners_listen(server->listeners, err))
         return false;
     register_broker(server);
     if (!await(server, &server->registered))
@@ -383,6 +399,8 @@ static void free_server(struct server *server)
     loop_free(node->control);
     VEC_FREE(node->workers);
     VEC_FREE(server->directory_ids);
+    credentials_free(node->credentials);
+    quotas_free(node->quotas);
     cluster_release(node->cluster);
     free(node->cluster_id);
 }
@@ -393,6 +411,8 @@ bool server_run(const struct config *config, struct error *err)
         .node = {.config = config,
                  .epoch = NO_EPOCH,
                  .halt = halt,
+                 .credentials = credentials_new(),
+                 .quotas = quotas_new(&(struct quota_meter_options){0}),
                  .cluster_mutex = PTHREAD_MUTEX_INITIALIZER,
                  .cluster = cluster_new()},
         .service.node = &server.node,

@@ -52,10 +52,18 @@ static void on_paths_made(void *context, struct zk_outcome outcome)
         give_up(context, ERR_UNKNOWN_SERVER_ERROR, zk_status_text(outcome.status));
 }
 
+static void make_parents(struct writer *writer)
+{
+    const char *path = writer->change->path;
+    char *parent = xasprintf("%.*s", (int)(strrchr(path, '/') - path), path);
+    const char *const parents[] = {parent, PATH_CONFIG_CHANGES};
+
+    zk_make_paths(writer->scope, parents, ARRAY_LEN(parents), on_paths_made);
+    free(parent);
+}
+
 static void on_written(void *context, struct zk_outcome outcome)
 {
-    static const char *const parents[] = {PATH_TOPIC_CONFIGS, PATH_BROKER_CONFIGS,
-                                          PATH_CONFIG_CHANGES};
     struct writer *writer = context;
 
     switch (outcome.status) {
@@ -66,9 +74,10 @@ static void on_written(void *context, struct zk_outcome outcome)
         if (writer->change->topic_path != NULL && outcome.failed_op == 0)
             give_up(writer, ERR_UNKNOWN_TOPIC_OR_PARTITION, "the topic does not exist");
         else
-            zk_make_paths(writer->scope, parents, ARRAY_LEN(parents), on_paths_made);
+            make_parents(writer);
         break;
     case ZK_NODE_EXISTS:
+    case ZK_NOT_EMPTY:
     case ZK_BAD_VERSION:
     case ZK_LOST: /* Making the same edits twice changes nothing. */
         start_reading(writer, on_read);
@@ -80,22 +89,30 @@ static void on_written(void *context, struct zk_outcome outcome)
     }
 }
 
+struct zk_op settings_notice(const char *path, struct arena *arena)
+{
+    json_t *notice =
+        json_pack("{si ss}", "version", 2, "entity_path", path + strlen(PATH_CONFIG "/"));
+
+    return (struct zk_op){.kind = ZK_CREATE_SEQUENTIAL,
+                          .path = PATH_CONFIG_CHANGES "/config_change_",
+                          .data = znode_json_finish(notice, arena)};
+}
+
 static void write_value(struct writer *writer, const struct znode *node,
                         const struct overrides *overrides)
 {
     const struct settings_change *change = writer->change;
     struct arena arena = {0};
-    json_t *notice =
-        json_pack("{si ss}", "version", 2, "entity_path", change->path + strlen(PATH_CONFIG "/"));
+    bool spent = change->apply != NULL && overrides->count == 0 && node->child_count == 0;
+    enum zk_op_kind kind = spent ? ZK_DELETE : ZK_SET;
     const struct zk_op ops[] = {
         {.kind = ZK_CHECK, .path = change->topic_path, .version = ZK_ANY_VERSION},
-        {.kind = node->status == ZK_OK ? ZK_SET : ZK_CREATE,
+        {.kind = node->status == ZK_OK ? kind : ZK_CREATE,
          .path = change->path,
          .data = settings_znode_encode(overrides, &arena),
          .version = node->version},
-        {.kind = ZK_CREATE_SEQUENTIAL,
-         .path = PATH_CONFIG_CHANGES "/config_change_",
-         .data = znode_json_finish(notice, &arena)},
+        settings_notice(change->path, &arena),
     };
     size_t skipped = change->topic_path == NULL;
 
@@ -104,8 +121,8 @@ static void write_value(struct writer *writer, const struct znode *node,
 }
 
 /* `stored` is NULL, and `err` says why, if the znode is garbage or missing. */
-static bool edit(const struct settings_change *change, const struct znode *node,
-                 const struct overrides *stored, struct overrides *out, struct error *err)
+static bool edit_dynamic(const struct settings_change *change, const struct znode *node,
+                         const struct overrides *stored, struct overrides *out, struct error *err)
 {
     if (!change->replaces) {
         /* A znode with only these edits would leave the topic to the defaults. */
@@ -121,8 +138,26 @@ static bool edit(const struct settings_change *change, const struct znode *node,
         }
         *out = overrides_copy(stored != NULL ? stored : &change->last_good.overrides);
     }
-    if (!dynamic_edit(change->scope, change->edits, change->edit_count, &change->inherited, out,
-                      err))
+    return dynamic_edit(change->scope, change->edits, change->edit_count, &change->inherited, out,
+                        err);
+}
+
+static bool edit_entity(const struct settings_change *change, const struct znode *node,
+                        const struct overrides *stored, struct overrides *out, struct error *err)
+{
+    /* The parser's own message may quote a credential. */
+    if (stored == NULL && node->status == ZK_OK)
+        return fail(err, ERR_INVALID_CONFIG,
+                    "%s is not JSON with a \"config\" object; mend it or delete it", change->path);
+    if (stored != NULL)
+        *out = overrides_copy(stored);
+    return change->apply(change->apply_context, out, err);
+}
+
+static bool edit(const struct settings_change *change, const struct znode *node,
+                 const struct overrides *stored, struct overrides *out, struct error *err)
+{
+    if (!(change->apply != NULL ? edit_entity : edit_dynamic)(change, node, stored, out, err))
         return false;
     EACH(item, *out)
         if (item->value == NULL)
@@ -137,12 +172,14 @@ static void on_read(void *context, const struct znode *node)
     struct overrides stored = {0}, edited = {0};
     struct error err;
     bool sound = node->status == ZK_OK && settings_znode_decode(node->data, &stored, &err);
+    /* A user or a client without a znode is as one without settings. */
+    bool known = sound || writer->change->apply != NULL;
 
     if (node->status != ZK_OK && node->status != ZK_NO_NODE)
         give_up(writer, ERR_UNKNOWN_SERVER_ERROR, zk_status_text(node->status));
     else if (!edit(writer->change, node, sound ? &stored : NULL, &edited, &err))
         finish(writer, NULL, &err);
-    else if (writer->change->validate_only || (sound && overrides_equal(&stored, &edited)))
+    else if (writer->change->validate_only || (known && overrides_equal(&stored, &edited)))
         finish(writer, node, NULL);
     else
         write_value(writer, node, &edited);

@@ -1,6 +1,7 @@
 /* versions.c - Every API that ApiVersions lists works, at every version that Kafka 3.9 serves. */
 #include "common/base/endian.h"
 #include "tests/cluster/versions_admin.h"
+#include "tests/cluster/versions_clients.h"
 #include "tests/support/support.h"
 
 static struct api_versions_request *new_api_versions(void)
@@ -458,6 +459,10 @@ static const struct trial {
     {API_INCREMENTAL_ALTER_CONFIGS, 1, try_incremental_alter_configs},
     {API_ALTER_REASSIGNMENTS, 0, try_alter_reassignments},
     {API_LIST_REASSIGNMENTS, 0, try_list_reassignments},
+    {API_DESCRIBE_CLIENT_QUOTAS, 1, try_describe_client_quotas},
+    {API_ALTER_CLIENT_QUOTAS, 1, try_alter_client_quotas},
+    {API_DESCRIBE_USER_SCRAM_CREDENTIALS, 0, try_describe_user_scram_credentials},
+    {API_ALTER_USER_SCRAM_CREDENTIALS, 0, try_alter_user_scram_credentials},
 };
 
 static const struct trial *trial_for(int key)
