@@ -22,5 +22,5 @@ bool topic_name_check(struct slice name, struct error *err)
 
 bool topic_name_is_internal(struct slice name)
 {
-    return slice_is(name, TOPIC_CONSUMER_OFFSETS) || slice_is(name, "__transaction_state");
+    return slice_is(name, TOPIC_CONSUMER_OFFSETS) || slice_is(name, TOPIC_TRANSACTION_STATE);
 }

@@ -6,6 +6,7 @@
 #include "common/base/slice.h"
 
 #define TOPIC_CONSUMER_OFFSETS "__consumer_offsets"
+#define TOPIC_TRANSACTION_STATE "__transaction_state"
 
 enum {
     TOPIC_NAME_MAX = 249

@@ -169,6 +169,14 @@ struct config {
     int32_t offsets_topic_replication_factor;
     int32_t offsets_topic_segment_bytes;
 
+    int32_t transaction_max_timeout_ms;
+    int32_t transactional_id_expiration_ms;
+    int32_t transaction_sweep_interval_ms;
+    int32_t transaction_topic_partitions;
+    int32_t transaction_topic_replication_factor;
+    int32_t transaction_topic_min_isr;
+    int32_t transaction_topic_segment_bytes;
+
     int32_t logging_level;  /* An enum log_level. */
     int32_t logging_format; /* An enum log_format. */
 

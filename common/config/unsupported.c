@@ -35,7 +35,9 @@ static const struct unsupported groups[] = {
     IGNORED("tiered storage is not implemented", "remote.*", "log.local.retention.*"),
     IGNORED("groups use the classic protocol only",
             "group.consumer.*", "group.coordinator.*", "group.share.*"),
-    IGNORED("transactions are not implemented", "transaction.*", "transactional.id.expiration.ms"),
+    IGNORED("a transaction is aborted as soon as its timeout has passed",
+            "transaction.abort.timed.out.transaction.cleanup.interval.ms"),
+    IGNORED("a leader always verifies a transaction", "transaction.partition.verification.enable"),
     IGNORED("quotas are not implemented",
             "quota.window.*", "*.quota.window.*", "client.quota.callback.class"),
     IGNORED("connections are limited in number, not in rate", "max.connection.creation.rate"),
@@ -74,7 +76,8 @@ static const struct unsupported groups[] = {
             "producer.id.expiration.check.interval.ms",
             "replica.socket.receive.buffer.bytes",
             "socket.connection.setup.timeout.ms", "socket.connection.setup.timeout.max.ms",
-            "socket.listen.backlog.size", "zookeeper.max.in.flight.requests"),
+            "socket.listen.backlog.size", "transaction.state.log.load.buffer.size",
+            "zookeeper.max.in.flight.requests"),
 };
 /* clang-format on */
 

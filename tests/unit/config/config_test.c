@@ -251,12 +251,12 @@ Test(config, asking_for_what_rookery_does_anyway_draws_no_warning)
 
 Test(config, a_key_with_no_effect_is_a_warning_that_says_why)
 {
-    given("num.partitons=3\nlog.preallocate=true\ntransaction.max.timeout.ms=1\nsegment.ms=1");
+    given("num.partitons=3\nlog.preallocate=true\nremote.fetch.max.wait.ms=1\nsegment.ms=1");
     cr_assert_eq(config->num_partitions, 1);
     assert_has(warnings, ":2: unknown setting num.partitons is ignored; the nearest known one is "
                          "num.partitions\n");
     assert_has(warnings, ":3: log.preallocate is ignored: segments are not preallocated");
-    assert_has(warnings, ":4: transaction.max.timeout.ms is ignored: transactions");
+    assert_has(warnings, ":4: remote.fetch.max.wait.ms is ignored: tiered storage");
     assert_has(warnings, "the broker's is log.roll.ms");
 }
 
