@@ -34,6 +34,7 @@ struct request {
     bool parked;
     bool answered;
     size_t bulky_bytes;
+    int64_t began_at_us;
     const void *response;
 };
 

@@ -10,6 +10,7 @@ struct service {
     struct node *node;
     struct replicas *replicas;
     struct groups *groups;
+    struct monitor *monitor;       /* From service_start until service_stop. */
     struct orders orders;          /* The orders thread's. */
     struct controller *controller; /* The control thread's; NULL while unregistered. */
     _Atomic int64_t lost_epoch;    /* See service_is_deposed; otherwise 0. */

@@ -27,6 +27,7 @@ struct node {
     /* Stops the broker, with this as the reason. */
     void (*halt)(struct node *node, const struct error *why);
 
+    struct alerts *alerts;
     struct live_settings *settings;  /* The service's, from before the first request. */
     struct credentials *credentials; /* These two are loaded before the first request. */
     struct quotas *quotas;

@@ -144,6 +144,7 @@ struct config {
     int32_t zookeeper_connection_timeout_ms;
     bool fast_failover;
     int32_t stall_timeout_ms;
+    int32_t stuck_transaction_ms;
 
     bool auto_create_topics;
     int32_t num_partitions;

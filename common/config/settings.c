@@ -153,6 +153,8 @@ static const struct setting rows[] = {
      .doc = "Whether others may remove this broker's registration once its port refuses them."},
     {.name = "broker.stall.timeout.ms", FIELD(stall_timeout_ms), .initial = "30000", .min = 100,
      .doc = "How long a worker or a disk may be stuck before the broker withdraws."},
+    {.name = "transaction.stuck.alert.ms", FIELD(stuck_transaction_ms), .initial = "1200000", .min = 1,
+     .doc = "How long a transaction may stay open in a partition before that raises an alert."},
 
     {.name = "logging.level", .offset = offsetof(struct config, logging_level),
      .type = SETTING_CHOICE, .words = (const char *const[]){LOG_LEVEL_NAMES, NULL},
