@@ -3,6 +3,8 @@
 #include "broker/api/client_private.h"
 #include "broker/api/dispatch.h"
 #include "broker/api/fetch_session.h"
+#include "broker/api/needs.h"
+#include "common/auth/principal.h"
 #include "common/base/containers.h"
 #include "common/base/endian.h"
 #include "common/base/logging_rare.h"
@@ -131,12 +133,19 @@ struct slice request_host(const struct request *request)
     return address_host(&request->client->address);
 }
 
+struct slice request_principal(const struct request *request)
+{
+    (void)request;
+    return slice_of(PRINCIPAL_ANONYMOUS);
+}
+
 static void free_client(struct task *task)
 {
     struct client *client = CONTAINER_OF(task, struct client, task);
 
     fetch_session_free(client->memory.session);
     refusals_free(&client->memory.refusals);
+    free(client->memory.permit);
     free(client);
 }
 
@@ -179,6 +188,8 @@ void request_reply(struct request *request, const void *response)
         timer_stop(&request->timer);
         loop_cancel(request->worker, &request->task);
     }
+    if (request->clearance != NULL)
+        response = needs_amend(request, response);
     request->answered = true;
     request->response = response;
 

@@ -1,10 +1,13 @@
 #include "broker/api/dispatch.h"
 
+#include "broker/api/needs.h"
 #include "common/protocol/frame.h"
 
 #include <ctype.h>
 
 static request_step handle_api_versions;
+
+#pragma GCC diagnostic error "-Wmissing-field-initializers"
 
 /* In the order of their keys, which also puts the busiest first. */
 static const struct route {
@@ -15,49 +18,75 @@ static const struct route {
         ON_CONTROL
     } thread;
     request_step *handle;
+    struct need needs[NEEDS_MAX]; /* Of the ACLs. A row without any does not compile. */
 } routes[] = {
-    {API_PRODUCE, ON_WORKER, handle_produce},
-    {API_FETCH, ON_WORKER, handle_fetch},
-    {API_LIST_OFFSETS, ON_WORKER, handle_list_offsets},
-    {API_METADATA, ON_WORKER, handle_metadata},
-    {API_LEADER_AND_ISR, ON_ORDERS, handle_leader_and_isr},
-    {API_STOP_REPLICA, ON_ORDERS, handle_stop_replica},
-    {API_UPDATE_METADATA, ON_ORDERS, handle_update_metadata},
-    {API_CONTROLLED_SHUTDOWN, ON_CONTROL, handle_controller_call},
-    {API_OFFSET_COMMIT, ON_WORKER, handle_offset_commit},
-    {API_OFFSET_FETCH, ON_WORKER, handle_offset_fetch},
-    {API_FIND_COORDINATOR, ON_WORKER, handle_find_coordinator},
-    {API_JOIN_GROUP, ON_WORKER, handle_join_group},
-    {API_HEARTBEAT, ON_WORKER, handle_heartbeat},
-    {API_LEAVE_GROUP, ON_WORKER, handle_leave_group},
-    {API_SYNC_GROUP, ON_WORKER, handle_sync_group},
-    {API_DESCRIBE_GROUPS, ON_WORKER, handle_describe_groups},
-    {API_LIST_GROUPS, ON_WORKER, handle_list_groups},
-    {API_API_VERSIONS, ON_WORKER, handle_api_versions},
-    {API_CREATE_TOPICS, ON_CONTROL, handle_controller_call},
-    {API_DELETE_TOPICS, ON_CONTROL, handle_controller_call},
-    {API_DELETE_RECORDS, ON_WORKER, handle_delete_records},
-    {API_INIT_PRODUCER_ID, ON_WORKER, handle_init_producer_id},
-    {API_OFFSET_FOR_LEADER_EPOCH, ON_WORKER, handle_offset_for_leader_epoch},
-    {API_DESCRIBE_CONFIGS, ON_WORKER, handle_describe_configs},
-    {API_ALTER_CONFIGS, ON_WORKER, handle_alter_configs},
-    {API_DESCRIBE_LOG_DIRS, ON_WORKER, handle_describe_log_dirs},
-    {API_CREATE_PARTITIONS, ON_CONTROL, handle_controller_call},
-    {API_DELETE_GROUPS, ON_WORKER, handle_delete_groups},
-    {API_ELECT_LEADERS, ON_CONTROL, handle_controller_call},
-    {API_INCREMENTAL_ALTER_CONFIGS, ON_WORKER, handle_incremental_alter_configs},
-    {API_ALTER_REASSIGNMENTS, ON_CONTROL, handle_controller_call},
-    {API_LIST_REASSIGNMENTS, ON_CONTROL, handle_controller_call},
-    {API_OFFSET_DELETE, ON_WORKER, handle_offset_delete},
-    {API_DESCRIBE_CLIENT_QUOTAS, ON_WORKER, handle_describe_client_quotas},
-    {API_ALTER_CLIENT_QUOTAS, ON_WORKER, handle_alter_client_quotas},
-    {API_DESCRIBE_USER_SCRAM_CREDENTIALS, ON_WORKER, handle_describe_user_scram_credentials},
-    {API_ALTER_USER_SCRAM_CREDENTIALS, ON_WORKER, handle_alter_user_scram_credentials},
-    {API_ALTER_PARTITION, ON_CONTROL, handle_controller_call},
-    {API_DESCRIBE_CLUSTER, ON_WORKER, handle_describe_cluster},
-    {API_ALLOCATE_PRODUCER_IDS, ON_CONTROL, handle_controller_call},
-    {API_REBALANCE_GROUP, ON_WORKER, handle_rebalance_group},
-    {API_INSPECT_BROKER, ON_CONTROL, handle_inspect_broker},
+    /* clang-format off */
+    {API_PRODUCE, ON_WORKER, handle_produce,
+     {SPECIAL(transactional_id), HANDLER_ASKS(WRITE, TOPIC)}},
+    {API_FETCH, ON_WORKER, handle_fetch,
+     {HANDLER_ASKS(READ, TOPIC), HANDLER_ASKS(CLUSTER_ACTION, CLUSTER) /* Of a follower. */}},
+    {API_LIST_OFFSETS, ON_WORKER, handle_list_offsets,
+     {BROKER_SUFFICES, EVERY(DESCRIBE, TOPIC, "topics")}},
+    {API_METADATA, ON_WORKER, handle_metadata,
+     {HANDLER_ASKS(DESCRIBE, TOPIC), HANDLER_ASKS(CREATE, TOPIC)}},
+    {API_LEADER_AND_ISR, ON_ORDERS, handle_leader_and_isr, {CLUSTER(CLUSTER_ACTION)}},
+    {API_STOP_REPLICA, ON_ORDERS, handle_stop_replica, {CLUSTER(CLUSTER_ACTION)}},
+    {API_UPDATE_METADATA, ON_ORDERS, handle_update_metadata, {CLUSTER(CLUSTER_ACTION)}},
+    {API_CONTROLLED_SHUTDOWN, ON_CONTROL, handle_controller_call, {CLUSTER(CLUSTER_ACTION)}},
+    {API_OFFSET_COMMIT, ON_WORKER, handle_offset_commit,
+     {NAMED(READ, GROUP, "group_id"), EVERY(READ, TOPIC, "topics")}},
+    {API_OFFSET_FETCH, ON_WORKER, handle_offset_fetch,
+     {NAMED(DESCRIBE, GROUP, "group_id"), EVERY(DESCRIBE, GROUP, "groups"),
+      AMENDED(fetched_offsets)}},
+    {API_FIND_COORDINATOR, ON_WORKER, handle_find_coordinator, {SPECIAL(coordinator_keys)}},
+    {API_JOIN_GROUP, ON_WORKER, handle_join_group, {NAMED_THROUGHOUT(READ, GROUP, "group_id")}},
+    {API_HEARTBEAT, ON_WORKER, handle_heartbeat, {NAMED(READ, GROUP, "group_id")}},
+    {API_LEAVE_GROUP, ON_WORKER, handle_leave_group, {NAMED(READ, GROUP, "group_id")}},
+    {API_SYNC_GROUP, ON_WORKER, handle_sync_group, {NAMED_THROUGHOUT(READ, GROUP, "group_id")}},
+    {API_DESCRIBE_GROUPS, ON_WORKER, handle_describe_groups,
+     {EVERY(DESCRIBE, GROUP, "groups"), AMENDED(group_operations)}},
+    {API_LIST_GROUPS, ON_WORKER, handle_list_groups,
+     {CLUSTER_SUFFICES(DESCRIBE), SHOWN(DESCRIBE, GROUP, "groups")}},
+    {API_API_VERSIONS, ON_WORKER, handle_api_versions, {ANYONE}},
+    {API_CREATE_TOPICS, ON_CONTROL, handle_controller_call,
+     {AMENDED(created_configs), BROKER_SUFFICES, CLUSTER_SUFFICES(CREATE),
+      EVERY(CREATE, TOPIC, "topics")}},
+    {API_DELETE_TOPICS, ON_CONTROL, handle_controller_call,
+     {EVERY(DELETE, TOPIC, "topic_names"), EVERY(DELETE, TOPIC, "topics")}},
+    {API_DELETE_RECORDS, ON_WORKER, handle_delete_records, {EVERY(DELETE, TOPIC, "topics")}},
+    {API_INIT_PRODUCER_ID, ON_WORKER, handle_init_producer_id, {SPECIAL(producer_id)}},
+    {API_OFFSET_FOR_LEADER_EPOCH, ON_WORKER, handle_offset_for_leader_epoch,
+     {CLUSTER_SUFFICES(CLUSTER_ACTION), EVERY(DESCRIBE, TOPIC, "topics")}},
+    {API_DESCRIBE_ACLS, ON_WORKER, handle_describe_acls, {CLUSTER(DESCRIBE)}},
+    {API_CREATE_ACLS, ON_WORKER, handle_create_acls, {CLUSTER(ALTER)}},
+    {API_DELETE_ACLS, ON_WORKER, handle_delete_acls, {CLUSTER(ALTER)}},
+    {API_DESCRIBE_CONFIGS, ON_WORKER, handle_describe_configs,
+     {EVERY_SETTING(DESCRIBE_CONFIGS, "resources")}},
+    {API_ALTER_CONFIGS, ON_WORKER, handle_alter_configs,
+     {EVERY_SETTING(ALTER_CONFIGS, "resources")}},
+    {API_DESCRIBE_LOG_DIRS, ON_WORKER, handle_describe_log_dirs, {CLUSTER(DESCRIBE)}},
+    {API_CREATE_PARTITIONS, ON_CONTROL, handle_controller_call, {EVERY(ALTER, TOPIC, "topics")}},
+    {API_DELETE_GROUPS, ON_WORKER, handle_delete_groups, {EVERY(DELETE, GROUP, "groups")}},
+    {API_ELECT_LEADERS, ON_CONTROL, handle_controller_call, {CLUSTER(ALTER)}},
+    {API_INCREMENTAL_ALTER_CONFIGS, ON_WORKER, handle_incremental_alter_configs,
+     {EVERY_SETTING(ALTER_CONFIGS, "resources")}},
+    {API_ALTER_REASSIGNMENTS, ON_CONTROL, handle_controller_call, {CLUSTER(ALTER)}},
+    {API_LIST_REASSIGNMENTS, ON_CONTROL, handle_controller_call, {CLUSTER(DESCRIBE)}},
+    {API_OFFSET_DELETE, ON_WORKER, handle_offset_delete,
+     {NAMED(DELETE, GROUP, "group_id"), EVERY(READ, TOPIC, "topics")}},
+    {API_DESCRIBE_CLIENT_QUOTAS, ON_WORKER, handle_describe_client_quotas,
+     {CLUSTER(DESCRIBE_CONFIGS)}},
+    {API_ALTER_CLIENT_QUOTAS, ON_WORKER, handle_alter_client_quotas, {CLUSTER(ALTER_CONFIGS)}},
+    {API_DESCRIBE_USER_SCRAM_CREDENTIALS, ON_WORKER, handle_describe_user_scram_credentials,
+     {CLUSTER(DESCRIBE)}},
+    {API_ALTER_USER_SCRAM_CREDENTIALS, ON_WORKER, handle_alter_user_scram_credentials,
+     {CLUSTER(ALTER)}},
+    {API_ALTER_PARTITION, ON_CONTROL, handle_controller_call, {CLUSTER(CLUSTER_ACTION)}},
+    {API_DESCRIBE_CLUSTER, ON_WORKER, handle_describe_cluster, {ANYONE}},
+    {API_ALLOCATE_PRODUCER_IDS, ON_CONTROL, handle_controller_call, {CLUSTER(CLUSTER_ACTION)}},
+    {API_REBALANCE_GROUP, ON_WORKER, handle_rebalance_group, {NAMED(READ, GROUP, "group_id")}},
+    {API_INSPECT_BROKER, ON_CONTROL, handle_inspect_broker, {CLUSTER(DESCRIBE)}},
+    /* clang-format on */
 };
 
 static const struct route *route_of(int key)
@@ -145,6 +174,8 @@ void dispatch(struct request *request, struct slice frame)
     }
 
     const struct route *route = route_of(request->header.api_key);
+    if (authorizer_is_on(request) && !needs_meet(request, route->needs))
+        return;
     if (route->thread == ON_WORKER)
         route->handle(request);
     else

@@ -1,4 +1,5 @@
 /* fetch.c - Fetch: read the session's dirty partitions, then answer, or park until more change. */
+#include "broker/api/authorize.h"
 #include "broker/api/dispatch.h"
 #include "broker/api/fetch_session.h"
 #include "common/base/logging.h"
@@ -37,7 +38,8 @@ struct pass {
     struct allowance allowance; /* What is left of it, for throttled partitions. */
     bool throttled;
     bool cold;
-    bool urgent; /* Waiting would not improve the answer. */
+    bool impostor; /* It claims to be a follower, and the ACLs do not bear that out. */
+    bool urgent;   /* Waiting would not improve the answer. */
 };
 
 struct fetch {
@@ -108,7 +110,11 @@ static struct read_answer ask(struct fetch *fetch, const struct pass *pass,
     const struct fetch_partition *wanted = &entry->wanted;
     struct read_answer refusal = {.error = entry->disk_error, .diverging = {-1, -1}};
 
-    if (entry->partition == NULL)
+    if (pass->impostor)
+        refusal.error = ERR_TOPIC_AUTHORIZATION_FAILED;
+    else if (entry->partition == NULL && fetch->reader.replica_id < 0 && refusal.error == ERR_NONE)
+        refusal.error = authorize_topic(fetch->request, ACL_READ, entry->topic);
+    if (entry->partition == NULL && refusal.error == ERR_NONE)
         entry->partition =
             redirect_find(fetch->request, entry->topic, wanted->index, &refusal.error);
     if (entry->partition != NULL && fetch->request->header.api_version < BATCH_V2_SINCE)
@@ -218,6 +224,20 @@ static void look_up_afresh(struct fetch_session *session)
     }
 }
 
+/* A consumer's entry is judged when it finds its partition, and so only again if the ACLs change.
+ * No record leaves but through a pass, so a revocation also reaches a fetch that is parked. */
+static void apply_acls(struct fetch *fetch, struct pass *pass)
+{
+    int64_t version = authorize_version(fetch->request);
+
+    if (fetch->session->acl_version != version)
+        look_up_afresh(fetch->session);
+    fetch->session->acl_version = version;
+    pass->impostor =
+        fetch->reader.replica_id >= 0 &&
+        authorize(fetch->request, ACL_CLUSTER_ACTION, ACL_CLUSTER, CLUSTER_NAME) != ERR_NONE;
+}
+
 static void read_dirty(struct fetch *fetch, struct pass *pass)
 {
     int32_t limit_bytes =
@@ -229,6 +249,8 @@ static void read_dirty(struct fetch *fetch, struct pass *pass)
     pass->copy_max_bytes = COPY_MAX_BYTES;
     if (!request_from_broker(fetch->request))
         economize(&fetch->request->service->limits.output, pass);
+    if (authorizer_is_on(fetch->request))
+        apply_acls(fetch, pass);
     if (service_is_deposed(fetch->request->service))
         look_up_afresh(session);
     pass->readings.items = arena_array(&pass->arena, session->dirty_count, sizeof(struct reading));

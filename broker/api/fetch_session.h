@@ -33,6 +33,7 @@ struct fetch_session {
     struct loop *worker;
     struct service *counted_in; /* NULL unless it takes one of the slots. */
     int64_t counted_partitions;
+    int64_t acl_version; /* Under which its entries were let have their partitions. */
     struct fetch_entry *entries;
     struct fetch_entry *dirty; /* In the order in which they are served. */
     size_t dirty_count;

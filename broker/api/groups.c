@@ -9,7 +9,7 @@
 enum {
     BATCHED_OFFSET_FETCH_SINCE = 8,
     OFFSET_FETCH_ERROR_SINCE = 2,
-    GROUP_OPERATIONS = 0x0148, /* With no authorizer, every ACL operation that applies. */
+    GROUP_OPERATIONS = 0x0148, /* Every ACL operation that applies; see amend_group_operations. */
 };
 
 struct tour {

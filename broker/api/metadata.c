@@ -1,4 +1,5 @@
 /* metadata.c - Metadata and DescribeCluster, answered from a snapshot. */
+#include "broker/api/authorize.h"
 #include "broker/api/auto_create.h"
 #include "broker/api/dispatch.h"
 #include "broker/api/failover_hold.h"
@@ -11,10 +12,6 @@ enum {
     ENDPOINT_TYPE_BROKERS = 1,
     ENDPOINT_TYPE_CONTROLLERS = 2,
     NOTICE_MS = 30, /* On a busy machine, a client has been seen to be 11 ms ahead of us. */
-
-    /* With no authorizer, everything: one bit for each ACL operation that applies. */
-    TOPIC_OPERATIONS = 0x0df8,
-    CLUSTER_OPERATIONS = 0x1fa0,
 };
 
 struct view {
@@ -108,7 +105,7 @@ static void describe_topic(const struct view *view, const struct cluster_topic *
     out->topic_id = topic->id;
     out->is_internal = topic_name_is_internal(topic->name);
     if (in->include_topic_authorized_operations)
-        out->authorized_operations = TOPIC_OPERATIONS;
+        out->authorized_operations = authorized_operations(view->request, ACL_TOPIC, topic->name);
     partitions->items =
         arena_array(&view->request->arena, topic->partitions.count, sizeof *partitions->items);
     for (size_t i = 0; i < topic->partitions.count; i++)
@@ -120,6 +117,27 @@ static void describe_topic(const struct view *view, const struct cluster_topic *
 static bool is_by_id(const struct metadata_request_topic *asked)
 {
     return asked->name.data == NULL || !uuid_is_zero(asked->topic_id);
+}
+
+static bool asks_for_creation(const struct request *request)
+{
+    const struct metadata_request *in = request->message;
+
+    return in->allow_auto_topic_creation && request->service->node->config->auto_create_topics;
+}
+
+static bool may_create(struct request *request, struct slice topic)
+{
+    return request_may(request, ACL_DESCRIBE, ACL_TOPIC, topic) &&
+           (request_may(request, ACL_CREATE, ACL_CLUSTER, CLUSTER_NAME) ||
+            request_may(request, ACL_CREATE, ACL_TOPIC, topic));
+}
+
+static int32_t cluster_operations(struct request *request)
+{
+    return request_may(request, ACL_DESCRIBE, ACL_CLUSTER, CLUSTER_NAME)
+               ? authorized_operations(request, ACL_CLUSTER, CLUSTER_NAME)
+               : 0;
 }
 
 static enum error_code why_missing(const struct view *view,
@@ -134,6 +152,9 @@ static enum error_code why_missing(const struct view *view,
         return ERR_LEADER_NOT_AVAILABLE;
     if (is_by_id(asked))
         return ERR_UNKNOWN_TOPIC_ID;
+    if (wanted == NULL && asks_for_creation(view->request) &&
+        !may_create(view->request, asked->name))
+        return authorize(view->request, ACL_CREATE, ACL_TOPIC, asked->name);
     return wanted ? wanted->code : ERR_UNKNOWN_TOPIC_OR_PARTITION;
 }
 
@@ -143,12 +164,17 @@ static void describe_asked(const struct view *view, const struct metadata_reques
     const struct cluster_topic *topic = is_by_id(asked)
                                             ? cluster_topic_by_id(view->cluster, asked->topic_id)
                                             : cluster_topic(view->cluster, asked->name);
+    struct topic_ref ref = {is_by_id(asked) ? (struct slice){0} : asked->name, asked->topic_id};
 
     out->name = asked->name;
     out->topic_id = asked->topic_id;
     if (is_by_id(asked) && view->request->header.api_version < TOPIC_IDS_SINCE)
         out->error_code = ERR_INVALID_REQUEST;
-    else if (topic == NULL)
+    else
+        out->error_code = (int16_t)authorize_topic(view->request, ACL_DESCRIBE, ref);
+    if (out->error_code != ERR_NONE)
+        return;
+    if (topic == NULL)
         out->error_code = (int16_t)why_missing(view, asked);
     else
         describe_topic(view, topic, out);
@@ -171,7 +197,7 @@ static void answer_metadata(struct request *request)
     out->cluster_id = slice_of(request->service->node->cluster_id);
     out->controller_id = view.cluster->controller_id;
     if (in->include_cluster_authorized_operations)
-        out->cluster_authorized_operations = CLUSTER_OPERATIONS;
+        out->cluster_authorized_operations = cluster_operations(request);
     out->brokers = MESSAGE_LIST(&request->arena, metadata_broker, brokers.count);
     for (size_t i = 0; i < brokers.count; i++) {
         const struct node_endpoint *broker = &brokers.items[i];
@@ -185,11 +211,14 @@ static void answer_metadata(struct request *request)
     if (brokers.count == 0)
         count = 0;
     out->topics = MESSAGE_LIST(&request->arena, metadata_topic, count);
+    out->topics.count = 0;
     for (size_t i = 0; i < count; i++) {
-        if (all)
-            describe_topic(&view, view.cluster->topics.items[i], &out->topics.items[i]);
-        else
-            describe_asked(&view, &in->topics.items[i], &out->topics.items[i]);
+        const struct cluster_topic *topic = all ? view.cluster->topics.items[i] : NULL;
+
+        if (topic == NULL)
+            describe_asked(&view, &in->topics.items[i], &out->topics.items[out->topics.count++]);
+        else if (request_may(request, ACL_DESCRIBE, ACL_TOPIC, topic->name))
+            describe_topic(&view, topic, &out->topics.items[out->topics.count++]);
     }
     request_reply(request, out);
     cluster_release(view.cluster);
@@ -225,7 +254,8 @@ static void wish_for_missing(struct request *request, struct wish *wish)
     wish->topics.items = arena_array(&request->arena, in->topics.count, sizeof *wish->topics.items);
     EACH(asked, in->topics)
         if (!is_by_id(asked) && cluster_topic(view.cluster, asked->name) == NULL &&
-            topic_name_check(asked->name, &(struct error){0}) && auto_create_knows(asked->name))
+            topic_name_check(asked->name, &(struct error){0}) && auto_create_knows(asked->name) &&
+            may_create(request, asked->name))
             wish->topics.items[wish->topics.count++] =
                 (struct wanted_topic){asked->name, ERR_LEADER_NOT_AVAILABLE};
     cluster_release(view.cluster);
@@ -263,7 +293,7 @@ void handle_metadata(struct request *request)
 
     wish->resume = answer_metadata;
     sort_and_drop_repeats(&in->topics);
-    if (in->allow_auto_topic_creation && request->service->node->config->auto_create_topics)
+    if (asks_for_creation(request))
         wish_for_missing(request, wish);
     if (wish->topics.count > 0)
         auto_create(request);
@@ -290,7 +320,7 @@ void handle_describe_cluster(struct request *request)
         if (reachable(&view, view.cluster->controller_id))
             out->controller_id = view.cluster->controller_id;
         if (in->include_cluster_authorized_operations)
-            out->cluster_authorized_operations = CLUSTER_OPERATIONS;
+            out->cluster_authorized_operations = cluster_operations(request);
     }
     request_reply(request, out);
     cluster_release(view.cluster);

@@ -1,4 +1,5 @@
 /* produce.c - Produce: append each batch now, and answer once its acks are met. */
+#include "broker/api/authorize.h"
 #include "broker/api/dispatch.h"
 #include "broker/api/redirect.h"
 #include "common/base/containers.h"
@@ -28,6 +29,7 @@ struct produce {
     struct pending_ack *pending;
     struct error *first_error;
     size_t errors;
+    bool denied; /* For the topic in hand. */
     uint64_t inflated_before_bytes;
 };
 
@@ -106,6 +108,9 @@ static bool append(struct request *request, const struct produce_topic_result *t
     struct produce *produce = request->state;
     enum error_code code;
 
+    if (produce->denied)
+        return fail(err, ERR_TOPIC_AUTHORIZATION_FAILED, "the ACLs do not allow %.*s to write here",
+                    SLICE_ARGS(request_principal(request)));
     if (in->acks < ACKS_ALL || in->acks > 1)
         return fail(err, ERR_INVALID_REQUIRED_ACKS, "acks is %d, not 0, 1 or -1", in->acks);
     if (topic_name_is_internal(topic->name))
@@ -158,6 +163,8 @@ static void append_topic(struct request *request, const struct produce_topic *to
     struct arena *arena = &request->arena;
     struct error err;
 
+    produce->denied = authorizer_is_on(request) &&
+                      authorize(request, ACL_WRITE, ACL_TOPIC, topic->name) != ERR_NONE;
     out->name = arena_copy(arena, topic->name);
     out->partitions = MESSAGE_LIST(arena, produce_partition_result, topic->partitions.count);
     for (size_t i = 0; i < topic->partitions.count; i++) {

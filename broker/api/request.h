@@ -36,6 +36,7 @@ struct request {
     size_t bulky_bytes;
     int64_t began_at_us;
     const void *response;
+    struct clearance *clearance; /* If the ACLs have a say in the response; see needs.h. */
 };
 
 /* Ends the request; NULL sends nothing. Responses leave in the order of their requests. Only
@@ -72,7 +73,8 @@ bool request_abandoned(const struct request *request);
 struct memory {
     struct fetch_session *session;
     struct refusals refusals;
-    bool is_java; /* These two are as the client said in ApiVersions. */
+    struct permit *permit; /* authorize.c's, on the heap. */
+    bool is_java;          /* These two are as the client said in ApiVersions. */
     bool is_librdkafka;
 };
 
@@ -80,3 +82,8 @@ struct memory *request_memory(struct request *request);
 
 /* The client's address, without its port. */
 struct slice request_host(const struct request *request);
+
+/* Who the client is, as in "User:ann". It is User:ANONYMOUS on PLAINTEXT, on SSL without a
+ * certificate, and for ApiVersions and SASL's own requests before a login. The text is terminated,
+ * and any thread may read it for as long as the request lasts. */
+struct slice request_principal(const struct request *request);

@@ -3,6 +3,7 @@
 #include "broker/log/disk.h"
 #include "common/base/clock.h"
 #include "common/base/topic_name.h"
+#include "common/zk/acl_znodes.h"
 #include "common/zk/admin_znodes.h"
 #include "common/zk/cluster_znodes.h"
 #include "common/zk/paths.h"
@@ -11,6 +12,7 @@
 
 #include <libgen.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 enum {
     FORMAT_VERSION = 1,
@@ -234,12 +236,37 @@ static bool take_settings(struct backup *backup, struct zookeeper *zookeeper, co
     return nodes != NULL;
 }
 
+/* A broken one is kept too, as a znode that denies: it may have been meant to. */
+static bool take_acls(struct backup *backup, struct zookeeper *zookeeper, const char *folder,
+                      struct arena *arena, struct error *err)
+{
+    read_list reads = {0};
+    const struct znode *nodes = read_children(zookeeper, folder, &reads, arena, err);
+
+    for (size_t i = 0; nodes != NULL && i < reads.count; i++) {
+        json_t *text = nodes[i].data.data != NULL
+                           ? json_stringn((const char *)nodes[i].data.data, nodes[i].data.len)
+                           : NULL;
+
+        if (nodes[i].status != ZK_OK)
+            continue;
+        json_object_set_new(backup->acls, reads.items[i].path,
+                            json_string(text != NULL ? json_string_value(text) : ""));
+        json_object_set_new(backup->modified_at_ms, reads.items[i].path,
+                            json_integer(nodes[i].modified_at_ms));
+        json_decref(text);
+    }
+    VEC_FREE(reads);
+    return nodes != NULL;
+}
+
 bool backup_take(struct backup *backup, struct zookeeper *zookeeper, struct arena *arena,
                  struct error *err)
 {
     *backup = (struct backup){.taken_at_ms = clock_wall_ms(),
                               .topics = json_object(),
                               .settings = json_object(),
+                              .acls = json_object(),
                               .tombstones = json_object(),
                               .modified_at_ms = json_object(),
                               .unusable = json_array()};
@@ -249,6 +276,9 @@ bool backup_take(struct backup *backup, struct zookeeper *zookeeper, struct aren
 
     for (size_t i = 0; ok && i < ARRAY_LEN(entity_kinds); i++)
         ok = take_settings(backup, zookeeper, entity_kinds[i], arena, err);
+    for (enum acl_type type = ACL_TOPIC; ok && type < ACL_TYPE_END; type++)
+        ok = take_acls(backup, zookeeper, path_acl_folder(arena, type, ACL_LITERAL), arena, err) &&
+             take_acls(backup, zookeeper, path_acl_folder(arena, type, ACL_PREFIXED), arena, err);
     return ok;
 }
 
@@ -265,11 +295,15 @@ bool backup_save(const struct backup *backup, const char *path, struct error *er
                              (json_int_t)backup->next_producer_id, "broker_sequence",
                              (json_int_t)backup->broker_sequence, "topics", backup->topics,
                              "settings", backup->settings);
+    json_object_set(root, "acls", backup->acls);
+
+    mode_t mask = umask(S_IRWXG | S_IRWXO);
     char *text = json_dumps(root, JSON_INDENT(1));
     char *lines = xasprintf("%s\n", text);
     char *copy = xstrdup(path);
     bool ok = disk_replace(path, slice_of(lines), err) && disk_sync(dirname(copy), err);
 
+    umask(mask);
     free(copy);
     free(lines);
     free(text);
@@ -333,12 +367,17 @@ static bool check_topics(json_t *topics, struct arena *arena, struct error *err)
     return json_is_object(topics) || fail(err, ERR_INVALID_REQUEST, "\"topics\" is not an object");
 }
 
+static bool is_znode_name(const char *name)
+{
+    return name[0] != '\0' && strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
+}
+
 static bool is_entity(const char *key)
 {
     for (size_t i = 0; i < ARRAY_LEN(entity_kinds); i++) {
         const char *name = path_child_name(key, entity_kinds[i]);
         if (name != NULL)
-            return name[0] != '\0' && strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
+            return is_znode_name(name);
     }
     return false;
 }
@@ -355,6 +394,31 @@ static bool check_settings(json_t *all, struct error *err)
                         "an object of strings",
                         key);
     return json_is_object(all) || fail(err, ERR_INVALID_REQUEST, "\"settings\" is not an object");
+}
+
+static bool is_acl_path(const char *path, struct arena *arena)
+{
+    for (enum acl_type type = ACL_TOPIC; type < ACL_TYPE_END; type++) {
+        for (enum acl_pattern_type kind = ACL_LITERAL; kind < ACL_PATTERN_TYPE_END; kind++) {
+            const char *name = path_child_name(path, path_acl_folder(arena, type, kind));
+
+            if (name != NULL)
+                return is_znode_name(name);
+        }
+    }
+    return false;
+}
+
+static bool check_acls(json_t *acls, struct arena *arena, struct error *err)
+{
+    const char *path;
+    json_t *text;
+
+    json_object_foreach(acls, path, text)
+        if (!is_acl_path(path, arena))
+            return fail(err, ERR_INVALID_REQUEST, "\"%.300s\" is not the path of an ACL", path);
+    return holds_only_text(acls) ||
+           fail(err, ERR_INVALID_REQUEST, "\"acls\" is not an object of strings");
 }
 
 static bool unpack(struct backup *backup, json_t *root, struct arena *arena, struct error *err)
@@ -378,12 +442,16 @@ static bool unpack(struct backup *backup, json_t *root, struct arena *arena, str
         return fail(err, ERR_INVALID_REQUEST, "its cluster id is empty, or a number out of range");
     backup->cluster_id = arena_memdup(arena, id, strlen(id) + 1);
     backup->tombstones = json_object();
+    backup->acls = json_incref(json_object_get(root, "acls"));
+    if (backup->acls == NULL)
+        backup->acls = json_object();
     backup->taken_at_ms = taken_at_ms;
     backup->controller_epoch = controller_epoch;
     backup->leader_epoch = leader_epoch;
     backup->next_producer_id = producer_id;
     backup->broker_sequence = sequence;
-    return check_topics(backup->topics, arena, err) && check_settings(backup->settings, err);
+    return check_topics(backup->topics, arena, err) && check_settings(backup->settings, err) &&
+           check_acls(backup->acls, arena, err);
 }
 
 bool backup_load(struct backup *backup, const char *path, struct arena *arena, struct error *err)
@@ -401,6 +469,7 @@ void backup_free(struct backup *backup)
 {
     json_decref(backup->topics);
     json_decref(backup->settings);
+    json_decref(backup->acls);
     json_decref(backup->tombstones);
     json_decref(backup->modified_at_ms);
     json_decref(backup->unusable);

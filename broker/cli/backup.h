@@ -20,12 +20,13 @@ struct backup {
     int64_t broker_sequence; /* How many broker ids have been generated. */
     json_t *topics;          /* By name: {"id": UUID, "replicas": [[BROKER...]...]}. */
     json_t *settings;        /* By path under /config: an object of strings. */
+    json_t *acls;            /* By path: the znode's text. */
 
     /* Not in the file. By the id of a deleted topic that some broker may still hold: its name. */
     json_t *tombstones;
 
     /* Of a server only. */
-    json_t *modified_at_ms; /* By path, for each topic, settings and tombstone znode. */
+    json_t *modified_at_ms; /* By path, for each topic, settings, ACL and tombstone znode. */
     json_t *unusable;       /* The paths of those that hold garbage. */
     struct znode identity;  /* /cluster/id. */
     struct znode brokers;   /* /brokers/ids, listed. */
@@ -34,7 +35,8 @@ struct backup {
 bool backup_take(struct backup *backup, struct zookeeper *zookeeper, struct arena *arena,
                  struct error *err);
 
-/* The file is replaced only once the new one is whole, and on disk. */
+/* The file is replaced only once the new one is whole, and on disk. Only its owner may read
+ * it, since it holds the SCRAM credentials. */
 bool backup_save(const struct backup *backup, const char *path, struct error *err);
 
 /* Checks all of it, since people edit it. */

@@ -1,5 +1,6 @@
 #include "broker/cli/commands.h"
 
+#include "broker/cli/acl_values.h"
 #include "broker/cli/values.h"
 
 #include <stdio.h>
@@ -40,6 +41,9 @@ const struct option_spec option_specs[OPTION_COUNT] = {
     [OPTION_ZOOKEEPER] = {.name = "--zookeeper",
                           .value = "HOSTS[/CHROOT]",
                           .doc = "As in the brokers' zookeeper.connect."},
+    [OPTION_ZOOKEEPER_CREDENTIALS] = {.name = "--zookeeper-credentials",
+                                      .value = "FILE",
+                                      .doc = "As in zookeeper.digest.credentials.file."},
     [OPTION_DISK] = {.name = "--disk",
                      .value = "REPORT",
                      .repeats = true,
@@ -90,6 +94,33 @@ const struct option_spec option_specs[OPTION_COUNT] = {
                          .value = "BYTES_PER_SECOND",
                          .parse = parse_rate,
                          .doc = "Limit each broker's copying until the moves end."},
+    [OPTION_ACL_TOPIC] = {.name = "--topic",
+                          .value = "NAME",
+                          .repeats = true,
+                          .doc = "On this topic."},
+    [OPTION_ACL_GROUP] = {.name = "--group",
+                          .value = "NAME",
+                          .repeats = true,
+                          .doc = "On this group."},
+    [OPTION_TRANSACTIONAL_ID] = {.name = "--transactional-id",
+                                 .value = "NAME",
+                                 .repeats = true,
+                                 .doc = "On this transactional id."},
+    [OPTION_ACL_CLUSTER] = {.name = "--cluster", .doc = "On the cluster."},
+    [OPTION_PREFIX] = {.name = "--prefix", .doc = "Each NAME is the start of names."},
+    [OPTION_OPERATION] = {.name = "--operation",
+                          .value = "OPERATION[,...]",
+                          .repeats = true,
+                          .parse = parse_operations,
+                          .doc = "Such as Read, Write, Describe or All."},
+    [OPTION_PRODUCER] = {.name = "--producer", .doc = "The operations that a producer needs."},
+    [OPTION_CONSUMER] = {.name = "--consumer", .doc = "The operations that a consumer needs."},
+    [OPTION_HOST] = {.name = "--host",
+                     .value = "ADDRESS",
+                     .repeats = true,
+                     .parse = parse_acl_host,
+                     .doc = "For clients at this IP address."},
+    [OPTION_DENY] = {.name = "--deny", .doc = "Denials, not permissions."},
     [OPTION_VALIDATE] = {.name = "--dry-run", .doc = "Check the change, and do not make it."},
     [OPTION_EXECUTE] = {.name = "--execute", .alias = "--apply", .doc = "Make the change."},
     [OPTION_DRY_RUN] = {.name = "--dry-run", .doc = "Only show the change, as without --execute."},
@@ -103,8 +134,8 @@ const struct option_spec option_specs[OPTION_COUNT] = {
 
 /* In the order that help lists them. */
 static const struct command_list *const table[] = {
-    &serve_commands, &topics_commands, &configs_commands, &groups_commands,   &brokers_commands,
-    &elect_commands, &doctor_commands, &inspect_commands, &metadata_commands,
+    &serve_commands,   &topics_commands, &configs_commands, &groups_commands,  &acls_commands,
+    &brokers_commands, &elect_commands,  &doctor_commands,  &inspect_commands, &metadata_commands,
 };
 
 const struct family_list families = {table, ARRAY_LEN(table)};

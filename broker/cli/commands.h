@@ -20,6 +20,7 @@ enum option_id {
     OPTION_SHIFT_BY,
     OPTION_TO_DATETIME,
     OPTION_ZOOKEEPER,
+    OPTION_ZOOKEEPER_CREDENTIALS,
     OPTION_DISK,
     OPTION_RECORDS,
     OPTION_OVERRIDE,
@@ -35,6 +36,16 @@ enum option_id {
     OPTION_CANCEL,
     OPTION_UNCLEAN,
     OPTION_THROTTLE,
+    OPTION_ACL_TOPIC,
+    OPTION_ACL_GROUP,
+    OPTION_TRANSACTIONAL_ID,
+    OPTION_ACL_CLUSTER,
+    OPTION_PREFIX,
+    OPTION_OPERATION,
+    OPTION_PRODUCER,
+    OPTION_CONSUMER,
+    OPTION_HOST,
+    OPTION_DENY,
     OPTION_VALIDATE,
     OPTION_EXECUTE,
     OPTION_DRY_RUN,
@@ -98,6 +109,7 @@ extern const struct command_list serve_commands;
 extern const struct command_list groups_commands;
 extern const struct command_list topics_commands;
 extern const struct command_list configs_commands;
+extern const struct command_list acls_commands;
 extern const struct command_list brokers_commands;
 extern const struct command_list elect_commands;
 extern const struct command_list doctor_commands;

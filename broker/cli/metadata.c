@@ -1,4 +1,4 @@
-/* metadata.c - `rookery metadata backup` and `restore`: the way back from a lost ZooKeeper. */
+/* metadata.c - `rookery metadata`: the way back from a lost ZooKeeper, and who may change it. */
 #include "broker/cli/invocation.h"
 #include "broker/cli/output.h"
 #include "broker/cli/restore.h"
@@ -9,12 +9,6 @@
 static const char *address_of(const struct invocation *invocation)
 {
     return invocation->values[OPTION_ZOOKEEPER].items[0];
-}
-
-static struct zookeeper *open_zookeeper(struct invocation *invocation, struct error *err)
-{
-    return zookeeper_open(address_of(invocation), invocation->numbers[OPTION_TIMEOUT],
-                          &invocation->arena, err);
 }
 
 static void warn_of_garbage(const struct backup *server, json_t *warnings)
@@ -63,7 +57,7 @@ static void report(const struct invocation *invocation, json_t *summary, json_t 
 
 static bool run_backup(struct invocation *invocation, struct error *err)
 {
-    struct zookeeper *zookeeper = open_zookeeper(invocation, err);
+    struct zookeeper *zookeeper = zookeeper_open_for(invocation, err);
     struct backup backup = {0};
     json_t *warnings = json_array();
     bool ok = zookeeper != NULL && backup_take(&backup, zookeeper, &invocation->arena, err) &&
@@ -138,7 +132,7 @@ static bool run_restore(struct invocation *invocation, struct error *err)
     json_t *warnings = json_array();
 
     if (backup_load(&plan, invocation->operands.items[0], &invocation->arena, err))
-        zookeeper = open_zookeeper(invocation, err);
+        zookeeper = zookeeper_open_for(invocation, err);
     bool ok = zookeeper != NULL && backup_take(&server, zookeeper, &invocation->arena, err) &&
               may_overwrite(invocation, &plan, &server, err) &&
               restore(invocation, &plan, &server, zookeeper, warnings, err);
@@ -150,6 +144,41 @@ static bool run_restore(struct invocation *invocation, struct error *err)
     return ok;
 }
 
+static bool set_permissions(struct invocation *invocation, struct zookeeper *zookeeper,
+                            struct error *err)
+{
+    const struct znode *id =
+        zookeeper ? zookeeper_read(zookeeper, &(struct zk_read){.path = PATH_CLUSTER_ID}, 1, err)
+                  : NULL;
+    struct protection_report report;
+    bool ok = id != NULL &&
+              (id->status == ZK_OK ||
+               fail(err, ERR_INCONSISTENT_CLUSTER_ID,
+                    "ZooKeeper at %s holds no cluster; check the address and its chroot",
+                    address_of(invocation))) &&
+              zookeeper_protect(zookeeper, &report, err);
+
+    zookeeper_finish(zookeeper);
+    if (!ok)
+        return false;
+    output_rows(invocation->given & OPTION(JSON),
+                json_pack("[{sI}]", "znodes", (json_int_t)report.changed), COLUMNS("znodes"));
+    if (report.root_left_open)
+        output_complain("warning: others use this ZooKeeper too, so anyone can still create and "
+                        "delete znodes at its top, such as /controller");
+    return true;
+}
+
+static bool run_secure(struct invocation *invocation, struct error *err)
+{
+    return set_permissions(invocation, zookeeper_open_for(invocation, err), err);
+}
+
+static bool run_unsecure(struct invocation *invocation, struct error *err)
+{
+    return set_permissions(invocation, zookeeper_open_unprotecting(invocation, err), err);
+}
+
 #define ZOOKEEPER_ADDRESS                            \
     {                                                \
         .among = OPTION(ZOOKEEPER), .required = true \
@@ -159,9 +188,9 @@ static const struct command table[] = {
     {.family = "metadata",
      .name = "backup",
      .operand = "FILE",
-     .options = OPTION(JSON) | OPTION(TIMEOUT),
+     .options = OPTION(ZOOKEEPER_CREDENTIALS) | OPTION(JSON) | OPTION(TIMEOUT),
      .choices = {ZOOKEEPER_ADDRESS},
-     .summary = "Save the cluster's topics and settings from ZooKeeper to FILE.",
+     .summary = "Save the cluster's topics, settings and ACLs from ZooKeeper to FILE.",
      .details = "The cluster may be running. FILE is JSON, and is replaced only by a whole backup.",
      .examples = {"cluster.json --zookeeper zk1:2181/kafka"},
      .run = run_backup},
@@ -169,7 +198,7 @@ static const struct command table[] = {
     {.family = "metadata",
      .name = "restore",
      .operand = "FILE",
-     .options = OPTION(DISK) | OPTION(JSON) | OPTION(TIMEOUT),
+     .options = OPTION(DISK) | OPTION(ZOOKEEPER_CREDENTIALS) | OPTION(JSON) | OPTION(TIMEOUT),
      .choices = {ZOOKEEPER_ADDRESS, {.among = OPTION(EXECUTE) | OPTION(DRY_RUN)}},
      .summary = "Rebuild an empty or stale ZooKeeper from the backup in FILE.",
      .details = "Nothing changes without --execute. Stop every broker first. With a --disk for\n"
@@ -177,6 +206,26 @@ static const struct command table[] = {
      .examples = {"cluster.json --zookeeper zk1:2181/kafka",
                   "cluster.json --disk b1.json --disk b2.json --zookeeper zk1:2181 --execute"},
      .run = run_restore},
+
+    {.family = "metadata",
+     .name = "secure",
+     .options = OPTION(JSON) | OPTION(TIMEOUT),
+     .choices = {ZOOKEEPER_ADDRESS, {.among = OPTION(ZOOKEEPER_CREDENTIALS), .required = true}},
+     .summary = "Let only these credentials change the cluster's znodes.",
+     .details =
+         "Anyone can still read them, but for those with secrets. The cluster may be running\n"
+         "if every broker has the credentials.",
+     .examples = {"--zookeeper zk1:2181/kafka --zookeeper-credentials zookeeper.credentials"},
+     .run = run_secure},
+
+    {.family = "metadata",
+     .name = "unsecure",
+     .options = OPTION(JSON) | OPTION(TIMEOUT),
+     .choices = {ZOOKEEPER_ADDRESS, {.among = OPTION(ZOOKEEPER_CREDENTIALS), .required = true}},
+     .summary = "Let anyone read and change all of the cluster's znodes.",
+     .details = "Take zookeeper.set.acl off the brokers first, and their credentials only after.",
+     .examples = {"--zookeeper zk1:2181/kafka --zookeeper-credentials zookeeper.credentials"},
+     .run = run_unsecure},
 };
 
 const struct command_list metadata_commands = {table, ARRAY_LEN(table)};

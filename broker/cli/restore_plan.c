@@ -74,6 +74,26 @@ static void merge_tombstones(struct backup *plan, const struct backup *server, j
     }
 }
 
+/* A deleted ACL leaves no trace, so only a person can tell whether one that is missing from either
+ * side was revoked or lost. */
+static void merge_acls(struct backup *plan, const struct backup *server, json_t *warnings)
+{
+    const char *path;
+    json_t *text;
+
+    json_object_foreach(plan->acls, path, text)
+        if (server->cluster_id != NULL && json_object_get(server->acls, path) == NULL)
+            WARN(warnings, "%s comes back from the backup; remove it again if it was revoked",
+                 path);
+    json_object_foreach(server->acls, path, text) {
+        if (changed_since(server, path, plan->taken_at_ms)) {
+            json_object_set(plan->acls, path, text);
+        } else if (json_object_get(plan->acls, path) == NULL) {
+            WARN(warnings, "%s is only on the server; remove it again if it was revoked", path);
+        }
+    }
+}
+
 void restore_merge_server(struct backup *plan, const struct backup *server, json_t *warnings,
                           struct arena *arena)
 {
@@ -104,6 +124,7 @@ void restore_merge_server(struct backup *plan, const struct backup *server, json
         if (json_object_get(plan->settings, key) == NULL ||
             changed_since(server, path_child(arena, PATH_CONFIG, key), plan->taken_at_ms))
             json_object_set(plan->settings, key, theirs);
+    merge_acls(plan, server, warnings);
 }
 
 /* `found` holds topics as a backup does, but by name and then by id. */

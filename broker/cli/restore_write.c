@@ -1,5 +1,6 @@
 /* restore_write.c - Puts a plan into ZooKeeper, behind a /cluster/id that keeps the brokers out. */
 #include "broker/cli/restore.h"
+#include "common/zk/acl_znodes.h"
 #include "common/zk/cluster_znodes.h"
 #include "common/zk/paths.h"
 #include "common/zk/stored_settings.h"
@@ -139,6 +140,8 @@ static bool put_plan(struct writing *writing, const struct backup *plan,
         add(writing, ZK_SET, PATH_BROKER_SEQUENCE, SLICE_EMPTY);
     json_object_foreach(plan->settings, key, value)
         put_settings(writing, key, value);
+    json_object_foreach(plan->acls, key, value)
+        add(writing, ZK_SET, key, slice_of(json_string_value(value)));
     json_object_foreach(plan->topics, key, value)
         put_topic(writing, plan, slice_of(key), value);
     return flush_creating(writing, err);
@@ -150,8 +153,9 @@ bool restore_write(const struct backup *plan, const struct backup *server,
     struct writing writing = {.zookeeper = zookeeper, .arena = arena};
     const struct zk_op unlock = {ZK_SET, PATH_CLUSTER_ID,
                                  cluster_id_encode(plan->cluster_id, arena), ZK_ANY_VERSION};
-    size_t count;
+    size_t count, acl_count;
     const char *const *paths = paths_base(&count);
+    const char *const *acl_paths = acl_base_paths(arena, &acl_count);
 
     if (!zookeeper_make_paths(zookeeper, paths, count, err) || !lock(&writing, plan, server, err))
         return false;
@@ -159,6 +163,8 @@ bool restore_write(const struct backup *plan, const struct backup *server,
     bool ok = empty_tree(&writing, plan, "/admin", err) &&
               empty_tree(&writing, plan, "/rookery", err) &&
               zookeeper_make_paths(zookeeper, paths, count, err) &&
+              (json_object_size(plan->acls) == 0 ||
+               zookeeper_make_paths(zookeeper, acl_paths, acl_count, err)) &&
               put_plan(&writing, plan, server, err) && zookeeper_write(zookeeper, &unlock, 1, err);
     if (!ok)
         error_prefix(err, "the restore is unfinished, and no broker starts until it is run again");

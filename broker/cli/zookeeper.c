@@ -1,7 +1,5 @@
 #include "broker/cli/zookeeper.h"
 
-#include "common/zk/session.h"
-
 #include <errno.h>
 #include <inttypes.h>
 #include <semaphore.h>
@@ -15,6 +13,8 @@ enum {
 
 struct zookeeper {
     const char *connect;
+    struct logins logins;
+    bool protects;
     int64_t timeout_ms;
     struct arena *arena;
     struct loop *loop;
@@ -27,6 +27,7 @@ struct zookeeper {
     const struct zk_read *reads;
     const struct zk_op *ops;
     const char *const *paths;
+    struct protection_report *report; /* NULL again once the call has ended. */
     size_t count;
     struct znode *nodes;
     struct error *err;
@@ -37,6 +38,7 @@ static void end_call(struct zookeeper *zookeeper, bool ok)
 {
     timer_stop(&zookeeper->deadline);
     zk_scope_free(zookeeper->scope);
+    zookeeper->report = NULL;
     zookeeper->reads = NULL;
     zookeeper->ops = NULL;
     zookeeper->ok = ok;
@@ -91,6 +93,28 @@ static void on_written(void *context, struct zk_outcome outcome)
     end_call(zookeeper, outcome.status == ZK_OK);
 }
 
+static void on_progress(void *context)
+{
+    struct zookeeper *zookeeper = context;
+
+    if (zookeeper->report != NULL)
+        timer_start(&zookeeper->deadline, zookeeper->timeout_ms);
+}
+
+static void on_protected(void *context, const struct protection_report *report,
+                         const struct error *err)
+{
+    struct zookeeper *zookeeper = context;
+
+    if (zookeeper->report == NULL)
+        return;
+    if (report != NULL)
+        *zookeeper->report = *report;
+    else
+        *zookeeper->err = *err;
+    end_call(zookeeper, report != NULL);
+}
+
 static void begin_call(void *argument)
 {
     static const struct zk_listener listener = {0};
@@ -98,7 +122,9 @@ static void begin_call(void *argument)
 
     zookeeper->scope = zk_scope_new(zookeeper->zk, &listener, zookeeper);
     timer_start(&zookeeper->deadline, zookeeper->timeout_ms);
-    if (zookeeper->reads != NULL)
+    if (zookeeper->report != NULL)
+        protection_apply(zookeeper->zk, PROTECT_ALL, on_protected, on_progress, zookeeper);
+    else if (zookeeper->reads != NULL)
         zk_read(zookeeper->scope, zookeeper->reads, zookeeper->count, on_read);
     else if (zookeeper->ops != NULL)
         zk_write(zookeeper->scope, zookeeper->ops, zookeeper->count, on_written);
@@ -122,18 +148,25 @@ static void open_session(void *argument)
 
     timer_init(&zookeeper->deadline, zookeeper->loop, on_deadline);
     zookeeper->zk = zk_new(zookeeper->loop, zookeeper->connect, SESSION_TIMEOUT_MS, zookeeper->err);
-    if (zookeeper->zk != NULL)
-        zk_make_secondary(zookeeper->zk);
+    if (zookeeper->zk == NULL)
+        return;
+    zk_log_in(zookeeper->zk, zookeeper->logins, zookeeper->protects);
+    zk_make_secondary(zookeeper->zk);
 }
 
-struct zookeeper *zookeeper_open(const char *connect, int64_t timeout_ms, struct arena *arena,
-                                 struct error *err)
+static struct zookeeper *open_for(struct invocation *invocation, bool protects, struct error *err)
 {
-    struct zookeeper *zookeeper = arena_alloc(arena, sizeof *zookeeper);
+    struct zookeeper *zookeeper = arena_alloc(&invocation->arena, sizeof *zookeeper);
+    struct logins logins = {0};
 
-    *zookeeper = (struct zookeeper){.connect = connect,
-                                    .timeout_ms = timeout_ms,
-                                    .arena = arena,
+    EACH(path, invocation->values[OPTION_ZOOKEEPER_CREDENTIALS])
+        if (!logins_load(*path, &invocation->arena, &logins, err))
+            return NULL;
+    *zookeeper = (struct zookeeper){.connect = invocation->values[OPTION_ZOOKEEPER].items[0],
+                                    .logins = logins,
+                                    .protects = protects && logins.count > 0,
+                                    .timeout_ms = invocation->numbers[OPTION_TIMEOUT],
+                                    .arena = &invocation->arena,
                                     .loop = loop_new("zookeeper", LOOP_EVENTS),
                                     .err = err};
     sem_init(&zookeeper->done, 0, 0);
@@ -142,6 +175,16 @@ struct zookeeper *zookeeper_open(const char *connect, int64_t timeout_ms, struct
         return zookeeper;
     zookeeper_finish(zookeeper);
     return NULL;
+}
+
+struct zookeeper *zookeeper_open_for(struct invocation *invocation, struct error *err)
+{
+    return open_for(invocation, true, err);
+}
+
+struct zookeeper *zookeeper_open_unprotecting(struct invocation *invocation, struct error *err)
+{
+    return open_for(invocation, false, err);
 }
 
 static void close_session(void *zk)
@@ -194,4 +237,11 @@ bool zookeeper_make_paths(struct zookeeper *zookeeper, const char *const *paths,
 {
     zookeeper->paths = paths;
     return call(zookeeper, count, err);
+}
+
+bool zookeeper_protect(struct zookeeper *zookeeper, struct protection_report *report,
+                       struct error *err)
+{
+    zookeeper->report = report;
+    return call(zookeeper, 0, err);
 }

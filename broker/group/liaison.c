@@ -155,6 +155,7 @@ static void start(void *argument)
     liaison->zk = zk_new(node->control, node->config->zookeeper_connect,
                          node->config->zookeeper_session_timeout_ms, &err);
     INVARIANT(liaison->zk != NULL); /* The main session was given the same address. */
+    zk_log_in(liaison->zk, node->config->zookeeper_logins, node->config->zookeeper_set_acl);
     zk_make_secondary(liaison->zk);
     liaison->scope = zk_scope_new(liaison->zk, &listener, liaison);
     liaison->requests = requests_new(liaison->zk, &liaison->events, liaison->context);

@@ -112,15 +112,6 @@ struct acl_client acl_client_of(const struct acl_options *options, struct slice 
     return client;
 }
 
-static int compare_patterns(const struct acl_pattern *a, const struct acl_pattern *b)
-{
-    if (a->type != b->type)
-        return a->type < b->type ? -1 : 1;
-    if (a->pattern_type != b->pattern_type)
-        return a->pattern_type < b->pattern_type ? -1 : 1;
-    return slice_compare(a->name, b->name);
-}
-
 static int compare_entries(const void *left, const void *right)
 {
     const struct acl_entry *a = left, *b = right;
@@ -188,7 +179,7 @@ static size_t slot_up_to(const struct acl_set *set, const struct acl_pattern *pa
     while (low < high) {
         size_t middle = low + (high - low) / 2;
 
-        if (compare_patterns(pattern_at(set, middle), pattern) <= 0)
+        if (acl_pattern_compare(pattern_at(set, middle), pattern) <= 0)
             low = middle + 1;
         else
             high = middle;
@@ -201,8 +192,8 @@ static size_t slot_of_literal(const struct acl_set *set, enum acl_type type, str
     struct acl_pattern wanted = {type, ACL_LITERAL, name};
     size_t slot = slot_up_to(set, &wanted);
 
-    return slot != NO_SLOT && compare_patterns(pattern_at(set, slot), &wanted) == 0 ? slot
-                                                                                    : NO_SLOT;
+    return slot != NO_SLOT && acl_pattern_compare(pattern_at(set, slot), &wanted) == 0 ? slot
+                                                                                       : NO_SLOT;
 }
 
 /* Whatever sorts between a name and one of its prefixes starts with that prefix too. So all of a
@@ -237,7 +228,7 @@ static int compare_changes(const void *left, const void *right, void *all)
 {
     const struct acl_resource *changes = all;
     size_t a = *(const size_t *)left, b = *(const size_t *)right;
-    int order = compare_patterns(&changes[a].pattern, &changes[b].pattern);
+    int order = acl_pattern_compare(&changes[a].pattern, &changes[b].pattern);
 
     return order != 0 ? order : (a > b) - (a < b);
 }
@@ -256,10 +247,10 @@ struct acl_set *acl_set_update(const struct acl_set *old, const struct acl_resou
         const struct acl_resource *change = &changes[order[i]];
 
         if (i + 1 < count &&
-            compare_patterns(&change->pattern, &changes[order[i + 1]].pattern) == 0)
+            acl_pattern_compare(&change->pattern, &changes[order[i + 1]].pattern) == 0)
             continue;
         for (; next_old < old_count; next_old++) {
-            int side = compare_patterns(pattern_at(old, next_old), &change->pattern);
+            int side = acl_pattern_compare(pattern_at(old, next_old), &change->pattern);
             if (side > 0)
                 break;
             if (side < 0)
@@ -376,6 +367,11 @@ int32_t acl_authorized_operations(const struct acl_set *set, const struct acl_cl
                                   enum acl_type type, struct slice name)
 {
     return (int32_t)(permitted(set, client, type, name) & operations_of[type]);
+}
+
+int32_t acl_all_operations(enum acl_type type)
+{
+    return (int32_t)operations_of[type];
 }
 
 bool acl_allows_some(const struct acl_set *set, const struct acl_client *client,

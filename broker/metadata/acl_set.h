@@ -55,6 +55,9 @@ bool acl_allows(const struct acl_set *set, const struct acl_client *client,
 int32_t acl_authorized_operations(const struct acl_set *set, const struct acl_client *client,
                                   enum acl_type type, struct slice name);
 
+/* The same for one who may do anything. */
+int32_t acl_all_operations(enum acl_type type);
+
 /* Kafka's authorizeByResourceType: whether it is allowed on some resource of the type, as
  * InitProducerId asks of ACL_WRITE on topics. This one walks the type's patterns. */
 bool acl_allows_some(const struct acl_set *set, const struct acl_client *client,

@@ -29,6 +29,7 @@ struct node {
 
     struct alerts *alerts;
     struct live_settings *settings;  /* The service's, from before the first request. */
+    struct authorizer *authorizer;   /* NULL if there is none. Loaded before the logs are. */
     struct credentials *credentials; /* These two are loaded before the first request. */
     struct quotas *quotas;
     struct client_settings *client_settings; /* The control thread's, for as long as `zk`. */

@@ -4,6 +4,7 @@
 #include "broker/metadata/client_settings.h"
 #include "broker/metadata/credentials.h"
 #include "broker/metadata/quotas.h"
+#include "broker/server/defences.h"
 #include "broker/server/handover.h"
 #include "broker/server/identity.h"
 #include "broker/server/listeners.h"
@@ -27,6 +28,7 @@ struct server {
     struct service service;
     struct listeners *listeners;
     struct identity known;
+    struct defences defences;
     VEC(struct uuid) directory_ids;
     struct registration_spec spec;
     struct registration *registration; /* The control thread's. */
@@ -85,6 +87,13 @@ static void on_clients_loaded(void *context)
     announce(server, &server->knows_clients);
 }
 
+static void on_defended(struct defences *defences)
+{
+    struct server *server = CONTAINER_OF(defences, struct server, defences);
+
+    announce(server, &server->identified);
+}
+
 static void on_identity(void *context, const struct identity *identity, const struct error *err)
 {
     struct server *server = context;
@@ -98,7 +107,8 @@ static void on_identity(void *context, const struct identity *identity, const st
     server->node.id = identity->broker_id;
     server->node.cluster_id = xstrdup(identity->cluster_id);
     server->node.client_settings = client_settings_follow(&server->node, on_clients_loaded, server);
-    announce(server, &server->identified);
+    server->defences = (struct defences){.node = &server->node, .ready = on_defended};
+    defences_raise(&server->defences);
 }
 
 static void connect_to_zookeeper(void *argument)
@@ -109,10 +119,12 @@ static void connect_to_zookeeper(void *argument)
 
     node->zk = zk_new(node->control, node->config->zookeeper_connect,
                       node->config->zookeeper_session_timeout_ms, &err);
-    if (node->zk == NULL)
+    if (node->zk == NULL) {
         halt(node, &err);
-    else
-        identity_resolve(node->zk, node->config, &server->known, on_identity, server);
+        return;
+    }
+    zk_log_in(node->zk, node->config->zookeeper_logins, node->config->zookeeper_set_acl);
+    identity_resolve(node->zk, node->config, &server->known, on_identity, server);
 }
 
 struct epoch_change {
@@ -402,6 +414,7 @@ static void free_server(struct server *server)
     credentials_free(node->credentials);
     quotas_free(node->quotas);
     cluster_release(node->cluster);
+    authorizer_free(node->authorizer);
     free(node->cluster_id);
 }
 

@@ -104,6 +104,15 @@ bool acl_filter_check(const struct acl_filter *filter, struct error *err)
                         err);
 }
 
+int acl_pattern_compare(const struct acl_pattern *a, const struct acl_pattern *b)
+{
+    if (a->type != b->type)
+        return a->type < b->type ? -1 : 1;
+    if (a->pattern_type != b->pattern_type)
+        return a->pattern_type < b->pattern_type ? -1 : 1;
+    return slice_compare(a->name, b->name);
+}
+
 bool acl_pattern_covers(const struct acl_pattern *pattern, struct slice name)
 {
     struct slice start;
@@ -143,6 +152,14 @@ static bool entry_matches(const struct acl_entry *wanted, const struct acl_entry
            text_matches(wanted->host, entry->host);
 }
 
+static bool has_entry(struct acl_entries entries, const struct acl_entry *wanted)
+{
+    EACH(entry, entries)
+        if (entry_matches(wanted, entry))
+            return true;
+    return false;
+}
+
 struct acl_entries acl_entries_add(struct acl_entries old, struct acl_entries more,
                                    struct arena *arena)
 {
@@ -151,43 +168,38 @@ struct acl_entries acl_entries_add(struct acl_entries old, struct acl_entries mo
 
     EACH(entry, old)
         items[count++] = *entry;
-    EACH(entry, more) {
-        size_t at = 0;
-
-        while (at < count && !entry_matches(entry, &items[at]))
-            at++;
-        if (at == count)
+    EACH(entry, more)
+        if (!has_entry((struct acl_entries){items, count}, entry))
             items[count++] = *entry;
-    }
+    return (struct acl_entries){items, count};
+}
+
+struct acl_entries acl_entries_remove(struct acl_entries old, struct acl_entries gone,
+                                      struct arena *arena)
+{
+    struct acl_entry *items = arena_array(arena, old.count, sizeof *items);
+    size_t count = 0;
+
+    EACH(entry, old)
+        if (!has_entry(gone, entry))
+            items[count++] = *entry;
     return (struct acl_entries){items, count};
 }
 
 /* It counts first, since a request may try many filters on a long list and match little. */
-static struct acl_entries sift(struct acl_entries old, const struct acl_filter *filter,
-                               bool keep_matches, struct arena *arena)
+struct acl_entries acl_entries_matching(struct acl_entries old, const struct acl_filter *filter,
+                                        struct arena *arena)
 {
     size_t count = 0;
 
     EACH(entry, old)
-        count += entry_matches(&filter->entry, entry) == keep_matches;
+        count += entry_matches(&filter->entry, entry);
     if (count == old.count || count == 0)
         return (struct acl_entries){old.items, count};
 
     struct acl_entry *items = arena_array(arena, count, sizeof *items), *next = items;
     EACH(entry, old)
-        if (entry_matches(&filter->entry, entry) == keep_matches)
+        if (entry_matches(&filter->entry, entry))
             *next++ = *entry;
     return (struct acl_entries){items, count};
-}
-
-struct acl_entries acl_entries_without(struct acl_entries old, const struct acl_filter *filter,
-                                       struct arena *arena)
-{
-    return sift(old, filter, false, arena);
-}
-
-struct acl_entries acl_entries_matching(struct acl_entries old, const struct acl_filter *filter,
-                                        struct arena *arena)
-{
-    return sift(old, filter, true, arena);
 }

@@ -104,6 +104,9 @@ bool acl_pattern_check(const struct acl_pattern *pattern, struct error *err);
 bool acl_entry_check(const struct acl_entry *entry, struct error *err);
 bool acl_filter_check(const struct acl_filter *filter, struct error *err);
 
+/* Orders by type, then kind of pattern, then name. */
+int acl_pattern_compare(const struct acl_pattern *a, const struct acl_pattern *b);
+
 /* Whether the pattern applies to the resource of its type that is called `name`. */
 bool acl_pattern_covers(const struct acl_pattern *pattern, struct slice name);
 
@@ -113,7 +116,7 @@ bool acl_filter_matches_pattern(const struct acl_filter *filter, const struct ac
  * there is nothing to write. The filter's pattern is not looked at. */
 struct acl_entries acl_entries_add(struct acl_entries old, struct acl_entries more,
                                    struct arena *arena);
-struct acl_entries acl_entries_without(struct acl_entries old, const struct acl_filter *filter,
-                                       struct arena *arena);
+struct acl_entries acl_entries_remove(struct acl_entries old, struct acl_entries gone,
+                                      struct arena *arena);
 struct acl_entries acl_entries_matching(struct acl_entries old, const struct acl_filter *filter,
                                         struct arena *arena);

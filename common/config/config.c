@@ -146,6 +146,10 @@ static bool finish(struct loader *l)
         return blame(l, blamed);
     if (config->zookeeper_connect == NULL)
         return REJECT(l, "zookeeper.connect", "is required; use host:port, such as localhost:2181");
+    if (config->zookeeper_set_acl && config->zookeeper_logins.count == 0)
+        return REJECT(l, "zookeeper.set.acl",
+                      "needs zookeeper.digest.credentials.file, a file with a line user:password; "
+                      "Rookery logs in to ZooKeeper by digest, and reads no JAAS file");
     if (config->max_connections_per_ip == 0 && config->connection_overrides.count == 0)
         return REJECT(l, "max.connections.per.ip",
                       "0 lets no client in; name some in max.connections.per.ip.overrides");

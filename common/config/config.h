@@ -8,6 +8,7 @@
 #include "common/base/arena.h"
 #include "common/base/error.h"
 #include "common/base/slice.h"
+#include "common/config/logins.h"
 #include "common/config/overrides.h"
 
 enum cleanup_policy {
@@ -142,9 +143,15 @@ struct config {
     const char *zookeeper_connect;
     int32_t zookeeper_session_timeout_ms;
     int32_t zookeeper_connection_timeout_ms;
+    struct logins zookeeper_logins;
+    bool zookeeper_set_acl;
     bool fast_failover;
     int32_t stall_timeout_ms;
     int32_t stuck_transaction_ms;
+
+    bool authorizer;
+    const char *super_users; /* As in the setting; NULL if there are none. */
+    bool allow_everyone_if_no_acl;
 
     bool auto_create_topics;
     int32_t num_partitions;

@@ -19,6 +19,7 @@
 /* clang-format on */
 #define TOPIC_FIELD(member) FIELD(topic_defaults.member)
 #define NEVER "9223372036854775807"
+#define ACL_AUTHORIZER "kafka.security.authorizer.AclAuthorizer"
 
 static bool parse_rack(struct config *config, struct slice value, struct error *err)
 {
@@ -66,6 +67,28 @@ static bool parse_log_dirs(struct config *config, struct slice value, struct err
     if (config->log_dirs.count == 0)
         return fail(err, ERR_INVALID_CONFIG, "needs a directory, or several between commas");
     return true;
+}
+
+static bool parse_authorizer(struct config *config, struct slice value, struct error *err)
+{
+    config->authorizer = value.len > 0;
+    return !config->authorizer || slice_is(value, ACL_AUTHORIZER) ||
+           fail(err, ERR_INVALID_CONFIG,
+                "Rookery runs no Java; its one authorizer is " ACL_AUTHORIZER);
+}
+
+static bool parse_super_users(struct config *config, struct slice value, struct error *err)
+{
+    (void)err;
+    config->super_users = value.len > 0 ? text_keep(&config->arena, value) : NULL;
+    return true;
+}
+
+static bool parse_zookeeper_logins(struct config *config, struct slice value, struct error *err)
+{
+    config->zookeeper_logins.count = 0;
+    return value.len == 0 || logins_load(text_keep(&config->arena, value), &config->arena,
+                                         &config->zookeeper_logins, err);
 }
 
 /* clang-format off */
@@ -149,6 +172,10 @@ static const struct setting rows[] = {
      .doc = "How long a silent broker stays registered. ZooKeeper keeps it within its own limits."},
     {.name = "zookeeper.connection.timeout.ms", FIELD(zookeeper_connection_timeout_ms), .min = 1,
      .doc = "How long to wait for ZooKeeper at start. If unset, the session timeout."},
+    {.name = "zookeeper.digest.credentials.file", .parse = parse_zookeeper_logins,
+     .doc = "A file with the `user:password` that the broker logs in to ZooKeeper with."},
+    {.name = "zookeeper.set.acl", FIELD(zookeeper_set_acl), .initial = "false",
+     .doc = "Whether only that user may change the znodes, or read those with secrets."},
     {.name = "fast.failover.enable", FIELD(fast_failover), .initial = "true",
      .doc = "Whether others may remove this broker's registration once its port refuses them."},
     {.name = "broker.stall.timeout.ms", FIELD(stall_timeout_ms), .initial = "30000", .min = 100,
@@ -164,6 +191,13 @@ static const struct setting rows[] = {
      .type = SETTING_CHOICE, .words = (const char *const[]){"text", "json", NULL},
      .initial = "text",
      .doc = "The form of that log's lines."},
+
+    {.name = "authorizer.class.name", .parse = parse_authorizer,
+     .doc = "`" ACL_AUTHORIZER "` enforces ACLs. If unset, anyone may do anything."},
+    {.name = "super.users", .parse = parse_super_users,
+     .doc = "Principals that no ACL binds, as `User:name` between semicolons."},
+    {.name = "allow.everyone.if.no.acl.found", FIELD(allow_everyone_if_no_acl), .initial = "false",
+     .doc = "Whether a resource that has no ACL at all is open to everyone."},
 
     {.name = "auto.create.topics.enable", FIELD(auto_create_topics), .initial = "true",
      .doc = "Whether a client that asks about a missing topic may create it."},

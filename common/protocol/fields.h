@@ -1,4 +1,4 @@
-/* fields.h - What the decoder and the encoder both know about a field. Private to the codec. */
+/* fields.h - What all who walk a schema know about a field. */
 #pragma once
 
 #include "common/protocol/codec.h"

@@ -167,31 +167,3 @@ struct acl_notice acl_notice_encode(const struct acl_pattern *pattern, struct ar
     return (struct acl_notice){PATH_EXTENDED_ACL_CHANGES "/" NAME_ACL_CHANGE,
                                znode_json_finish(root, arena)};
 }
-
-static bool decode_extended_notice(struct slice data, struct arena *arena, struct acl_pattern *out,
-                                   struct error *err)
-{
-    json_t *root = znode_json_parse(data, err);
-    bool ok = root != NULL && check_version(root, err);
-
-    *out = (struct acl_pattern){acl_type_parse(text_at(root, "resourceType")),
-                                acl_pattern_type_parse(text_at(root, "patternType")),
-                                arena_copy(arena, text_at(root, "name"))};
-    json_decref(root);
-    return ok && check_pattern(out, err);
-}
-
-bool acl_notice_decode(struct slice data, struct arena *arena, struct acl_pattern *out,
-                       struct error *err)
-{
-    if (data.len == 0 || data.data[0] == '{')
-        return decode_extended_notice(data, arena, out, err);
-
-    const uint8_t *colon = memchr(data.data, ':', data.len);
-    if (colon == NULL)
-        return malformed(err, "it is not of the form TOPIC:name");
-    struct slice type = {data.data, (size_t)(colon - data.data)};
-    struct slice name = {colon + 1, data.len - type.len - 1};
-    *out = (struct acl_pattern){acl_type_parse(type), ACL_LITERAL, arena_copy(arena, name)};
-    return check_pattern(out, err);
-}

@@ -1,7 +1,6 @@
 /* acl_znodes.h - Where Kafka keeps ACLs in ZooKeeper, and in what form.
  *
- * To load: watch the children of both PATH_*ACL_CHANGES, then read each child of path_acl_folder,
- * for every type and both pattern types. At each new notice, read that pattern's znode again.
+ * Each child of path_acl_folder is one pattern. Only Kafka's brokers read the notices.
  *
  * To edit: read the znode, change its entries, and in one multi write it at the version read (or
  * delete it, if none are left) and create a notice. Add nothing to an unreadable znode: that would
@@ -33,7 +32,7 @@ const char *const *acl_base_paths(struct arena *arena, size_t *count);
 const char *path_acl_folder(struct arena *arena, enum acl_type type,
                             enum acl_pattern_type pattern_type);
 
-/* The pattern came from ZooKeeper, acl_notice_decode or acl_znode_check. */
+/* The pattern came from ZooKeeper or acl_znode_check. */
 const char *path_acl(struct arena *arena, const struct acl_pattern *pattern);
 
 /* All that CreateAcls asks of one ACL, including that ZooKeeper can hold it. */
@@ -55,7 +54,3 @@ struct acl_notice {
 };
 
 struct acl_notice acl_notice_encode(const struct acl_pattern *pattern, struct arena *arena);
-
-/* Reads a notice from either folder. After a failure anything may have changed, so load all. */
-bool acl_notice_decode(struct slice data, struct arena *arena, struct acl_pattern *out,
-                       struct error *err);

@@ -208,6 +208,10 @@ static void attempt(struct zk_link *link)
         return;
     }
     zoo_set_servers_resolution_delay(link->handle, -1);
+    /* The library sends these ahead of all else. A server takes any password, as some user's. */
+    EACH(login, link->logins)
+        INVARIANT(zoo_add_auth(link->handle, "digest", *login, (int)strlen(*login), NULL, NULL) ==
+                  ZOK);
     /* One silent server must not use up the time in which another could save the session. */
     int64_t share_ms = MAX(link->timeout_ms / (int64_t)MAX(addresses, 3), ATTEMPT_MIN_MS);
     /* A server that is starting may never answer, while one that is slow needs longer each time. */

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "common/config/logins.h"
 #include "common/net/loop.h"
 
 #include <zookeeper/zookeeper.h>
@@ -30,6 +31,7 @@ struct zk_link {
     const struct zk_link_events *events;
     void *owner;
     struct ensemble *ensemble;
+    struct logins logins;
 
     zhandle_t *handle; /* NULL between attempts. */
     clientid_t session;

@@ -30,6 +30,21 @@ const char *const *paths_base(size_t *count)
     return paths;
 }
 
+static const char *const secrets[] = {"/config/users", "/config/brokers",
+                                      "/delegation_token/tokens"};
+const struct path_list private_paths = {secrets, ARRAY_LEN(secrets)};
+
+bool path_is_private(const char *path)
+{
+    EACH(root, private_paths) {
+        size_t len = strlen(*root);
+
+        if (strncmp(path, *root, len) == 0 && (path[len] == '\0' || path[len] == '/'))
+            return true;
+    }
+    return false;
+}
+
 #define FORMAT(arena, ...) ((const char *)arena_printf(arena, __VA_ARGS__).data)
 
 const char *path_broker(struct arena *arena, int32_t id)

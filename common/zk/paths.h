@@ -28,6 +28,14 @@
 /* The znodes that every broker makes sure of. */
 const char *const *paths_base(size_t *count);
 
+/* These and all below them may hold secrets, so zookeeper.set.acl hides them. */
+extern const struct path_list {
+    const char *const *items;
+    size_t count;
+} private_paths;
+
+bool path_is_private(const char *path);
+
 /* A topic's name must have passed topic_name_check. */
 const char *path_broker(struct arena *arena, int32_t id);
 const char *path_topic(struct arena *arena, struct slice topic);

@@ -6,6 +6,7 @@
 #include "common/base/containers.h"
 #include "common/zk/ensemble.h"
 #include "common/zk/link.h"
+#include "common/zk/paths.h"
 
 /* Enough to keep the server busy, and few enough that it does not throttle other clients. */
 enum {
@@ -16,9 +17,10 @@ enum job_kind {
     JOB_READ,
     JOB_WRITE,
     JOB_MAKE_PATHS,
+    JOB_PROTECT,
 };
 
-struct missing_path {
+struct target {
     const char *path;
     size_t number; /* Of the caller's path that needs it. */
 };
@@ -40,7 +42,7 @@ struct job {
     size_t op_count;
     size_t guards; /* How many of the ops, at the front, are the scope's and not the caller's. */
     struct Stat last_set;
-    struct missing_path *paths;
+    struct target *paths;
     struct zk_outcome outcome;
     zk_write_done *write_done;
 
@@ -72,6 +74,7 @@ struct zk {
     struct zk_link link;
     const char *chroot; /* Applied here, so that its own ancestors can be reached. */
     bool ever_connected;
+    bool protects;
     size_t calls_in_flight;
     struct job *queue;
     struct job *finished;
@@ -191,6 +194,22 @@ static void on_children(int code, const struct String_vector *names, const struc
     count_answer(job);
 }
 
+static void on_access(int code, struct ACL_vector *acls, struct Stat *stat, const void *context)
+{
+    struct job *job = (struct job *)context;
+
+    if (!is_answer(job->zk, code))
+        return;
+    struct znode *node = record_node(job, code, stat);
+    for (int32_t i = 0; code == ZOK && i < acls->count; i++) {
+        if (strcmp(acls->data[i].id.scheme, "world") == 0) {
+            node->anyone_reads |= (acls->data[i].perms & ZOO_PERM_READ) != 0;
+            node->anyone_writes |= (acls->data[i].perms & ~ZOO_PERM_READ) != 0;
+        }
+    }
+    count_answer(job);
+}
+
 static void on_watch_set(int code, const struct Stat *stat, const void *context)
 {
     (void)stat;
@@ -232,6 +251,34 @@ static void on_path_made(int code, const char *path, const void *context)
     count_answer(job);
 }
 
+static void on_protected(int code, const void *context)
+{
+    struct job *job = (struct job *)context;
+
+    if (!is_answer(job->zk, code))
+        return;
+    if (code != ZOK && code != ZNONODE && job->outcome.status == ZK_OK)
+        job->outcome = (struct zk_outcome){.status = status_of(code), .failed_op = job->answered};
+    count_answer(job);
+}
+
+/* `path` includes the chroot, or is on the way to it. "auth" stands for all of the logins. */
+static struct ACL_vector *permissions_for(const struct zk *zk, const char *path)
+{
+    enum {
+        READ = 0x01,
+        ALL = 0x1f,
+    };
+    static char auth[] = "auth", nobody[] = "", world[] = "world", anyone[] = "anyone";
+    static struct ACL acls[] = {{ALL, {auth, nobody}}, {READ, {world, anyone}}};
+    static struct ACL_vector private = {1, acls}, readable = {2, acls};
+    size_t chroot_len = strlen(zk->chroot);
+
+    if (!zk->protects)
+        return &ZOO_OPEN_ACL_UNSAFE;
+    return strlen(path) > chroot_len && path_is_private(path + chroot_len) ? &private : &readable;
+}
+
 static int send_read(struct job *job, zhandle_t *handle)
 {
     const struct zk_read *read = &job->reads[job->sent];
@@ -244,6 +291,8 @@ static int send_read(struct job *job, zhandle_t *handle)
         code = zoo_aexists(handle, read->path, 1, on_watch_set, job->zk);
     if (code != ZOK)
         return code;
+    if (read->access)
+        return zoo_aget_acl(handle, read->path, on_access, job);
     if (read->children)
         return zoo_aget_children2(handle, read->path, read->watch, on_children, job);
     return zoo_aget(handle, read->path, 0, on_data, job);
@@ -255,8 +304,12 @@ static int send_call(struct job *job, zhandle_t *handle)
         return send_read(job, handle);
     if (job->kind == JOB_WRITE)
         return zoo_amulti(handle, (int)job->op_count, job->ops, job->results, on_multi, job);
-    return zoo_acreate(handle, job->paths[job->sent].path, NULL, -1, &ZOO_OPEN_ACL_UNSAFE,
-                       ZOO_PERSISTENT, on_path_made, job);
+
+    const char *path = job->paths[job->sent].path;
+    struct ACL_vector *permissions = permissions_for(job->zk, path);
+    if (job->kind == JOB_PROTECT)
+        return zoo_aset_acl(handle, path, ZK_ANY_VERSION, permissions, on_protected, job);
+    return zoo_acreate(handle, path, NULL, -1, permissions, ZOO_PERSISTENT, on_path_made, job);
 }
 
 static void on_writable(void *owner, zhandle_t *handle)
@@ -383,6 +436,13 @@ struct zk *zk_new(struct loop *loop, const char *connect, int32_t session_timeou
     return zk;
 }
 
+void zk_log_in(struct zk *zk, struct logins logins, bool protects)
+{
+    INVARIANT(zk->link.handle == NULL && (logins.count > 0 || !protects));
+    zk->link.logins = logins;
+    zk->protects = protects;
+}
+
 void zk_make_secondary(struct zk *zk)
 {
     zk->link.secondary = true;
@@ -406,6 +466,11 @@ void zk_free(struct zk *zk)
 struct loop *zk_loop(const struct zk *zk)
 {
     return zk->link.loop;
+}
+
+bool zk_has_chroot(const struct zk *zk)
+{
+    return zk->chroot[0] != '\0';
 }
 
 int64_t zk_session_id(const struct zk *zk)
@@ -474,6 +539,8 @@ static struct job *job_new(struct zk_scope *scope, enum job_kind kind)
 
 static const char *full_path(struct job *job, const char *path)
 {
+    if (strcmp(path, "/") == 0)
+        return zk_has_chroot(job->zk) ? job->zk->chroot : "/";
     INVARIANT(path[0] == '/' && path[strlen(path) - 1] != '/');
     return (const char *)arena_printf(&job->arena, "%s%s", job->zk->chroot, path).data;
 }
@@ -524,12 +591,12 @@ static size_t translate_op(struct job *job, const struct zk_op *op, zoo_op_t *ou
     switch (op->kind) {
     case ZK_CREATE:
     case ZK_CREATE_EPHEMERAL:
-        zoo_create_op_init(out, path, data, len, &ZOO_OPEN_ACL_UNSAFE,
+        zoo_create_op_init(out, path, data, len, permissions_for(job->zk, path),
                            op->kind == ZK_CREATE ? ZOO_PERSISTENT : ZOO_EPHEMERAL, NULL, 0);
         break;
     case ZK_CREATE_SEQUENTIAL:
-        zoo_create_op_init(out, path, data, len, &ZOO_OPEN_ACL_UNSAFE, ZOO_PERSISTENT_SEQUENTIAL,
-                           NULL, 0);
+        zoo_create_op_init(out, path, data, len, permissions_for(job->zk, path),
+                           ZOO_PERSISTENT_SEQUENTIAL, NULL, 0);
         break;
     case ZK_SET:
         zoo_set_op_init(out, path, data, len, op->version, &job->last_set);
@@ -568,19 +635,29 @@ void zk_make_paths(struct zk_scope *scope, const char *const *paths, size_t coun
                    zk_write_done *done)
 {
     struct job *job = job_new(scope, JOB_MAKE_PATHS);
-    VEC(struct missing_path) all = {0};
+    VEC(struct target) all = {0};
 
     for (size_t i = 0; i < count; i++) {
         const char *path = full_path(job, paths[i]);
         for (const char *end = path; *end != '\0';) {
             end = strchrnul(end + 1, '/');
             struct slice prefix = {(const uint8_t *)path, (size_t)(end - path)};
-            VEC_PUSH(all,
-                     (struct missing_path){(const char *)arena_copy(&job->arena, prefix).data, i});
+            VEC_PUSH(all, (struct target){(const char *)arena_copy(&job->arena, prefix).data, i});
         }
     }
     job->write_done = done;
     job->paths = arena_memdup(&job->arena, all.items, all.count * sizeof *all.items);
     enqueue(job, all.count);
     VEC_FREE(all);
+}
+
+void zk_protect(struct zk_scope *scope, const char *const *paths, size_t count, zk_write_done *done)
+{
+    struct job *job = job_new(scope, JOB_PROTECT);
+
+    job->write_done = done;
+    job->paths = arena_array(&job->arena, count, sizeof *job->paths);
+    for (size_t i = 0; i < count; i++)
+        job->paths[i] = (struct target){full_path(job, paths[i]), i};
+    enqueue(job, count);
 }

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "common/config/logins.h"
 #include "common/net/loop.h"
 #include "common/zk/znode.h"
 
@@ -20,6 +21,10 @@ struct zk_scope;
 struct zk *zk_new(struct loop *loop, const char *connect, int32_t session_timeout_ms,
                   struct error *err);
 
+/* Right after zk_new. It logs in as each of `logins`, which must outlive it and may be none. If it
+ * `protects`, only they may change the znodes that it creates, or read the private ones. */
+void zk_log_in(struct zk *zk, struct logins logins, bool protects);
+
 /* For a session beside the main one, with no ephemeral znodes. It logs nothing, and is left to
  * expire, since closing it would wait for a server that hangs. */
 void zk_make_secondary(struct zk *zk);
@@ -28,6 +33,7 @@ void zk_make_secondary(struct zk *zk);
 void zk_free(struct zk *zk);
 
 struct loop *zk_loop(const struct zk *zk);
+bool zk_has_chroot(const struct zk *zk);
 
 /* 0 while there is no session. */
 int64_t zk_session_id(const struct zk *zk);
@@ -79,3 +85,8 @@ void zk_write(struct zk_scope *scope, const struct zk_op *ops, size_t count, zk_
  * repeated like a read. `failed_op` is the number of a path. */
 void zk_make_paths(struct zk_scope *scope, const char *const *paths, size_t count,
                    zk_write_done *done);
+
+/* Gives each of these znodes, if it exists, the permissions that it would be created with now. It
+ * is repeated and reported in the same way. */
+void zk_protect(struct zk_scope *scope, const char *const *paths, size_t count,
+                zk_write_done *done);

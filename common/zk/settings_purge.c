@@ -1,8 +1,9 @@
-/* settings_purge.c - Clears /config/changes, which only Kafka's brokers read.
+/* settings_purge.c - Clears a folder of notifications, which only Kafka's brokers read.
  *
  * Every broker does this. When two meet, one's write fails, and it leaves the rest to the other.
  */
 #include "common/base/clock.h"
+#include "common/zk/acl_znodes.h"
 #include "common/zk/paths.h"
 #include "common/zk/settings_writer.h"
 
@@ -13,6 +14,7 @@ enum {
 };
 
 struct purge {
+    const char *folder;
     struct zk_scope *scope;
     struct timer timer;
     struct arena arena;
@@ -63,15 +65,15 @@ static void on_listed(void *context, const struct znode *node)
     purge->count = MIN(count, BATCH_MAX);
     purge->oldest = arena_array(&purge->arena, purge->count, sizeof *purge->oldest);
     for (size_t i = 0; i < purge->count; i++)
-        purge->oldest[i].path = path_child(&purge->arena, PATH_CONFIG_CHANGES, names[i]);
+        purge->oldest[i].path = path_child(&purge->arena, purge->folder, names[i]);
     zk_read(purge->scope, purge->oldest, purge->count, on_oldest);
 }
 
 static void on_timer(struct timer *timer)
 {
-    static const struct zk_read listing = {.path = PATH_CONFIG_CHANGES, .children = true};
+    struct purge *purge = CONTAINER_OF(timer, struct purge, timer);
 
-    zk_read(CONTAINER_OF(timer, struct purge, timer)->scope, &listing, 1, on_listed);
+    zk_read(purge->scope, &(struct zk_read){.path = purge->folder, .children = true}, 1, on_listed);
 }
 
 static void on_closing(void *context)
@@ -84,12 +86,20 @@ static void on_closing(void *context)
     free(purge);
 }
 
-void settings_purge_notifications(struct zk *zk)
+static void purge_folder(struct zk *zk, const char *folder)
 {
     static const struct zk_listener listener = {.closing = on_closing};
     struct purge *purge = xcalloc(1, sizeof *purge);
 
+    purge->folder = folder;
     purge->scope = zk_scope_new(zk, &listener, purge);
     timer_init(&purge->timer, zk_loop(zk), on_timer);
     timer_start(&purge->timer, 0);
+}
+
+void settings_purge_notifications(struct zk *zk)
+{
+    purge_folder(zk, PATH_CONFIG_CHANGES);
+    purge_folder(zk, PATH_ACL_CHANGES);
+    purge_folder(zk, PATH_EXTENDED_ACL_CHANGES);
 }

@@ -25,6 +25,7 @@ struct zk_read {
     const char *path;
     bool children; /* List them instead of fetching the data. */
     bool watch;    /* Report the next change, which may be the znode's creation. */
+    bool access;   /* Tell only what ZooKeeper's ACLs let everyone do. */
 };
 
 /* The answer to a read. */
@@ -41,6 +42,8 @@ struct znode {
     int64_t modified_zxid;
     int64_t modified_at_ms; /* By ZooKeeper's wall clock. */
     int64_t owner;          /* The session that it will vanish with, or 0. */
+    bool anyone_reads;      /* These two answer `access`. */
+    bool anyone_writes;
 };
 
 enum zk_op_kind {
@@ -69,7 +72,7 @@ struct zk_outcome {
 /* At least what the operation takes on the wire. */
 static inline size_t zk_op_bytes(const struct zk_op *op)
 {
-    return strlen(op->path) + op->data.len + 48;
+    return strlen(op->path) + op->data.len + 64;
 }
 
 static inline const char *zk_status_text(enum zk_status status)
@@ -80,7 +83,7 @@ static inline const char *zk_status_text(enum zk_status status)
         [ZK_NODE_EXISTS] = "the znode exists",
         [ZK_BAD_VERSION] = "someone else changed the znode",
         [ZK_NOT_EMPTY] = "the znode has children",
-        [ZK_DENIED] = "ZooKeeper's ACLs forbid it",
+        [ZK_DENIED] = "ZooKeeper's ACLs forbid it, so the credentials are wrong or missing",
         [ZK_TOO_LARGE] = "it is over ZooKeeper's limit of 1 MB",
         [ZK_REFUSED] = "ZooKeeper refused it",
         [ZK_LOST] = "the connection to ZooKeeper broke",

@@ -67,9 +67,9 @@ SCENARIO(command_line, security_that_is_not_built_is_refused_and_never_ignored)
         {textf("listeners=SSL://%s", broker_address(1)), "SSL"},
         {textf("listeners=SASL_PLAINTEXT://%s", broker_address(2)), "SASL_PLAINTEXT"},
         {"listener.security.protocol.map=PLAINTEXT:SASL_SSL", "SASL_SSL"},
-        {"authorizer.class.name=kafka.security.authorizer.AclAuthorizer", "authorizer.class.name"},
-        {"zookeeper.set.acl=true", "zookeeper.set.acl"},
-        {"zookeeper.ssl.client.enable=true", "zookeeper.ssl.client.enable"},
+        {"authorizer.class.name=com.example.Authorizer", "authorizer.class.name"},
+        {"zookeeper.set.acl=true", "needs zookeeper.digest.credentials.file"},
+        {"zookeeper.ssl.client.enable=true", "TLS proxy"},
     };
 
     for (int id = 1; id <= (int)ARRAY_LEN(rows); id++) {

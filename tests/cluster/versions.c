@@ -2,6 +2,7 @@
 #include "common/base/endian.h"
 #include "tests/cluster/versions_admin.h"
 #include "tests/cluster/versions_clients.h"
+#include "tests/support/acls.h"
 #include "tests/support/support.h"
 
 static struct api_versions_request *new_api_versions(void)
@@ -417,6 +418,33 @@ static void try_allocate_producer_ids(int version)
                textf("%lld", (long long)response->producer_id_start));
 }
 
+/* These three find no authorizer. acls.c tries each version with one. */
+static void try_describe_acls(int version)
+{
+    struct describe_acls_request filter = acl_filter_for("bob Read Topic orders");
+    struct describe_acls_response *response = broker_call(1, API_DESCRIBE_ACLS, version, &filter);
+
+    CHECK_CODE(response->error_code, ERR_SECURITY_DISABLED);
+}
+
+static void try_create_acls(int version)
+{
+    struct acl_creation acl = acl_parse("bob Read Topic orders");
+    struct create_acls_response *response =
+        broker_call(1, API_CREATE_ACLS, version, &(struct create_acls_request){{&acl, 1}});
+
+    CHECK_CODE(response->results.items->error_code, ERR_SECURITY_DISABLED);
+}
+
+static void try_delete_acls(int version)
+{
+    struct describe_acls_request filter = acl_filter_for("bob Read Topic orders");
+    struct delete_acls_response *response =
+        broker_call(1, API_DELETE_ACLS, version, &(struct delete_acls_request){{&filter, 1}});
+
+    CHECK_CODE(response->results.items->error_code, ERR_SECURITY_DISABLED);
+}
+
 /* The versions are Kafka 3.9's, on purpose not taken from the broker's own table. */
 static const struct trial {
     enum api_key key;
@@ -443,6 +471,9 @@ static const struct trial {
     {API_CREATE_TOPICS, 7, try_create_topics},
     {API_INIT_PRODUCER_ID, 5, try_init_producer_id},
     {API_OFFSET_FOR_LEADER_EPOCH, 4, try_offset_for_leader_epoch},
+    {API_DESCRIBE_ACLS, 3, try_describe_acls},
+    {API_CREATE_ACLS, 3, try_create_acls},
+    {API_DELETE_ACLS, 3, try_delete_acls},
     {API_CREATE_PARTITIONS, 3, try_create_partitions},
     {API_DELETE_GROUPS, 2, try_delete_groups},
     {API_OFFSET_DELETE, 0, try_offset_delete},

@@ -18,6 +18,7 @@ static struct {
     int code;
     struct znode node;
     char **children;
+    struct znode_rights rights;
 } call;
 
 static zhandle_t *session;
@@ -146,7 +147,7 @@ static void on_data(int code, const char *data, int len, const struct Stat *stat
 
 static const char *in_chroot(const char *path)
 {
-    return textf("%s%s", zookeeper_chroot(), path);
+    return *zookeeper_chroot() || *path ? textf("%s%s", zookeeper_chroot(), path) : "/";
 }
 
 struct znode znode_read_outside_chroot(const char *path)
@@ -237,6 +238,25 @@ const char *znode_field(const char *path, const char *key)
     free(dump);
     json_decref(object);
     return text;
+}
+
+static void on_acls(int code, struct ACL_vector *acls, struct Stat *stat, const void *context)
+{
+    (void)stat;
+    for (int i = 0; code == ZOK && i < acls->count; i++) {
+        if (strcmp(acls->data[i].id.scheme, "digest") != 0) {
+            call.rights.reads |= (acls->data[i].perms & ZOO_PERM_READ) != 0;
+            call.rights.changes |= (acls->data[i].perms & ~ZOO_PERM_READ) != 0;
+        }
+    }
+    call.rights.missing = code == ZNONODE;
+    on_done(code == ZNONODE ? ZOK : code, context);
+}
+
+struct znode_rights znode_rights(const char *path)
+{
+    end_call(zoo_aget_acl(begin_call(), in_chroot(path), on_acls, NULL), ZNOAUTH, path);
+    return call.rights;
 }
 
 void znode_write(const char *path, const char *data)

@@ -31,6 +31,15 @@ json_t *znode_member(const char *path, const char *key);
 /* The same as compact JSON, but with no quotes around a string; MISSING if either is. */
 const char *znode_field(const char *path, const char *key);
 
+/* What ZooKeeper's ACLs let one with no credentials do to a node, and to its list of children. */
+struct znode_rights {
+    bool missing;
+    bool reads;
+    bool changes;
+};
+
+struct znode_rights znode_rights(const char *path);
+
 /* Creates the node, or sets its data. */
 void znode_write(const char *path, const char *data);
 

@@ -224,7 +224,7 @@ Test(config, security_and_kraft_are_refused_and_no_secret_is_shown)
         "advertised.listeners=SASL_PLAINTEXT://h:9092",
         "listener.security.protocol.map=PLAINTEXT:SASL_SSL",
         "security.inter.broker.protocol=SSL",
-        "authorizer.class.name=kafka.security.authorizer.AclAuthorizer",
+        "authorizer.class.name=com.example.Authorizer",
         "zookeeper.set.acl=TRUE",
         "zookeeper.ssl.client.enable=true",
         "process.roles=broker",

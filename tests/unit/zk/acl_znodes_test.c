@@ -25,7 +25,6 @@ Test(acl_znodes, entries_are_read_edited_and_written)
     struct acl_entry more[] = {
         {slice_of("User:ann"), slice_of("*"), ACL_DESCRIBE_CONFIGS, ACL_ALLOW},
         {slice_of("User:ann"), slice_of("*"), ACL_ALL, ACL_DENY}};
-    struct acl_filter allows = {.entry = {.operation = ACL_ANY, .permission = ACL_ALLOW}};
     struct acl_resource read;
     struct slice data;
 
@@ -34,7 +33,8 @@ Test(acl_znodes, entries_are_read_edited_and_written)
     struct acl_entries both = acl_entries_add(read.entries, (struct acl_entries){more, 2}, &arena);
     cr_assert(acl_znode_encode(both, &arena, &data, &err));
     cr_assert(slice_is(data, ZNODE(ENTRY("Allow", "DescribeConfigs") "," ENTRY("Deny", "All"))));
-    cr_assert(acl_znode_encode(acl_entries_without(both, &allows, &arena), &arena, &data, &err));
+    cr_assert(
+        acl_znode_encode(acl_entries_remove(both, read.entries, &arena), &arena, &data, &err));
     cr_assert(slice_is(data, ZNODE(ENTRY("Deny", "All"))));
 
     more->principal = arena_printf(&arena, "User:%*s", ACL_ZNODE_MAX_BYTES, "");
@@ -63,18 +63,14 @@ Test(acl_znodes, any_flaw_makes_the_whole_znode_unreadable)
 static void assert_stored(const char *path, const char *notice_path, const char *notice_data)
 {
     struct acl_notice notice = acl_notice_encode(&pattern, &arena);
-    struct acl_pattern read;
 
     cr_assert_str_eq(path_acl(&arena, &pattern), path);
     cr_assert_str_eq(notice.path, notice_path);
     cr_assert(slice_is(notice.data, notice_data));
-    cr_assert(acl_notice_decode(notice.data, &arena, &read, &err));
-    cr_assert_str_eq(path_acl(&arena, &read), path);
 }
 
 Test(acl_znodes, paths_and_notices_are_kafkas)
 {
-    const char *bad[] = {NULL, "TOPIC", "TOPIC:", "QUEUE:a", "TOPIC:a/b", "{", "{\"version\":1}"};
     size_t count;
 
     assert_stored("/kafka-acl/TransactionalId/a:b", "/kafka-acl-changes/acl_changes_",
@@ -84,8 +80,6 @@ Test(acl_znodes, paths_and_notices_are_kafkas)
                   "/kafka-acl-extended-changes/acl_changes_",
                   "{\"version\":1,\"resourceType\":\"TRANSACTIONAL_ID\",\"name\":\"a:b\","
                   "\"patternType\":\"PREFIXED\"}");
-    for (size_t i = 0; i < ARRAY_LEN(bad); i++)
-        cr_assert_not(acl_notice_decode(slice_of(bad[i]), &arena, &pattern, &err));
     const char *const *paths = acl_base_paths(&arena, &count);
     cr_assert_str_eq(paths[count - 1], "/kafka-acl-extended/prefixed/User");
 }
