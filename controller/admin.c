@@ -19,8 +19,8 @@ static void act_on(struct machine *machine, enum admin_kind kind, const struct a
     if (partition != NULL && kind == ADMIN_ELECT)
         partition_wish(machine, partition, WISH_PREFERRED);
     else if (partition == NULL || !partition_retarget(machine, partition, entry->replicas, &err))
-        SAY_WARN(machine, "dropping %.*s-%d from %s: %s", SLICE_ARGS(entry->topic),
-                 entry->partition, paths[kind], err.message);
+        edit_reject(machine, EDIT_UNDONE, paths[kind], "dropping %.*s-%d from %s: %s",
+                    SLICE_ARGS(entry->topic), entry->partition, paths[kind], err.message);
 }
 
 static bool under_way(const struct machine *machine, const struct admin_entry *entry)
@@ -66,7 +66,8 @@ static void on_read(struct machine *machine, const struct znode *node)
     request->version = node->version;
     if (!admin_znode_decode(node->data, &machine->step.arena, &entries, &err)) {
         if (is_new)
-            SAY_WARN(machine, "removing %s: %s", paths[kind], err.message);
+            edit_reject(machine, EDIT_UNDONE, paths[kind], "removing %s: %s", paths[kind],
+                        err.message);
         prune(machine, kind, node, (struct admin_znode){0});
     } else if (is_new) {
         EACH(entry, entries)

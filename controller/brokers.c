@@ -126,7 +126,8 @@ static void read_registration(struct machine *machine, struct broker *broker,
     if (broker_znode_decode(node->data, &arena, &znode, &err))
         endpoint = find_endpoint(&znode, machine->spec.config->inter_broker_listener, &err);
     if (endpoint == NULL) {
-        SAY_WARN(machine, "ignoring " PATH_BROKERS "/%d: %s", broker->id, err.message);
+        edit_reject(machine, EDIT_UNDONE, path_broker(&arena, broker->id),
+                    "ignoring " PATH_BROKERS "/%d: %s", broker->id, err.message);
         arena_free(&arena);
         if (!same_life)
             remove_broker(machine, broker);
@@ -170,12 +171,14 @@ static void on_listing(struct machine *machine, const struct znode *node)
     }
     for (struct broker *broker = machine->brokers; broker != NULL; broker = broker->hh.next)
         broker->listed = false;
+    edit_forgive(machine, PATH_BROKERS);
     EACH(name, node->children) {
         int32_t id;
         if (path_number(*name, &id))
             broker_get(machine, id)->listed = true;
         else
-            SAY_WARN(machine, "ignoring " PATH_BROKERS "/%s: that is not a broker id", *name);
+            edit_reject(machine, EDIT_STANDS, PATH_BROKERS,
+                        "ignoring " PATH_BROKERS "/%s: that is not a broker id", *name);
     }
     machine->brokers_listed = true;
 }

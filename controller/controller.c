@@ -4,8 +4,10 @@
 #include "common/base/clock.h"
 #include "common/base/containers.h"
 #include "common/base/logging.h"
+#include "common/base/metrics.h"
 #include "common/net/peer.h"
 #include "common/zk/paths.h"
+#include "controller/diagnosis.h"
 #include "controller/election.h"
 #include "controller/lookout.h"
 #include "controller/machine.h"
@@ -237,6 +239,7 @@ static void begin_tenure(void *context, int32_t epoch, int32_t epoch_version)
     struct controller *controller = context;
 
     LOG_INFO("this broker is the controller, with epoch %d", epoch);
+    metric_add(METRIC_CONTROLLER_ELECTIONS, 1);
     const struct machine_spec spec = {.config = controller->config,
                                       .broker_id = controller->broker_id,
                                       .epoch = epoch,
@@ -334,4 +337,14 @@ void controller_submit(struct controller *controller, struct controller_call *ca
     }
     machine_submit(controller->machine, call, clock_monotonic_ms());
     take_turn_soon(controller);
+}
+
+bool controller_in_office(const struct controller *controller)
+{
+    return controller != NULL && controller->machine != NULL;
+}
+
+bool controller_diagnose(struct controller *controller, struct diagnosis *last)
+{
+    return machine_diagnose(controller->machine, last);
 }

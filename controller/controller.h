@@ -11,6 +11,7 @@
 #include "common/protocol/messages.h"
 
 struct controller;
+struct diagnosis;
 struct zk;
 
 /* The connection that is held to another broker has broken, or that broker has answered again. */
@@ -37,3 +38,9 @@ struct controller_call {
 /* Calls `done` exactly once, perhaps before returning. With a NULL or unelected controller, the
  * answer is NOT_CONTROLLER. */
 void controller_submit(struct controller *controller, struct controller_call *call);
+
+/* Whether this broker is the controller. Takes NULL. */
+bool controller_in_office(const struct controller *controller);
+
+/* While it is: as machine_diagnose. */
+bool controller_diagnose(struct controller *controller, struct diagnosis *last);

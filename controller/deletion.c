@@ -32,6 +32,7 @@ static void forget_partitions(struct machine *machine, struct topic *topic)
         partition_forget_log_ends(partition);
     }
     topic->partitions.count = 0;
+    machine->complaints.changes++;
 }
 
 void topic_bury(struct machine *machine, struct topic *topic)
@@ -45,6 +46,8 @@ void topic_bury(struct machine *machine, struct topic *topic)
     };
     struct error err;
 
+    for (size_t i = 0; i < ARRAY_LEN(roots); i++)
+        edit_forgive(machine, roots[i]);
     SAY_INFO(machine, "deleting topic %.*s", SLICE_ARGS(topic->name));
     error_set(&err, ERR_UNKNOWN_TOPIC_OR_PARTITION, "The topic has been deleted.");
     if (topic->draft != NULL)
@@ -112,7 +115,8 @@ static void on_markers(struct machine *machine, const struct znode *node)
         if (sweep_running(machine, path) ||
             doom(machine, topic_find(machine, slice_of(*name)), &err))
             continue;
-        SAY_WARN(machine, "removing %s, and nothing else: %s", path, err.message);
+        edit_reject(machine, EDIT_UNDONE, path, "removing %s, and nothing else: %s", path,
+                    err.message);
         sweep_start(machine, &path, 1, NULL);
     }
 }

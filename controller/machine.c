@@ -36,6 +36,8 @@ void machine_free(struct machine *machine)
     tombstones_free(machine);
     admin_free(machine);
     disk_notices_free(machine);
+    complaint_list_free(&machine->complaints.standing);
+    complaint_list_free(&machine->complaints.past);
     overrides_free(&machine->defaults.overrides);
     topics_free(machine);
     brokers_free(machine);

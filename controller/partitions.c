@@ -116,6 +116,8 @@ static void commit(struct machine *machine, struct partition *partition)
     bool elected = partition->proposal.leader_epoch != partition->state.leader_epoch;
 
     log_change(machine, partition);
+    election_note(machine, partition,
+                  leader_id(proposed_replicas(partition), &partition->proposal));
     partition_publish(machine, partition, elected);
     if (partition->state.leader_epoch < 0 || partition->proposed_assignment != NULL)
         partition->placed_seq = machine->seq;
@@ -220,7 +222,8 @@ static void read_first(struct machine *machine, struct partition *partition,
     if (usable) {
         load(machine, partition, node, &znode);
     } else if (node->status != ZK_NO_NODE) {
-        SAY_WARN(machine, "%s is unusable, so the longest log will lead: %s", path, err.message);
+        edit_reject(machine, EDIT_UNDONE, path, "%s is unusable, so the longest log will lead: %s",
+                    path, err.message);
         partition_distrust(machine, partition,
                            MAX(node->version, MIN(znode.leader_epoch, INT32_MAX / 4)));
     }
@@ -245,7 +248,8 @@ static void read_back(struct machine *machine, struct partition *partition,
             return;
         }
     }
-    SAY_WARN(machine, "%s was changed by someone else; writing it again", path);
+    edit_reject(machine, EDIT_UNDONE, path, "%s was changed by someone else; writing it again",
+                path);
     if (partition->state.leader_epoch >= 0)
         partition->rewrite_reason = EDITED;
     if (!stored)

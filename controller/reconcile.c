@@ -54,8 +54,9 @@ static void put_right(struct machine *machine, struct topic *topic,
     if (topic->partitions.count == 0 || (theirs != NULL && agrees(&ours, theirs)))
         return;
     if (edited)
-        SAY_WARN(machine, PATH_TOPICS "/%.*s was %s by someone else; writing it again",
-                 SLICE_ARGS(topic->name), topic->stored ? "changed" : "deleted");
+        edit_reject(machine, EDIT_UNDONE, path_topic(&machine->step.arena, topic->name),
+                    PATH_TOPICS "/%.*s was %s by someone else; writing it again",
+                    SLICE_ARGS(topic->name), topic->stored ? "changed" : "deleted");
     struct slice data = topic_znode_encode(&ours, &machine->step.arena);
     if (data.len <= TOPIC_MAX_BYTES)
         want(machine, topic, data, false);
@@ -185,8 +186,9 @@ static void read_znode(struct machine *machine, struct topic *topic, const struc
         /* It has yet to grow. What the znode says of the other partitions does not count. */
         want(machine, topic, topic->draft->data, false);
     } else if (!usable) {
-        SAY_WARN(machine, "ignoring " PATH_TOPICS "/%.*s: %s", SLICE_ARGS(topic->name),
-                 err.message);
+        edit_reject(machine, topic->partitions.count > 0 ? EDIT_UNDONE : EDIT_STANDS,
+                    path_topic(&machine->step.arena, topic->name),
+                    "ignoring " PATH_TOPICS "/%.*s: %s", SLICE_ARGS(topic->name), err.message);
         put_right(machine, topic, NULL, false);
     } else if (znode.partitions.count == 0) {
         put_right(machine, topic, NULL, true);

@@ -18,13 +18,16 @@ static void resolve(struct machine *machine, struct topic *topic)
 
 void topic_take_settings(struct machine *machine, struct topic *topic, const struct znode *node)
 {
+    const char *path = path_topic_config(&machine->step.arena, topic->name);
     struct error err;
 
     topic->config_stored = node->status == ZK_OK;
+    if (node->modified_zxid != topic->config_zxid)
+        edit_forgive(machine, path);
     if (topic->config_stored && node->modified_zxid != topic->config_zxid &&
         !stored_settings_take(&topic->settings, SCOPE_TOPIC, node, &err))
-        SAY_WARN(machine, "ignoring what is unusable in " PATH_TOPIC_CONFIGS "/%.*s: %s",
-                 SLICE_ARGS(topic->name), err.message);
+        edit_reject(machine, EDIT_STANDS, path, "ignoring what is unusable in %s: %s", path,
+                    err.message);
     topic->config_zxid = node->modified_zxid;
     resolve(machine, topic);
 }
@@ -33,8 +36,10 @@ static void on_defaults(struct machine *machine, const struct znode *node)
 {
     struct error err;
 
+    edit_forgive(machine, PATH_CLUSTER_CONFIG);
     if (!stored_settings_take(&machine->defaults, SCOPE_BROKER, node, &err))
-        SAY_WARN(machine, "ignoring what is unusable in " PATH_CLUSTER_CONFIG ": %s", err.message);
+        edit_reject(machine, EDIT_STANDS, PATH_CLUSTER_CONFIG,
+                    "ignoring what is unusable in " PATH_CLUSTER_CONFIG ": %s", err.message);
     for (struct topic *topic = machine->topics; topic != NULL; topic = topic->by_name.next)
         resolve(machine, topic);
 }

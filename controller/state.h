@@ -10,6 +10,7 @@
 #include "common/base/containers.h"
 #include "common/protocol/codec.h"
 #include "common/zk/admin_znodes.h"
+#include "common/zk/alert_znodes.h"
 #include "common/zk/cluster_znodes.h"
 #include "common/zk/stored_settings.h"
 #include "controller/assignment.h"
@@ -226,6 +227,14 @@ struct step {
     struct arena arena;
 };
 
+struct complaint {
+    enum alert_kind kind;
+    char *subject;
+    char *message;
+};
+
+typedef VEC(struct complaint) complaint_list;
+
 struct machine {
     struct machine_spec spec;
     int64_t now_ms;
@@ -302,6 +311,12 @@ struct machine {
         int32_t highest;   /* Of any partition's epochs. */
         struct backoff backoff;
     } ceiling;
+
+    struct {
+        complaint_list standing;
+        complaint_list past; /* Until the next diagnosis. */
+        uint64_t changes;    /* With `seq`, all that a diagnosis rests on. */
+    } complaints;
 
     struct call *calls;
     struct call *answered;
@@ -440,6 +455,21 @@ bool backoff_waits(const struct machine *machine, const struct backoff *backoff)
 bool backoff_read(struct machine *machine, struct backoff *backoff, const char *path,
                   const struct znode *node);
 bool backoff_write(struct machine *machine, struct backoff *backoff, struct zk_outcome outcome);
+
+/* complaints.c */
+enum edit_fate {
+    EDIT_STANDS, /* Until edit_forgive. */
+    EDIT_UNDONE,
+};
+
+/* Logs a warning, and has it shown as an alert about that znode. */
+void edit_reject(struct machine *machine, enum edit_fate fate, const char *path, const char *format,
+                 ...) PRINTF_LIKE(4);
+void edit_forgive(struct machine *machine, const char *path);
+
+/* Just before the proposal, which names this leader, becomes the state. */
+void election_note(struct machine *machine, const struct partition *partition, int32_t leader);
+void complaint_list_free(complaint_list *list);
 
 /* journal.c */
 void partition_publish(struct machine *machine, struct partition *partition, bool elected);

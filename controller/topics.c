@@ -199,10 +199,13 @@ static void on_listing(struct machine *machine, const struct znode *node)
         else
             illegal_names++;
     }
-    if (illegal_names > machine->illegal_names)
+    if (illegal_names != machine->illegal_names)
         EACH(name, node->children)
             if (!topic_name_check(slice_of(*name), &err))
-                SAY_WARN(machine, "ignoring " PATH_TOPICS "/%s: %s", *name, err.message);
+                edit_reject(machine, EDIT_STANDS, PATH_TOPICS, "ignoring " PATH_TOPICS "/%s: %s",
+                            *name, err.message);
+    if (illegal_names == 0)
+        edit_forgive(machine, PATH_TOPICS);
     machine->illegal_names = illegal_names;
     machine->list_topics_at_ms =
         machine->now_ms + (int64_t)(node->children.count / TOPICS_LISTED_PER_MS);
@@ -255,13 +258,17 @@ static void read_topic(struct machine *machine, struct topic *topic, const struc
         }
     }
     topic->stored = node->status == ZK_OK;
+    if (!topic->stored || node->modified_zxid != topic->seen_zxid)
+        edit_forgive(machine, reads[READ_TOPIC].path);
     topic->version = node->version;
     topic->copy_stored = nodes[READ_COPY].status == ZK_OK;
     topic_take_settings(machine, topic, &nodes[READ_CONFIG]);
     topic_reconcile(machine, topic, node, &nodes[READ_COPY]);
     read_partition_names(machine, topic, &nodes[READ_PARTITIONS]);
-    if (!topic_exists(topic) && !topic->stale)
+    if (!topic_exists(topic) && !topic->stale) {
+        edit_forgive(machine, reads[READ_CONFIG].path);
         topic_free(machine, topic);
+    }
 }
 
 static void on_topics(struct machine *machine, const struct znode *nodes)

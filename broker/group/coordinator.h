@@ -119,3 +119,7 @@ typedef VEC(struct listed_group) group_listing;
 void coordinator_list(const struct coordinator *coordinator,
                       const struct list_groups_request *request, struct arena *arena,
                       group_listing *out);
+
+/* Adds every group. These reports live in `arena`, and not in their own. */
+void coordinator_report(const struct coordinator *coordinator, struct arena *arena,
+                        group_reports *out);

@@ -102,25 +102,40 @@ static void report_members(const struct group *group, struct group_report *repor
     VEC_FREE(owners);
 }
 
+static struct group_report *report_group(const struct group *group, struct arena *arena)
+{
+    struct group_report *report = arena_alloc(arena, sizeof *report);
+
+    report->id = arena_copy(arena, group->id);
+    report->state = group_state_name(group);
+    report->generation = group->generation;
+    report->protocol_type = arena_copy(arena, group->protocol_type);
+    report->protocol_name = arena_copy(arena, group->protocol_name);
+    if (group->leader != NULL)
+        report->leader = arena_copy(arena, group->leader->id);
+    report->rebalance_reason = arena_copy(arena, group->rebalance_reason);
+    report->rebalance_at_ms = group->rebalance_at_wall_ms;
+    report_members(group, report, arena);
+
+    report->offsets.items =
+        arena_array(arena, HASH_COUNT(group->offsets), sizeof *report->offsets.items);
+    for (const struct offset *offset = group->offsets; offset != NULL; offset = offset->hh.next)
+        report->offsets.items[report->offsets.count++] = (struct reported_offset){
+            arena_copy(arena, offset->topic), offset->partition, offset->value.offset};
+    return report;
+}
+
 struct group_report *group_report(const struct group *group)
 {
     struct arena arena = {0};
-    struct group_report *report = arena_alloc(&arena, sizeof *report);
+    struct group_report *report = report_group(group, &arena);
 
-    report->id = arena_copy(&arena, group->id);
-    report->state = group_state_name(group);
-    report->generation = group->generation;
-    report->protocol_type = arena_copy(&arena, group->protocol_type);
-    report->protocol_name = arena_copy(&arena, group->protocol_name);
-    if (group->leader != NULL)
-        report->leader = arena_copy(&arena, group->leader->id);
-    report_members(group, report, &arena);
-
-    report->offsets.items =
-        arena_array(&arena, HASH_COUNT(group->offsets), sizeof *report->offsets.items);
-    for (const struct offset *offset = group->offsets; offset != NULL; offset = offset->hh.next)
-        report->offsets.items[report->offsets.count++] = (struct reported_offset){
-            arena_copy(&arena, offset->topic), offset->partition, offset->value.offset};
     report->arena = arena;
     return report;
+}
+
+void coordinator_report(const struct coordinator *c, struct arena *arena, group_reports *out)
+{
+    for (const struct group *group = c->groups; group != NULL; group = group->hh.next)
+        VEC_PUSH(*out, report_group(group, arena));
 }

@@ -57,6 +57,7 @@ void group_free(struct coordinator *c, struct group *group)
     slice_free(&group->id);
     slice_free(&group->protocol_type);
     slice_free(&group->protocol_name);
+    slice_free(&group->rebalance_reason);
     free(group);
 }
 

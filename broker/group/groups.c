@@ -3,6 +3,10 @@
 #include "broker/group/placement.h"
 #include "common/base/topic_name.h"
 
+enum {
+    REPORT_STEP_BYTES = 128 << 10 /* Then the worker gets back to its clients. */
+};
+
 /* One worker's share: the partitions whose number leaves its own when divided by their count. */
 struct lane {
     struct groups *groups;
@@ -55,6 +59,26 @@ bool groups_list(const struct groups *groups, size_t worker,
         if (*shard != NULL)
             whole &= shard_list(*shard, request, arena, out);
     return whole;
+}
+
+void groups_report(const struct groups *groups, size_t worker, struct groups_cursor *cursor,
+                   struct arena *arena, group_reports *out)
+{
+    const struct lane *lane = &groups->lanes.items[worker];
+    size_t until_bytes = arena->total_bytes + REPORT_STEP_BYTES;
+
+    while (cursor->place < lane->shards.count && arena->total_bytes < until_bytes) {
+        const struct shard *shard = lane->shards.items[cursor->place++];
+
+        if (shard != NULL && !shard_report(shard, arena, out))
+            cursor->met_loading = true;
+    }
+    cursor->more = cursor->place < lane->shards.count;
+}
+
+struct liaison *groups_liaison(const struct groups *groups)
+{
+    return groups->liaison;
 }
 
 static void review_shard(struct groups *groups, int32_t index, struct shard **shard,

@@ -33,3 +33,17 @@ struct shard *groups_shard(const struct groups *groups, int32_t partition);
 bool groups_list(const struct groups *groups, size_t worker,
                  const struct list_groups_request *request, struct arena *arena,
                  group_listing *out);
+
+/* Zeroed at first. */
+struct groups_cursor {
+    size_t place;
+    bool more;
+    bool met_loading;
+};
+
+/* On worker number `worker`: reports on some more of the groups there, as coordinator_report. */
+void groups_report(const struct groups *groups, size_t worker, struct groups_cursor *cursor,
+                   struct arena *arena, group_reports *out);
+
+/* Any thread, until the groups are stopped. */
+struct liaison *groups_liaison(const struct groups *groups);

@@ -72,7 +72,7 @@ static void take_turn(struct task *task)
     struct view_effect effect;
 
     timer_stop(&liaison->wake);
-    if (!liaison->at_home || zk_trouble(liaison->zk) != NULL)
+    if (!liaison_at_home(liaison))
         return;
     if (!view_next_effect(liaison->view, now_ms, &effect)) {
         int64_t wake_at_ms = view_wake_at_ms(liaison->view);
@@ -206,6 +206,16 @@ void liaison_free(struct liaison *liaison)
 bool liaison_expects_triggers(const struct liaison *liaison)
 {
     return liaison->expects_triggers;
+}
+
+struct zk *liaison_session(const struct liaison *liaison)
+{
+    return liaison->zk;
+}
+
+bool liaison_at_home(const struct liaison *liaison)
+{
+    return liaison->at_home && zk_trouble(liaison->zk) == NULL;
 }
 
 static void run_errand(struct task *task)

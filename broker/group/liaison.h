@@ -44,3 +44,8 @@ void liaison_release(struct liaison *liaison, struct slice group);
 
 /* The group no longer exists: remove its view, if it has one. It may never have been shown here. */
 void liaison_erase(struct liaison *liaison, struct slice group);
+
+/* On the control thread, for other views that share the session. They write only while it is at
+ * home: connected, and to this cluster's ZooKeeper. */
+struct zk *liaison_session(const struct liaison *liaison);
+bool liaison_at_home(const struct liaison *liaison);

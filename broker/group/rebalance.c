@@ -1,5 +1,6 @@
 /* rebalance.c - From one generation to the next: why it ends, who is waited for, when it begins. */
 #include "broker/group/state.h"
+#include "common/base/metrics.h"
 
 enum {
     TRIGGER_WAIT_MS = 500, /* A hung controller or ZooKeeper costs a rebalance this much at most. */
@@ -78,6 +79,9 @@ static void prepare(struct coordinator *c, struct group *group, struct slice rea
 {
     SAY_INFO(c, "group %.*s is ending generation %d: %.*s", NAME_ARGS(group->id), group->generation,
              SLICE_ARGS(reason));
+    metric_add(METRIC_REBALANCES, 1);
+    slice_replace(&group->rebalance_reason, reason);
+    group->rebalance_at_wall_ms = c->now.wall_ms;
     for (struct member *member = group->members; member != NULL; member = member->hh.next) {
         answer_sync(c, group, member, ERR_REBALANCE_IN_PROGRESS);
         /* An assignment that was not committed was never anyone's. */
@@ -118,6 +122,12 @@ bool rebalance_on_demand(struct coordinator *c, struct group *group, struct erro
 void rebalance_triggered(struct coordinator *c, struct group *group,
                          const struct rebalance *trigger)
 {
+    /* The log does not say why an earlier coordinator began this generation, but its trigger does.
+     */
+    if (group->rebalance_reason.data == NULL && trigger->generation == group->generation - 1) {
+        slice_replace(&group->rebalance_reason, trigger->reason);
+        group->rebalance_at_wall_ms = MAX(group->state_since_wall_ms, 0);
+    }
     if (trigger->generation != group->generation || group->members == NULL)
         return;
     if (group->state == STATE_PREPARING) {

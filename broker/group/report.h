@@ -35,6 +35,8 @@ struct group_report {
     struct slice protocol_type; /* These three may be null. */
     struct slice protocol_name;
     struct slice leader;
+    struct slice rebalance_reason; /* Of the last one. Null if this coordinator does not know it. */
+    int64_t rebalance_at_ms;       /* By the wall clock; 0 with no reason. */
 
     /* In no order. A faulty assignor may name a partition twice. */
     SCHEMA_LIST(reported_member, struct reported_member) members;
@@ -43,6 +45,8 @@ struct group_report {
 
     struct arena arena;
 };
+
+typedef VEC(const struct group_report *) group_reports;
 
 static inline void group_report_free(struct group_report *report)
 {

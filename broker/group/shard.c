@@ -211,6 +211,13 @@ bool shard_list(const struct shard *shard, const struct list_groups_request *req
     return shard->coordinator != NULL;
 }
 
+bool shard_report(const struct shard *shard, struct arena *arena, group_reports *out)
+{
+    if (shard->coordinator != NULL)
+        coordinator_report(shard->coordinator, arena, out);
+    return shard->coordinator != NULL;
+}
+
 void shard_see_cluster(struct shard *shard, struct cluster *cluster)
 {
     if (shard->coordinator == NULL)

@@ -35,7 +35,8 @@ bool shard_serves(const struct shard *shard, const struct partition *partition, 
 /* A NULL shard answers NOT_COORDINATOR. */
 void shard_submit(struct shard *shard, struct shard_call *call);
 
-/* False if it is still loading. */
+/* Both give false if it is still loading. */
+bool shard_report(const struct shard *shard, struct arena *arena, group_reports *out);
 bool shard_list(const struct shard *shard, const struct list_groups_request *request,
                 struct arena *arena, group_listing *out);
 

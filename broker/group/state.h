@@ -74,6 +74,9 @@ struct group {
     struct member *leader;
     size_t joining_count;
 
+    struct slice rebalance_reason; /* Of the last one, or null. */
+    int64_t rebalance_at_wall_ms;
+
     int64_t deadline_ms;     /* For everyone to join or, after that, to sync. */
     int64_t gather_until_ms; /* 0 unless this is the first rebalance after being empty. */
     bool gathered_more;

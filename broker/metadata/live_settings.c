@@ -1,6 +1,7 @@
 /* live_settings.c - A table of znodes by path, and a queue of those to read again. */
 #include "broker/metadata/live_settings.h"
 
+#include "broker/metadata/alerts.h"
 #include "common/base/containers.h"
 #include "common/base/logging.h"
 #include "common/base/topic_name.h"
@@ -134,6 +135,13 @@ static void take(struct live_settings *live, struct entry *entry, const struct z
         warn(entry, err.message);
     else if (usable && entry->version != 0)
         LOG_INFO("applying the settings in %s", entry->path);
+
+    /* The controller raises the alert for the others. */
+    if (entry == live->broker && !usable)
+        alerts_raise(live->node->alerts, ALERT_REJECTED_EDIT, slice_of(entry->path),
+                     "ignoring what is unusable in %s: %s", entry->path, err.message);
+    else if (entry == live->broker)
+        alerts_clear(live->node->alerts, ALERT_REJECTED_EDIT, slice_of(entry->path));
 
     if (entry->scope == SCOPE_BROKER) {
         throttle_set_rate(&live->node->leader_throttle, rate_of(live, LEADER_THROTTLED_RATE));

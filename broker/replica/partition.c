@@ -250,7 +250,9 @@ enum error_code partition_obey(struct partition *p, const struct leader_and_isr_
             p->doubting = false;
             partition_consider_mending(p, order);
         }
+        replica_set isr = p->replica.isr;
         partition_act(p, replica_obey(&p->replica, order, clock_monotonic_ms()));
+        partition_count_isr_change(p, isr);
         wake_after_change(p);
         partition_note_stored(p);
     }
@@ -307,6 +309,8 @@ struct log *partition_take_log(struct partition *p)
     INVARIANT(p->replica.role == ROLE_NONE);
     struct log *log = p->log;
     p->log = NULL;
+    if (p->damaged)
+        partition_show_damage(p);
     partition_unlock(p);
     pthread_mutex_unlock(&p->disk_mutex);
     return log;
@@ -331,7 +335,9 @@ void partition_answered(struct partition *p, const struct alter_partition_partit
                         const struct alter_partition_partition_result *answer)
 {
     partition_lock(p);
+    replica_set isr = p->replica.isr;
     partition_act(p, replica_answered(&p->replica, asked, answer, clock_monotonic_ms()));
+    partition_count_isr_change(p, isr);
     /* A follower that has just left must be looked at on each fetch, or it could not return. */
     partition_wake(&p->until_appended, INT64_MAX, ERR_NONE);
     partition_unlock(p);

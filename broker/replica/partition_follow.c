@@ -3,6 +3,7 @@
 #include "broker/replica/scrubber.h"
 #include "common/base/clock.h"
 #include "common/base/logging.h"
+#include "common/base/metrics.h"
 
 #include <inttypes.h>
 
@@ -131,6 +132,7 @@ enum follow_result partition_replicate(struct partition *p, int32_t leader_epoch
         } else if (batches.len > 0) {
             written = log_append_as_follower(p->log, batches, clock_wall_ms(), err);
             result = written ? FOLLOW_DONE : FOLLOW_FAILED;
+            metric_add(METRIC_REPLICATION_BYTES_IN, written ? (int64_t)batches.len : 0);
             partition_note_stored(p);
         }
         /* Also on a full disk, where the leader's start may be what makes room. */

@@ -150,6 +150,8 @@ bool partition_append(struct partition *p, const struct append *append, struct w
               log_append_as_leader(p->log, recoded.data ? recoded.data : append->data, &batch,
                                    p->replica.leader_epoch, now_ms, &written, err);
     if (ok) {
+        if (!written.duplicate)
+            partition_count_appended(p, batch.size, batch.record_count);
         partition_note_stored(p);
         *out = (struct appended){written.base_offset, log_start_offset(p->log),
                                  append_time_of(&rules, &written),

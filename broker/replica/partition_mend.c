@@ -63,6 +63,7 @@ enum scrub_verdict partition_scrub_judge(struct partition *p, const struct log_s
     if (verdict == SCRUB_DAMAGED) {
         report(p, &why);
         p->damaged = true;
+        partition_show_damage(p);
         warden_alert(p->store->warden);
     }
     partition_unlock(p);
@@ -83,6 +84,7 @@ void partition_review_damage(struct partition *p)
         return;
     LOG_INFO(PARTITION_FORMAT ": the damaged part of its log is gone", PARTITION_ARGS(p));
     p->damaged = p->mending = p->uncleanable = p->scrub_owed = false;
+    partition_show_damage(p);
     p->failed_reads = 0;
     warden_alert(p->store->warden);
 }

@@ -33,9 +33,11 @@ struct partition {
     int32_t index;
     _Atomic bool throttled_as_leader, throttled_as_follower;
 
-    pthread_mutex_t disk_mutex; /* Held throughout a flush, a cut or the log's removal. */
-    pthread_mutex_t mutex;      /* Guards the members from here to the next comment. */
-    struct log *log;            /* NULL once it is removed. */
+    pthread_mutex_t disk_mutex;   /* Held throughout a flush, a cut or the log's removal. */
+    pthread_mutex_t mutex;        /* Guards the members from here to the next comment. */
+    int64_t bytes_in, records_in; /* Since the last report, as is the next, */
+    _Atomic int64_t bytes_out;    /* which a fetch adds to just after it has held the mutex. */
+    struct log *log;              /* NULL once it is removed. */
     struct replica replica;
     struct partition_id id;
     int64_t tenure; /* How many times it has begun to lead. */
@@ -126,6 +128,11 @@ void partition_review_damage(struct partition *partition);
 void partition_note_sent(struct partition *partition, int32_t follower,
                          const struct read_query *query);
 void partition_note_unreadable(struct partition *partition, const struct read_query *query);
+
+/* For metrics and alerts. The last is for after a change to `damaged`. */
+void partition_count_appended(struct partition *partition, size_t bytes, int32_t records);
+void partition_count_isr_change(const struct partition *partition, replica_set before);
+void partition_show_damage(const struct partition *partition);
 
 /* With an order that brings a new leader epoch. */
 void partition_consider_mending(struct partition *partition,

@@ -246,6 +246,11 @@ bool replicas_dir_failed(const struct replicas *replicas, size_t index)
     return replicas->stores.items[index]->failed;
 }
 
+bool replicas_dir_full(const struct replicas *replicas, size_t index)
+{
+    return replicas->stores.items[index]->full;
+}
+
 size_t replicas_dir_count(const struct replicas *replicas)
 {
     return replicas->stores.count;

@@ -19,6 +19,7 @@ struct replicas *replicas_open(struct node *node, struct error *err);
 size_t replicas_dir_count(const struct replicas *replicas);
 struct log_dir *replicas_dir(const struct replicas *replicas, size_t index);
 bool replicas_dir_failed(const struct replicas *replicas, size_t index);
+bool replicas_dir_full(const struct replicas *replicas, size_t index);
 
 /* Those that are not among the above. A log that is not found may be in one of them. */
 size_t replicas_unread_count(const struct replicas *replicas);

@@ -3,8 +3,6 @@
 #include "common/zk/json.h"
 #include "common/zk/names.h"
 
-#include <time.h>
-
 enum {
     TEXT_MAX_BYTES = 255,
     REASON_MAX_BYTES = 500,
@@ -33,12 +31,8 @@ struct slice rebalance_trigger_encode(const struct rebalance *request, int32_t c
                                       int64_t timestamp_ms, struct arena *arena)
 {
     json_t *root = describe_rebalance(request, arena);
-    time_t seconds = timestamp_ms / 1000;
-    struct tm utc;
-    char when[32];
 
-    strftime(when, sizeof when, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &utc));
-    json_object_set_new(root, "when", json_sprintf("%s.%03dZ", when, (int)(timestamp_ms % 1000)));
+    json_object_set_new(root, "when", znode_json_time(timestamp_ms));
     json_object_set_new(root, "controller", json_integer(controller_id));
     return znode_json_finish(root, arena);
 }

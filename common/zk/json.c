@@ -1,6 +1,9 @@
 #include "common/zk/json.h"
 
 #include <inttypes.h>
+#include <time.h>
+
+#define TIME_FORMAT "%Y-%m-%dT%H:%M:%S"
 
 json_t *znode_json_parse(struct slice data, struct error *err)
 {
@@ -53,4 +56,29 @@ json_t *znode_json_quote(int64_t number)
 bool znode_json_unquote(const json_t *value, int64_t *out)
 {
     return json_is_string(value) && slice_to_int64(znode_json_text(value), out);
+}
+
+json_t *znode_json_time(int64_t wall_ms)
+{
+    time_t seconds = wall_ms / 1000;
+    struct tm utc;
+    char text[32];
+
+    strftime(text, sizeof text, TIME_FORMAT, gmtime_r(&seconds, &utc));
+    return json_sprintf("%s.%03dZ", text, (int)(wall_ms % 1000));
+}
+
+bool znode_json_read_time(const json_t *value, int64_t *wall_ms)
+{
+    struct tm utc = {0};
+    const char *rest =
+        json_is_string(value) ? strptime(json_string_value(value), TIME_FORMAT, &utc) : NULL;
+    int64_t ms;
+
+    if (rest == NULL || utc.tm_year < 70 || rest[0] != '.' || strspn(rest + 1, "0123456789") != 3 ||
+        strcmp(rest + 4, "Z") != 0 ||
+        !slice_to_int64((struct slice){(const uint8_t *)rest + 1, 3}, &ms))
+        return false;
+    *wall_ms = (int64_t)timegm(&utc) * 1000 + ms;
+    return true;
 }

@@ -23,3 +23,7 @@ struct slice znode_json_text(const json_t *value);
 /* Kafka quotes its 64-bit numbers, which a browser's JSON editor would otherwise round. */
 json_t *znode_json_quote(int64_t number);
 bool znode_json_unquote(const json_t *value, int64_t *out);
+
+/* A time of the wall clock, as in "2026-03-02T10:15:04.120Z". */
+json_t *znode_json_time(int64_t wall_ms);
+bool znode_json_read_time(const json_t *value, int64_t *wall_ms);

@@ -12,6 +12,7 @@ BEGIN {
     layer("broker/log broker/metadata")
     layer("broker/replica")
     layer("broker/group broker/txn")
+    layer("broker/monitor")
     layer("broker/api broker/http")
     layer("broker/server")
     layer("broker/cli")
