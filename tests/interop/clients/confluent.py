@@ -16,8 +16,8 @@ class Confluent:
     name = "confluent-kafka"
     idempotent = False
 
-    def __init__(self, bootstrap: str) -> None:
-        self._settings: dict[str, Any] = {"bootstrap.servers": bootstrap}
+    def __init__(self, bootstrap: str, security: Mapping[str, str] | None = None) -> None:
+        self._settings: dict[str, Any] = {"bootstrap.servers": bootstrap, **(security or {})}
 
     def produce(
         self, topic: str, partition: int, records: Iterable[Record], codec: str = "none"

@@ -1,5 +1,7 @@
 """Clients in other languages, each in a long-lived process that obeys commands.
 
+Its arguments are the bootstrap servers, and then any settings from security.py as KEY=VALUE.
+
 The conversation is rows of tab-separated fields, one row a line. We send a command, then the rows
 of its body, then an empty line. The driver answers with rows, then an empty line. If the command
 fails, the answer is the one row `error MESSAGE`.
@@ -20,7 +22,7 @@ A new ability is a new command here and in each driver.
 """
 
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 
 from clients.interface import ClientError, Record, Report, Stored
@@ -31,9 +33,15 @@ Row = Sequence[object]
 class Driver:
     idempotent = True
 
-    def __init__(self, name: str, program: Sequence[str], bootstrap: str) -> None:
+    def __init__(
+        self,
+        name: str,
+        program: Sequence[str],
+        bootstrap: str,
+        security: Mapping[str, str] | None = None,
+    ) -> None:
         self.name = name
-        self._command = [*program, bootstrap]
+        self._command = [*program, bootstrap, *map("=".join, (security or {}).items())]
         self._process: subprocess.Popen[str] | None = None
 
     def produce(

@@ -3,7 +3,7 @@
 import json
 import re
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from threading import Thread
 from typing import Any
 
@@ -20,8 +20,10 @@ class Kcat:
     name = "kcat"
     idempotent = False
 
-    def __init__(self, bootstrap: str) -> None:
+    def __init__(self, bootstrap: str, security: Mapping[str, str] | None = None) -> None:
         self._command = ["kcat", "-F", "/dev/null", "-b", bootstrap]
+        for key, value in (security or {}).items():
+            self._command += ["-X", f"{key}={value}"]
 
     def produce(
         self, topic: str, partition: int, records: Iterable[Record], codec: str = "none"

@@ -4,6 +4,7 @@ import signal
 import sys
 import tempfile
 import time
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -27,17 +28,20 @@ class Broker(Daemon):
         port: int,
         settings: Settings,
         host: Host = LOOPBACK,
+        secure_ports: Mapping[str, int] | None = None,
     ) -> None:
         self.id = broker_id
         self.host = host
         self.port = port
         self.address = f"{host.ip}:{port}"
+        ports = {"PLAINTEXT": port, **(secure_ports or {})}
+        self.addresses = {protocol: f"{host.ip}:{each}" for protocol, each in ports.items()}
         self.log_dir = home / "data"
         home.mkdir()
         properties = home / "server.properties"
         own: Settings = {
             "broker.id": broker_id,
-            "listeners": f"PLAINTEXT://{self.address}",
+            "listeners": ",".join(map("://".join, self.addresses.items())),
             "log.dirs": self.log_dir,
         }
         write_properties(properties, {**settings, **own})
@@ -56,7 +60,8 @@ class Broker(Daemon):
 class Cluster:
     """Brokers 1 to `size`, all with `settings`. Use it from the main thread.
 
-    Files go in `directory`, which is made and then kept, or else in a temporary one.
+    Files go in `directory`, which is made and then kept, or else in a temporary one. Beside its
+    plaintext listener, each broker has one for each of `secure_protocols`, and named for it.
     """
 
     zookeeper: ZooKeeper
@@ -68,12 +73,14 @@ class Cluster:
         size: int = 3,
         settings: Settings | None = None,
         directory: Path | None = None,
+        secure_protocols: Sequence[str] = (),
     ) -> None:
         self.brokers: dict[int, Broker] = {}
         self._server = server
         self._size = size
         self._settings = settings or {}
         self._directory = directory
+        self._secure_protocols = secure_protocols
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
@@ -90,6 +97,9 @@ class Cluster:
     @property
     def bootstrap(self) -> str:
         return ",".join(broker.address for broker in self.brokers.values())
+
+    def bootstrap_for(self, protocol: str) -> str:
+        return ",".join(broker.addresses[protocol] for broker in self.brokers.values())
 
     @property
     def running(self) -> list[Broker]:
@@ -154,7 +164,9 @@ class Cluster:
 
         settings = {"zookeeper.connect": self.zookeeper.address, **self._settings}
         for n in range(1, self._size + 1):
-            broker = Broker(self._server, n, home / f"broker-{n}", self._reserve_port(), settings)
+            port = self._reserve_port()
+            secure = {protocol: self._reserve_port() for protocol in self._secure_protocols}
+            broker = Broker(self._server, n, home / f"broker-{n}", port, settings, LOOPBACK, secure)
             self._cleanup.callback(broker.kill)
             self.brokers[n] = broker
 

@@ -26,7 +26,7 @@ var codecs = map[string]kgo.CompressionCodec{
 // produce takes TOPIC PARTITION CODEC.
 func produce(bootstrap []string, arguments row, body <-chan row) ([]row, error) {
 	partition := int32(must(strconv.Atoi(arguments[1])))
-	client, err := kgo.NewClient(
+	client, err := newClient(
 		kgo.SeedBrokers(bootstrap...),
 		kgo.DefaultProduceTopic(arguments[0]),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
@@ -58,7 +58,7 @@ func produce(bootstrap []string, arguments row, body <-chan row) ([]row, error) 
 // consume takes TOPIC OFFSET COUNT.
 func consume(bootstrap []string, arguments row, _ <-chan row) ([]row, error) {
 	offset, count := must(strconv.ParseInt(arguments[1], 10, 64)), must(strconv.Atoi(arguments[2]))
-	client, err := kgo.NewClient(
+	client, err := newClient(
 		kgo.SeedBrokers(bootstrap...),
 		kgo.ConsumeTopics(arguments[0]),
 		kgo.ConsumeResetOffset(kgo.NewOffset().At(offset)),

@@ -47,7 +47,7 @@ func join(bootstrap []string, arguments row, _ <-chan row) ([]row, error) {
 	if arguments[3] != null {
 		options = append(options, kgo.InstanceID(arguments[3]))
 	}
-	client, err := kgo.NewClient(options...)
+	client, err := newClient(options...)
 	if err != nil {
 		return nil, err
 	}

@@ -13,10 +13,10 @@ import org.apache.kafka.common.TopicPartition;
 
 /** The commands behind clients/admin.py. */
 final class AdminCommands {
-    private final String bootstrap;
+    private final Connection connection;
 
-    AdminCommands(String bootstrap) {
-        this.bootstrap = bootstrap;
+    AdminCommands(Connection connection) {
+        this.connection = connection;
     }
 
     /** TOPIC PARTITIONS REPLICAS VALIDATE_ONLY, and a row for each setting: NAME VALUE */
@@ -80,7 +80,7 @@ final class AdminCommands {
     }
 
     private Admin connect() {
-        return Admin.create(Map.of("bootstrap.servers", bootstrap));
+        return Admin.create(connection.with(Map.of()));
     }
 
     private static String ids(List<Node> nodes) {

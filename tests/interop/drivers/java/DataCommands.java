@@ -21,18 +21,17 @@ import org.apache.kafka.common.serialization.ByteArraySerializer;
 final class DataCommands {
     private static final Duration TIMEOUT = Duration.ofSeconds(60);
 
-    private final String bootstrap;
+    private final Connection connection;
 
-    DataCommands(String bootstrap) {
-        this.bootstrap = bootstrap;
+    DataCommands(Connection connection) {
+        this.connection = connection;
     }
 
     /** TOPIC PARTITION CODEC */
     List<String> produce(List<String> arguments, Iterator<List<String>> body) throws Exception {
         String topic = arguments.get(0);
         int partition = Integer.parseInt(arguments.get(1));
-        Map<String, Object> settings =
-                Map.of("bootstrap.servers", bootstrap, "compression.type", arguments.get(2));
+        Map<String, Object> settings = connection.with(Map.of("compression.type", arguments.get(2)));
 
         var bytes = new ByteArraySerializer();
         var acknowledgements = new ArrayList<Future<RecordMetadata>>();
@@ -53,7 +52,7 @@ final class DataCommands {
         String topic = arguments.get(0);
         long offset = Long.parseLong(arguments.get(1));
         int count = Integer.parseInt(arguments.get(2));
-        Map<String, Object> settings = Map.of("bootstrap.servers", bootstrap);
+        Map<String, Object> settings = connection.with(Map.of());
 
         var bytes = new ByteArrayDeserializer();
         var rows = new ArrayList<String>();

@@ -21,9 +21,10 @@ final class Driver {
     private Driver() {}
 
     public static void main(String[] args) throws IOException {
-        var data = new DataCommands(args[0]);
-        var groups = new GroupCommands(args[0]);
-        var admin = new AdminCommands(args[0]);
+        var connection = new Connection(args);
+        var data = new DataCommands(connection);
+        var groups = new GroupCommands(connection);
+        var admin = new AdminCommands(connection);
         Map<String, Command> commands = Map.of(
                 "produce", data::produce,
                 "consume", data::consume,

@@ -1,6 +1,5 @@
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
@@ -18,17 +17,17 @@ final class GroupCommands {
     private static final Map<String, Class<?>> ASSIGNORS = Map.of(
             "range", RangeAssignor.class, "cooperative-sticky", CooperativeStickyAssignor.class);
 
-    private final String bootstrap;
+    private final Connection connection;
     private final List<Member> members = new ArrayList<>();
 
-    GroupCommands(String bootstrap) {
-        this.bootstrap = bootstrap;
+    GroupCommands(Connection connection) {
+        this.connection = connection;
     }
 
     /** GROUP TOPIC ASSIGNOR INSTANCE */
     List<String> join(List<String> arguments, Iterator<List<String>> body) {
-        var settings = new HashMap<String, Object>(Map.of("bootstrap.servers", bootstrap,
-                "group.id", arguments.get(0), "auto.offset.reset", "earliest"));
+        var settings = connection.with(
+                Map.of("group.id", arguments.get(0), "auto.offset.reset", "earliest"));
         if (!arguments.get(2).equals(Driver.NULL)) {
             settings.put("partition.assignment.strategy", List.of(ASSIGNORS.get(arguments.get(2))));
         }
