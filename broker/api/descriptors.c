@@ -26,6 +26,8 @@ struct descriptor_shares descriptors_share(const struct config *config)
     size_t kept = shares.log_files + shares.brokers + outgoing_links + SUNDRY +
                   PER_THREAD * ((size_t)config->network_threads + THREADS_BESIDES) +
                   PER_LOG_DIR * config->log_dirs.count;
+    if (config->http_host != NULL)
+        kept += HTTP_CONNECTIONS_MAX + PER_THREAD;
     shares.clients = MAX(shares.total, kept + CLIENTS_MIN) - kept;
     return shares;
 }

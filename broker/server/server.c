@@ -1,6 +1,7 @@
 /* server.c - Wires the layers together. The main thread only starts them, waits, and stops them. */
 #include "broker/server/server.h"
 
+#include "broker/http/http.h"
 #include "broker/metadata/client_settings.h"
 #include "broker/metadata/credentials.h"
 #include "broker/metadata/quotas.h"
@@ -27,6 +28,8 @@ struct server {
     struct node node;
     struct service service;
     struct listeners *listeners;
+    struct readiness readiness;
+    struct http *http; /* NULL without http.listener. */
     struct identity known;
     struct defences defences;
     VEC(struct uuid) directory_ids;
@@ -171,6 +174,7 @@ static void on_registered(void *context, int64_t broker_epoch)
     struct node *node = &server->node;
 
     node->epoch = broker_epoch;
+    server->readiness.registered = true;
     tell_orders(server, broker_epoch);
     stop_controller(server);
     if (!server->resigned)
@@ -183,6 +187,7 @@ static void on_lost(void *context)
 {
     struct server *server = context;
 
+    server->readiness.registered = false;
     server->service.lost_epoch = server->node.epoch;
     tell_orders(server, NO_EPOCH);
     stop_controller(server);
@@ -195,7 +200,10 @@ static void on_registration_failed(void *context, const struct error *err)
 
 static void on_stall(void *context, bool stalled)
 {
-    registration_withdraw(((struct server *)context)->registration, stalled);
+    struct server *server = context;
+
+    server->readiness.stalled = stalled;
+    registration_withdraw(server->registration, stalled);
 }
 
 static void start_registering(void *argument)
@@ -355,30 +363,43 @@ static void register_broker(struct server *server)
     loop_call(server->node.control, start_registering, server);
 }
 
+static bool start_http(struct server *server, struct error *err)
+{
+    server->readiness.replicas = server->service.replicas;
+    if (server->node.config->http_host == NULL)
+        return true;
+    server->http = http_start(&server->readiness, err);
+    return server->http != NULL;
+}
+
 /* Returns when it is time to stop; false for a failure of its own rather than another thread's. */
 static bool serve(struct server *server, struct error *err)
 {
     server->listeners = listeners_open(&server->service, err);
-    if (server->listeners == NULL || !gather_identity(server, err))
+    if (server->listeners == NULL || !gather_identity(server, err) || !start_http(server, err))
         return false;
     loop_call(server->node.control, connect_to_zookeeper, server);
     if (!await(server, &server->identified))
         return true;
+    server->readiness.phase = PHASE_LOADING;
     if (!load_logs(server, err))
         return false;
     if (!await(server, &server->knows_clients))
         return true;
     if (!listeners_listen(server->listeners, err))
         return false;
+    server->readiness.phase = PHASE_REGISTERING;
     register_broker(server);
     if (!await(server, &server->registered))
         return true;
 
     /* Only now can an order meant for our previous life be told from one meant for us. */
     service_start(&server->service);
+    server->readiness.phase = PHASE_SERVING;
     listeners_start(server->listeners);
     LOG_INFO("broker %d of cluster %s is serving", server->node.id, server->node.cluster_id);
     await(server, &server->halted);
+    server->readiness.phase = PHASE_STOPPING;
     if (!server->halted && server->node.config->controlled_shutdown) {
         loop_call(server->node.control, start_handover, server);
         await(server, &server->handed_over); /* Or a second signal. */
@@ -390,6 +411,7 @@ static void shut_down(struct server *server)
 {
     struct error err;
 
+    server->readiness.phase = PHASE_STOPPING;
     /* First, so that the others elect new leaders while we flush. */
     loop_call(server->node.control, leave_zookeeper, server);
     listeners_close(server->listeners);
@@ -399,6 +421,7 @@ static void shut_down(struct server *server)
     service_free(&server->service);
     if (!replicas_close(server->service.replicas, &err))
         halt(&server->node, &err);
+    http_stop(server->http);
 }
 
 static void free_server(struct server *server)
@@ -429,6 +452,7 @@ bool server_run(const struct config *config, struct error *err)
                  .cluster_mutex = PTHREAD_MUTEX_INITIALIZER,
                  .cluster = cluster_new()},
         .service.node = &server.node,
+        .readiness.node = &server.node,
         .clear_lossy.run = clear_lossy,
         .main_thread = pthread_self(),
         .has_failure = ATOMIC_FLAG_INIT,

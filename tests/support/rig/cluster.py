@@ -29,6 +29,7 @@ class Broker(Daemon):
         settings: Settings,
         host: Host = LOOPBACK,
         secure_ports: Mapping[str, int] | None = None,
+        http_port: int | None = None,
     ) -> None:
         self.id = broker_id
         self.host = host
@@ -36,6 +37,7 @@ class Broker(Daemon):
         self.address = f"{host.ip}:{port}"
         ports = {"PLAINTEXT": port, **(secure_ports or {})}
         self.addresses = {protocol: f"{host.ip}:{each}" for protocol, each in ports.items()}
+        self.http_address = f"{host.ip}:{http_port}" if http_port else None
         self.log_dir = home / "data"
         home.mkdir()
         properties = home / "server.properties"
@@ -44,6 +46,8 @@ class Broker(Daemon):
             "listeners": ",".join(map("://".join, self.addresses.items())),
             "log.dirs": self.log_dir,
         }
+        if self.http_address:
+            own = {**own, "http.listener": self.http_address}
         write_properties(properties, {**settings, **own})
         command = host.command(server.command(properties))
         super().__init__(f"broker {broker_id}", command, home / "output.log")
@@ -62,6 +66,7 @@ class Cluster:
 
     Files go in `directory`, which is made and then kept, or else in a temporary one. Beside its
     plaintext listener, each broker has one for each of `secure_protocols`, and named for it.
+    With `http`, it also has an HTTP listener.
     """
 
     zookeeper: ZooKeeper
@@ -74,6 +79,7 @@ class Cluster:
         settings: Settings | None = None,
         directory: Path | None = None,
         secure_protocols: Sequence[str] = (),
+        http: bool = False,
     ) -> None:
         self.brokers: dict[int, Broker] = {}
         self._server = server
@@ -81,6 +87,7 @@ class Cluster:
         self._settings = settings or {}
         self._directory = directory
         self._secure_protocols = secure_protocols
+        self._http = http
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
@@ -166,7 +173,9 @@ class Cluster:
         for n in range(1, self._size + 1):
             port = self._reserve_port()
             secure = {protocol: self._reserve_port() for protocol in self._secure_protocols}
-            broker = Broker(self._server, n, home / f"broker-{n}", port, settings, LOOPBACK, secure)
+            http_port = self._reserve_port() if self._http else None
+            folder = home / f"broker-{n}"
+            broker = Broker(self._server, n, folder, port, settings, LOOPBACK, secure, http_port)
             self._cleanup.callback(broker.kill)
             self.brokers[n] = broker
 
