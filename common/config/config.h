@@ -117,6 +117,8 @@ struct config {
     int32_t fetch_session_partitions;
     int32_t producer_id_expiration_ms;
     int32_t producer_ids_max;
+    int32_t quota_window_count;
+    int32_t quota_window_seconds;
 
     VEC(const char *) log_dirs;
     int32_t high_watermark_checkpoint_interval_ms;

@@ -164,6 +164,10 @@ static const struct setting rows[] = {
     {.name = "max.producer.ids.per.partition", FIELD(producer_ids_max), .initial = "400000",
      .min = 1,
      .doc = "The most such producers that a partition remembers. Further ones are refused."},
+    {.name = "quota.window.num", FIELD(quota_window_count), .initial = "11", .min = 1,
+     .doc = "A client may run ahead of its quota by all but one of this many windows."},
+    {.name = "quota.window.size.seconds", FIELD(quota_window_seconds), .initial = "1", .min = 1,
+     .doc = "The length of each, and the longest wait that `request_percentage` imposes."},
 
     {.name = "zookeeper.connect", .parse = parse_zookeeper_connect,
      .doc = "Required. ZooKeeper's servers, as `host:port` between commas, then any `/chroot`."},
