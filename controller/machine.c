@@ -49,7 +49,7 @@ void machine_free(struct machine *machine)
 
 void step_read(struct machine *machine, const char *path, bool children, bool watch)
 {
-    VEC_PUSH(machine->step.reads, (struct zk_read){path, children, watch});
+    VEC_PUSH(machine->step.reads, (struct zk_read){path, .children = children, .watch = watch});
 }
 
 void step_write(struct machine *machine, struct topic *topic, struct zk_op op)

@@ -279,7 +279,7 @@ static bool is_due(const struct request *request, struct moment moment)
 
 static void add_read(struct rebalances *rebalances, const char *path, bool children, bool watch)
 {
-    VEC_PUSH(rebalances->reads, (struct zk_read){path, children, watch});
+    VEC_PUSH(rebalances->reads, (struct zk_read){path, .children = children, .watch = watch});
 }
 
 static bool plan_round(struct rebalances *rebalances, struct moment moment)
