@@ -24,6 +24,7 @@ static void step_clear(struct step *step)
     VEC_FREE(step->op_topics);
     VEC_FREE(step->topics);
     VEC_FREE(step->partitions);
+    VEC_FREE(step->changes);
     arena_free(&step->arena);
     *step = (struct step){0};
 }
@@ -318,8 +319,6 @@ bool machine_next_effect(struct machine *machine, int64_t now_ms, struct effect 
 {
     machine->now_ms = now_ms;
     arena_free(&machine->request_arena);
-    if (now_ms >= machine->log_window.ends_at_ms)
-        partitions_close_log_window(machine);
     if (machine->resigned) {
         if (!next_answer(machine, effect))
             *effect = (struct effect){.kind = EFFECT_RESIGN};
@@ -341,7 +340,6 @@ int64_t machine_wake_at_ms(const struct machine *machine)
         machine->balance_at_ms,
         machine->audit.at_ms, /* Also serves to end each backoff, a little late. */
         machine->topics_stale ? machine->list_topics_at_ms : NEVER,
-        machine->log_window.changes > 0 ? machine->log_window.ends_at_ms : NEVER,
     };
     int64_t wake_at_ms = NEVER;
 

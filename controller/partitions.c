@@ -3,11 +3,6 @@
 #include "common/zk/paths.h"
 #include "controller/state.h"
 
-enum {
-    LOG_WINDOW_MS = 1000,
-    LOG_WINDOW_LINES = 100,
-};
-
 static const char EDITED[] = "its znode was changed by hand";
 
 static int32_t leader_id(struct int32_list replicas, const struct leadership *state)
@@ -58,46 +53,6 @@ void partition_mark_unread(struct machine *machine, struct partition *partition)
     partition->unread = true;
 }
 
-void partitions_close_log_window(struct machine *machine)
-{
-    if (machine->log_window.changes > LOG_WINDOW_LINES)
-        SAY_INFO(machine, "%zu more partitions changed leader or ISR, %zu of them to no leader",
-                 machine->log_window.changes - LOG_WINDOW_LINES, machine->log_window.offline);
-    machine->log_window.changes = machine->log_window.offline = 0;
-}
-
-static const char *describe(struct int32_list replicas, replica_set set, struct arena *arena)
-{
-    return ids_format(replica_set_ids(replicas, set, arena), arena);
-}
-
-static void log_change(struct machine *machine, const struct partition *partition)
-{
-    const struct leadership *was = &partition->state, *now = &partition->proposal;
-    bool alarming = now->leader == NO_REPLICA || (now->recovering && !was->recovering);
-    struct arena arena = {0};
-
-    if (machine->log_window.changes++ == 0)
-        machine->log_window.ends_at_ms = machine->now_ms + LOG_WINDOW_MS;
-    if (machine->log_window.changes > LOG_WINDOW_LINES) {
-        machine->log_window.offline += now->leader == NO_REPLICA;
-        return;
-    }
-    struct int32_list replicas = proposed_replicas(partition);
-    struct slice move = SLICE_EMPTY;
-    if (partition->proposed_assignment != NULL)
-        move = arena_printf(&arena, ", replicas [%s] -> [%s]",
-                            ids_format(partition->replicas, &arena), ids_format(replicas, &arena));
-    machine->spec.log(alarming ? "WARN" : "INFO",
-                      "%.*s-%d: leader %d -> %d, ISR [%s] -> [%s]%.*s, leader epoch %d: %s",
-                      SLICE_ARGS(partition->topic->name), partition->index,
-                      partition_leader_id(partition, was), leader_id(replicas, now),
-                      describe(partition->replicas, was->isr, &arena),
-                      describe(replicas, now->isr, &arena), SLICE_ARGS(move), now->leader_epoch,
-                      partition->reason);
-    arena_free(&arena);
-}
-
 static int32_t next_version(const struct partition *partition)
 {
     return partition->stored ? partition->version + 1 : 0;
@@ -115,7 +70,7 @@ static void commit(struct machine *machine, struct partition *partition)
 {
     bool elected = partition->proposal.leader_epoch != partition->state.leader_epoch;
 
-    log_change(machine, partition);
+    change_log_note(machine, partition, proposed_replicas(partition));
     election_note(machine, partition,
                   leader_id(proposed_replicas(partition), &partition->proposal));
     partition_publish(machine, partition, elected);
@@ -278,6 +233,7 @@ static void on_states(struct machine *machine, const struct znode *nodes)
         partition->rewrite_proposed = NULL;
         partition_mark_dirty(machine, partition);
     }
+    change_log_write(machine);
 }
 
 bool plan_state_reads(struct machine *machine)
@@ -362,6 +318,7 @@ void partitions_written(struct machine *machine, struct zk_outcome outcome)
             topic_mark_stale(machine, partition->topic);
         }
     }
+    change_log_write(machine);
 }
 
 struct situation partition_situation(const struct machine *machine,

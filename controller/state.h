@@ -213,6 +213,13 @@ struct call {
     struct call *prev, *next;
 };
 
+/* A change of leader or ISR that has been committed, and is yet to be logged. */
+struct noted_change {
+    const struct partition *partition;
+    bool alarming;
+    struct slice text;
+};
+
 struct step {
     void (*read_done)(struct machine *machine, const struct znode *nodes);
     void (*write_done)(struct machine *machine, struct zk_outcome outcome);
@@ -223,6 +230,7 @@ struct step {
     VEC(struct topic *) topics;
     VEC(struct partition *) partitions;
     struct call *call;
+    VEC(struct noted_change) changes;
     enum admin_kind admin_kind;
     struct arena arena;
 };
@@ -320,11 +328,6 @@ struct machine {
 
     struct call *calls;
     struct call *answered;
-
-    struct {
-        int64_t ends_at_ms;
-        size_t changes, offline;
-    } log_window;
 };
 
 /* A function named plan_... fills in the step and returns true, or has nothing to do. */
@@ -389,9 +392,13 @@ void partition_mark_unread(struct machine *machine, struct partition *partition)
 void partition_propose(struct machine *machine, struct partition *partition,
                        struct leadership proposal, const char *reason);
 void partitions_written(struct machine *machine, struct zk_outcome outcome);
-void partitions_close_log_window(struct machine *machine);
 bool plan_state_reads(struct machine *machine);
 bool plan_elections(struct machine *machine);
+
+/* change_log.c. `replicas` is the list that the proposal's places are in. */
+void change_log_note(struct machine *machine, const struct partition *partition,
+                     struct int32_list replicas);
+void change_log_write(struct machine *machine);
 
 /* moves.c */
 struct assignment partition_assignment(const struct partition *partition);

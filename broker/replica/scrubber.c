@@ -148,7 +148,7 @@ static int64_t advance(struct scrubber *scrubber, struct visit *visit)
 static void end_pass(struct scrubber *scrubber)
 {
     if (scrubber->pass_bytes > 0)
-        LOG_INFO("finished a scrub of %s", log_dir_path(scrubber->store->dir));
+        LOG_DEBUG("finished a scrub of %s", log_dir_path(scrubber->store->dir));
     VEC_FREE(scrubber->route);
     scrubber->bookmark.under_way = false;
     scrubber->pass_bytes = 0;

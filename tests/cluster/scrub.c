@@ -272,7 +272,7 @@ SCENARIO(scrub, a_restart_takes_up_the_pass_where_it_was)
     const char *segment = replica_files(1, ORDERS, ".log")[0];
     flip(1, 4, RECORDS_AT);
 
-    broker_configure(1, "log.scrub.bytes.per.second=1000000");
+    broker_configure(1, "log.scrub.bytes.per.second=1000000 logging.level=DEBUG");
     broker_start(1);
     broker_await_log(1, "is damaged at byte");
     const char *finished = strstr(broker_log(1), "finished a scrub");
