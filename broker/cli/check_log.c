@@ -23,6 +23,7 @@ struct log_check {
     int64_t flushed_offset; /* A start doubts the segments that reach past it. */
     int32_t leader_epoch;   /* The highest that was seen. */
     bool damaged;
+    struct producers producers; /* As of the segments that have been read, by the batches alone. */
 };
 
 static int64_t checkpointed(const struct offset_table *table, const struct log *log)
@@ -70,6 +71,52 @@ static bool time_index_holds(const struct segment *segment)
     return true;
 }
 
+struct abort_replay {
+    struct producers *producers;
+    abort_list aborts;
+};
+
+static void replay_batch(void *context, const struct batch *batch)
+{
+    struct abort_replay *replay = context;
+
+    producers_note(replay->producers, batch, 0, &replay->aborts);
+}
+
+/* Whether it lists each abort of which a batch is left. It may know of batches that are gone. */
+static bool aborts_hold(struct log_check *at, const struct segment *segment)
+{
+    struct abort_replay replay = {.producers = &at->producers};
+    const abort_list *listed = &segment->aborts.list;
+    struct error ignored;
+    bool holds = true;
+
+    log_replay(at->log, segment->base_offset, segment->end_offset, replay_batch, &replay, &ignored);
+    producers_note_committed(&at->producers, segment->end_offset);
+    EACH(found, replay.aborts) {
+        size_t i = aborts_find(&segment->aborts, found->marker_offset);
+
+        holds &= i < listed->count && listed->items[i].marker_offset == found->marker_offset &&
+                 listed->items[i].producer_id == found->producer_id &&
+                 listed->items[i].first_offset <= found->first_offset;
+    }
+    VEC_FREE(replay.aborts);
+    return holds;
+}
+
+static void check_aborts(struct log_check *at, const struct segment *segment, bool rebuilt)
+{
+    bool holds = aborts_hold(at, segment);
+    struct path path = segment_aborts_path(segment);
+
+    if (!rebuilt && segment->aborts.damaged)
+        check_report(at->check, path.text, "it is damaged", "it is rebuilt");
+    else if (!rebuilt && !holds)
+        check_report(at->check, path.text, "it lacks an aborted transaction",
+                     "nothing, and consumers are given its records; delete this segment's .index "
+                     "to have it rebuilt");
+}
+
 static void check_segment(struct log_check *at, size_t number)
 {
     struct log *log = at->log;
@@ -99,6 +146,8 @@ static void check_segment(struct log_check *at, size_t number)
             at->check, cached_file_path((offsets_hold ? &segment->times : &segment->offsets)->file),
             "an entry does not fit the segment", "nothing; delete the file to have it rebuilt");
     }
+    if (!at->damaged && at->survey->swaps.count == 0)
+        check_aborts(at, segment, in_doubt || noticed);
     at->leader_epoch = MAX(at->leader_epoch, segment->last_epoch);
 }
 
@@ -205,6 +254,7 @@ void check_log(struct check *check, const char *path, const struct log_identity 
                                                  "partition", identity->partition, "topic_id",
                                                  uuid_is_zero(id) ? NULL : uuid_format(id).text,
                                                  "leader_epoch", at.leader_epoch));
+    producers_clear(&at.producers);
     survey_free(&survey);
     file_cache_shed();
 }

@@ -77,6 +77,7 @@ static void print_batch(const struct dump *dump, const struct batch *batch, int6
 {
     static const char *const codecs[BATCH_COMPRESSION_MASK + 1] = {"none", "gzip", "snappy", "lz4",
                                                                    "zstd"};
+    struct marker marker;
     json_t *row = json_pack(
         "{sI sI si sI sI si sI ss? sb}", "base_offset", (json_int_t)batch->base_offset,
         "last_offset", (json_int_t)batch_end_offset(batch) - 1, "records", batch->record_count,
@@ -95,6 +96,10 @@ static void print_batch(const struct dump *dump, const struct batch *batch, int6
         json_object_set_new(row, "transactional", json_true());
     if (batch->attributes & BATCH_CONTROL)
         json_object_set_new(row, "control", json_true());
+    if (sound && marker_read(batch, &marker))
+        json_object_update_new(row,
+                               json_pack("{ss si}", "marker", marker.commit ? "commit" : "abort",
+                                         "coordinator_epoch", marker.coordinator_epoch));
     print_row(dump, "batch", row);
 }
 
@@ -179,6 +184,26 @@ static bool dump_time_index(struct dump *dump, struct error *err)
     return dump_index(dump, INDEX_TIMES, err);
 }
 
+static bool dump_aborts(struct dump *dump, struct error *err)
+{
+    uint8_t bytes[ABORT_ENTRY_BYTES];
+    struct abort entry;
+
+    while (fread(bytes, sizeof bytes, 1, dump->file) == 1) {
+        if (!abort_decode(bytes, &entry))
+            return fail(err, ERR_CORRUPT_MESSAGE, "an entry has an unknown version");
+        print_row(dump, "abort",
+                  json_pack("{sI sI sI sI}", "producer_id", (json_int_t)entry.producer_id,
+                            "first_offset", (json_int_t)entry.first_offset, "marker_offset",
+                            (json_int_t)entry.marker_offset, "last_stable_offset",
+                            (json_int_t)entry.stable_offset));
+    }
+    if (ferror(dump->file))
+        return fail_errno(err, ERR_KAFKA_STORAGE_ERROR, "cannot read it");
+    return dump->size % ABORT_ENTRY_BYTES == 0 ||
+           fail(err, ERR_CORRUPT_MESSAGE, "its last entry is torn");
+}
+
 static bool dump_snapshot(struct dump *dump, struct error *err)
 {
     char *path = xstrdup(dump->path);
@@ -196,10 +221,16 @@ static bool dump_snapshot(struct dump *dump, struct error *err)
                                   json_pack("{sI si}", "last_offset",
                                             (json_int_t)each->batches[i].last_offset,
                                             "last_sequence", each->batches[i].last_sequence));
-        print_row(dump, "producer",
-                  json_pack("{sI si sI so}", "producer_id", (json_int_t)each->id, "producer_epoch",
-                            each->epoch, "timestamp", (json_int_t)each->timestamp, "batches",
-                            batches));
+
+        json_t *row =
+            json_pack("{sI si sI so}", "producer_id", (json_int_t)each->id, "producer_epoch",
+                      each->epoch, "timestamp", (json_int_t)each->timestamp, "batches", batches);
+        if (each->coordinator_epoch >= 0)
+            json_object_set_new(row, "coordinator_epoch", json_integer(each->coordinator_epoch));
+        if (each->transaction != NULL)
+            json_object_set_new(row, "transaction_first_offset",
+                                json_integer(each->transaction->open.first_offset));
+        print_row(dump, "producer", row);
     }
     producers_clear(&producers);
     free(path);
@@ -215,6 +246,7 @@ static const struct format {
     {SEGMENT_LOG_SUFFIX ".deleted", dump_segment},
     {SEGMENT_INDEX_SUFFIX, dump_offset_index},
     {SEGMENT_TIME_INDEX_SUFFIX, dump_time_index},
+    {ABORTS_SUFFIX, dump_aborts},
     {SNAPSHOT_SUFFIX, dump_snapshot},
 };
 
@@ -229,7 +261,7 @@ static bool dump_open_file(struct dump *dump, struct error *err)
             format = &formats[i];
     if (fstat(fileno(dump->file), &info) != 0 || !S_ISREG(info.st_mode) || format == NULL)
         return fail(err, ERR_INVALID_REQUEST,
-                    "it is no .log, .index, .timeindex or .snapshot file");
+                    "it is no .log, .index, .timeindex, .txnindex or .snapshot file");
     struct slice stem = {(const uint8_t *)name, strlen(name) - strlen(format->suffix)};
     bool numbered = stem.len == OFFSET_NAME_DIGITS && slice_to_int64(stem, &dump->base_offset) &&
                     dump->base_offset >= 0 && dump->base_offset <= INT64_MAX - INT32_MAX;

@@ -128,6 +128,7 @@ bool log_roll(struct log *log, struct error *err)
 static void note_batch(struct log *log, const struct batch *batch, int64_t wall_ms, int64_t now_ms)
 {
     struct segment *segment = log_active(log);
+    size_t aborts = segment->aborts.list.count;
 
     tail_add(&log->tail, segment->end_offset,
              (struct batch_place){.end_offset = batch_end_offset(batch),
@@ -137,7 +138,8 @@ static void note_batch(struct log *log, const struct batch *batch, int64_t wall_
     segment_note(segment, batch, log->config.index_interval_bytes);
     segment->written_at_ms = wall_ms;
     epochs_assign(&log->epochs, batch->leader_epoch, batch->base_offset);
-    producers_note(&log->producers, batch, wall_ms);
+    producers_note(&log->producers, batch, wall_ms, &segment->aborts.list);
+    segment->aborts.unwritten |= segment->aborts.list.count > aborts;
 }
 
 static void note_time(struct log *log, int64_t wall_ms)
@@ -152,23 +154,21 @@ bool log_knows_producer(const struct log *log, int64_t producer_id)
     return producers_know(&log->producers, producer_id);
 }
 
-bool log_append_as_leader(struct log *log, uint8_t *data, const struct batch *batch, int32_t epoch,
-                          int64_t wall_ms, struct log_appended *out, struct error *err)
+static bool check_size(const struct log *log, const struct batch *batch, struct error *err)
+{
+    return batch->size <= (size_t)log->config.segment_bytes ||
+           fail(err, ERR_RECORD_LIST_TOO_LARGE,
+                "the batch is %zu bytes and a segment holds %" PRId32
+                "; send smaller batches or raise segment.bytes",
+                batch->size, log->config.segment_bytes);
+}
+
+static bool stamp_and_write(struct log *log, uint8_t *data, const struct batch *batch,
+                            int32_t epoch, int64_t wall_ms, struct log_appended *out,
+                            struct error *err)
 {
     struct slice bytes = {data, batch->size};
     struct batch stamped = *batch;
-
-    *out = (struct log_appended){0};
-    if (batch->size > (size_t)log->config.segment_bytes)
-        return fail(err, ERR_RECORD_LIST_TOO_LARGE,
-                    "the batch is %zu bytes and a segment holds %" PRId32
-                    "; send smaller batches or raise segment.bytes",
-                    batch->size, log->config.segment_bytes);
-    note_time(log, wall_ms);
-    if (!producers_check(&log->producers, batch, wall_ms, out, err))
-        return false;
-    if (out->duplicate)
-        return true;
 
     stamped.base_offset = log_end_offset(log);
     stamped.leader_epoch = epoch;
@@ -185,6 +185,30 @@ bool log_append_as_leader(struct log *log, uint8_t *data, const struct batch *ba
     out->base_offset = stamped.base_offset;
     out->end_offset = batch_end_offset(&stamped);
     return true;
+}
+
+bool log_append_as_leader(struct log *log, uint8_t *data, const struct batch *batch, int32_t epoch,
+                          int64_t wall_ms, struct log_appended *out, struct error *err)
+{
+    *out = (struct log_appended){0};
+    if (!check_size(log, batch, err))
+        return false;
+    note_time(log, wall_ms);
+    return producers_check(&log->producers, batch, wall_ms, out, err) &&
+           (out->duplicate || stamp_and_write(log, data, batch, epoch, wall_ms, out, err));
+}
+
+bool log_append_unsequenced(struct log *log, uint8_t *data, const struct batch *batch,
+                            int32_t epoch, int64_t wall_ms, struct log_appended *out,
+                            struct error *err)
+{
+    *out = (struct log_appended){0};
+    /* No setting may keep a transaction from ending. */
+    if (!(batch->attributes & BATCH_CONTROL) && !check_size(log, batch, err))
+        return false;
+    note_time(log, wall_ms);
+    return producers_check_unsequenced(&log->producers, batch, err) &&
+           stamp_and_write(log, data, batch, epoch, wall_ms, out, err);
 }
 
 /* For batches whose headers have been checked. */

@@ -31,6 +31,11 @@ static bool begin_closing(struct log *log, struct error *err)
         log->epochs.unwritten_offset = EPOCHS_ALL_WRITTEN;
     if (needs_final_snapshot(log))
         VEC_PUSH(log->unwritten_snapshots, snapshot_take(&log->producers, log_end_offset(log)));
+    EACH(segment, log->segments) {
+        log->names_unsynced |= (*segment)->aborts.unwritten;
+        if (!segment_write_aborts(*segment, err))
+            return false;
+    }
     return segment_seal(log_active(log), err);
 }
 

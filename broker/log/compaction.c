@@ -29,7 +29,8 @@ struct cleaning {
     bool keys_full;
     int64_t mapped_offset;   /* The map has every key from the dirty offset up to here. */
     int64_t last_end_offset; /* Of the last batch that is rewritten. */
-    int64_t last_horizon_ms; /* By then, every tombstone that was kept may go. */
+    int64_t last_horizon_ms; /* By then, every tombstone and lone marker that was kept may go. */
+    int64_t dropped_marker_offset; /* The last in the group at hand, or -1. */
 
     struct buffer input;
     struct buffer output;
@@ -161,6 +162,7 @@ static bool map_batch(struct cleaning *c, const struct batch *batch)
 {
     return c->keys_full || (batch->attributes & BATCH_CONTROL) ||
            batch_end_offset(batch) <= c->plan.dirty_offset ||
+           outcomes_find_abort(&c->plan.outcomes, batch) != NULL ||
            batch_each_record(batch, map_record, c, c->err);
 }
 
@@ -198,6 +200,24 @@ static bool keeps_record(void *context, const struct record *record)
     return true;
 }
 
+static bool keeps_nothing(void *context, const struct record *record)
+{
+    (void)context;
+    (void)record;
+    return false;
+}
+
+/* One with nothing left of its transaction goes as a tombstone does. */
+static bool keeps_lone_marker(void *context, const struct record *record)
+{
+    struct cleaning *c = context;
+
+    if (c->tombstones_expired)
+        c->dropped_marker_offset = record->offset;
+    c->kept_tombstone = !c->tombstones_expired;
+    return c->kept_tombstone;
+}
+
 static bool wrote(struct cleaning *c, bool ok)
 {
     c->disk_failed |= !ok && c->err->code == ERR_KAFKA_STORAGE_ERROR;
@@ -226,12 +246,13 @@ static bool write_output(struct cleaning *c)
     return !sync_due || segment->size < SYNC_BYTES || wrote(c, draft_sync(&c->draft, c->err));
 }
 
-static bool filter_batch(struct cleaning *c, const struct batch *batch)
+static bool filter_batch(struct cleaning *c, const struct batch *batch,
+                         bool (*keeps)(void *context, const struct record *record))
 {
     int64_t wall_ms = c->round->wall_ms;
     int64_t horizon_ms = batch_delete_horizon_ms(batch);
     struct batch_filter filter = {
-        .keeps = keeps_record,
+        .keeps = keeps,
         .context = c,
         /* Without the last, a reader could be left short of the log's end with nothing to read. */
         .keep_empty = batch_end_offset(batch) == c->last_end_offset ||
@@ -254,14 +275,49 @@ static bool filter_batch(struct cleaning *c, const struct batch *batch)
     return true;
 }
 
+static bool clean_records(struct cleaning *c, const struct batch *batch)
+{
+    bool aborted = outcomes_find_abort(&c->plan.outcomes, batch) != NULL;
+
+    outcomes_pass_records(&c->plan.outcomes, batch);
+    return filter_batch(c, batch, aborted ? keeps_nothing : keeps_record);
+}
+
+static bool clean_control(struct cleaning *c, const struct batch *batch)
+{
+    const struct abort *aborted = outcomes_find_abort(&c->plan.outcomes, batch);
+    struct marker marker;
+
+    if (batch->record_count == 0)
+        return filter_batch(c, batch, keeps_nothing);
+    if (marker_read(batch, &marker) && !outcomes_pass_marker(&c->plan.outcomes, batch))
+        return filter_batch(c, batch, keeps_lone_marker);
+    if (aborted != NULL && aborted->marker_offset == batch->base_offset)
+        VEC_PUSH(c->draft.segment->aborts.list, *aborted);
+    buffer_append(&c->output, batch->data, batch->size);
+    return true;
+}
+
 static bool clean_batch(struct cleaning *c, const struct batch *batch)
 {
-    /* Transaction markers that Kafka wrote stay as they are. */
-    if (batch->attributes & BATCH_CONTROL)
-        buffer_append(&c->output, batch->data, batch->size);
-    else if (!filter_batch(c, batch))
-        return false;
-    return c->output.len < CHUNK_BYTES || write_output(c);
+    return (batch->attributes & BATCH_CONTROL ? clean_control(c, batch)
+                                              : clean_records(c, batch)) &&
+           (c->output.len < CHUNK_BYTES || write_output(c));
+}
+
+/* Under the claim. A replay from a snapshot in which a dropped marker's transaction was open would
+ * never see it end. The draft's commit makes their removal durable. */
+static bool drop_outlived_snapshots(struct cleaning *c)
+{
+    bool ok = true;
+
+    c->guard->lock(c->guard);
+    offset_list outlived = log_take_snapshots_until(c->log, c->dropped_marker_offset);
+    leave(c);
+    EACH(offset, outlived)
+        ok = ok && snapshot_remove(c->plan.dir, *offset, c->err);
+    VEC_FREE(outlived);
+    return ok;
 }
 
 /* Under the claim, which is what keeps `c->log` alive and uncut. Sets `*taken` once the segment is
@@ -270,7 +326,8 @@ static bool swap_in(struct cleaning *c, size_t count, bool *taken)
 {
     struct segment *heir = c->draft.segment;
 
-    if (!draft_commit(&c->draft, c->err))
+    if (!wrote(c, draft_add_aborts(&c->draft, c->err) && drop_outlived_snapshots(c)) ||
+        !draft_commit(&c->draft, c->err))
         return false;
 
     c->guard->lock(c->guard); /* It is too late to stop. */
@@ -291,6 +348,7 @@ static bool swap_in(struct cleaning *c, size_t count, bool *taken)
 
 static bool fill_draft(struct cleaning *c, const struct source *sources, size_t count)
 {
+    c->dropped_marker_offset = -1;
     for (size_t i = 0; i < count; i++) {
         if (!read_source(c, &sources[i], clean_batch))
             return false;

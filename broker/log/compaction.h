@@ -1,4 +1,5 @@
-/* compaction.h - Drops from a log's rolled segments the records that newer ones have replaced.
+/* compaction.h - Drops from a log's rolled segments the records that newer ones have replaced,
+ * and those of aborted transactions.
  *
  * Thread: as log.h says, except for log_compact, which takes the locks that it needs.
  */

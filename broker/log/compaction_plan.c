@@ -22,7 +22,7 @@ static size_t count_cleanable(const struct log *log, int64_t dirty_offset, int64
                               int64_t wall_ms)
 {
     /* Recovery takes a gap with no snapshot after it for the work of a power cut. */
-    int64_t limit_offset = MIN(high_watermark, log_newest_snapshot(log));
+    int64_t limit_offset = MIN(log_stable_offset(log, high_watermark), log_newest_snapshot(log));
     size_t count = 0;
 
     for (; count < log->flushed_segments; count++) {
@@ -87,6 +87,23 @@ static offset_list list_last_batches(const struct producers *producers, int64_t 
     return offsets;
 }
 
+static int compare_ids(const void *left, const void *right)
+{
+    const struct producer_epoch *a = left, *b = right;
+
+    return compare_offsets(&a->id, &b->id);
+}
+
+static void list_fenced(struct compaction_plan *plan, const struct producers *producers,
+                        int64_t high_watermark)
+{
+    for (const struct producer *each = producers->by_id; each != NULL; each = each->hh.next)
+        if (each->batch_count == 0 || each->batches[0].last_offset >= high_watermark)
+            VEC_PUSH(plan->fenced, (struct producer_epoch){each->id, each->epoch});
+    if (plan->fenced.count > 0)
+        qsort(plan->fenced.items, plan->fenced.count, sizeof *plan->fenced.items, compare_ids);
+}
+
 struct compaction_plan compaction_plan_new(struct log *log, int64_t high_watermark, int64_t wall_ms)
 {
     producers_expire(&log->producers, wall_ms);
@@ -114,6 +131,8 @@ struct compaction_plan compaction_plan_new(struct log *log, int64_t high_waterma
                             .time_index_bytes = index_count(&segment->times) * INDEX_TIMES});
     }
     plan.limit_offset = log->segments.items[count]->base_offset;
+    plan.outcomes = outcomes_new(log_aborts_before(log, plan.limit_offset));
+    list_fenced(&plan, &log->producers, high_watermark);
     return plan;
 }
 
@@ -122,6 +141,8 @@ void compaction_plan_free(struct compaction_plan *plan)
     free(plan->dir);
     VEC_FREE(plan->sources);
     VEC_FREE(plan->last_batches);
+    VEC_FREE(plan->fenced);
+    outcomes_free(&plan->outcomes);
 }
 
 size_t compaction_plan_group(const struct compaction_plan *plan, size_t first)
@@ -148,6 +169,13 @@ bool compaction_plan_ends_producer(const struct compaction_plan *plan, const str
 {
     int64_t last_offset = batch_end_offset(batch) - 1;
 
+    if ((batch->attributes & BATCH_CONTROL) && plan->fenced.count > 0) {
+        const struct producer_epoch *fenced =
+            bsearch(&(struct producer_epoch){.id = batch->producer_id}, plan->fenced.items,
+                    plan->fenced.count, sizeof *fenced, compare_ids);
+
+        return fenced != NULL && fenced->epoch == batch->producer_epoch;
+    }
     return batch->producer_id >= 0 && plan->last_batches.count > 0 &&
            bsearch(&last_offset, plan->last_batches.items, plan->last_batches.count,
                    sizeof last_offset, compare_offsets) != NULL;

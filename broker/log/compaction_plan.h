@@ -6,6 +6,7 @@
 
 #include "broker/log/compaction.h"
 #include "broker/log/log_state.h"
+#include "broker/log/outcomes.h"
 
 struct source {
     struct cached_file *file; /* Valid under the mutex, unless the log has been cut since. */
@@ -17,6 +18,11 @@ struct source {
     size_t time_index_bytes;
 };
 
+struct producer_epoch {
+    int64_t id;
+    int16_t epoch;
+};
+
 struct compaction_plan {
     char *dir;
     struct topic_config config;
@@ -25,6 +31,8 @@ struct compaction_plan {
     int64_t dirty_offset;       /* Below it, no key occurs twice. */
     int64_t limit_offset;       /* The base of the segment after them. */
     offset_list last_batches;   /* The last offset of each producer's last batch, sorted. */
+    VEC(struct producer_epoch) fenced; /* Those that only a marker gives their epoch, by id. */
+    struct outcomes outcomes;
 };
 
 struct compaction_plan compaction_plan_new(struct log *log, int64_t high_watermark,
@@ -34,4 +42,5 @@ void compaction_plan_free(struct compaction_plan *plan);
 /* How many sources, from number `first` on, make one segment. */
 size_t compaction_plan_group(const struct compaction_plan *plan, size_t first);
 
+/* Whether a replay needs this batch's header, for its producer's sequence or epoch. */
 bool compaction_plan_ends_producer(const struct compaction_plan *plan, const struct batch *batch);

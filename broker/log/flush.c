@@ -7,6 +7,7 @@
 struct log_flush {
     const char *path;
     VEC(struct cached_file *) files;
+    VEC(struct segment *) with_aborts; /* Rolled ones whose .txnindex is out of date. */
     VEC(struct snapshot) snapshots;
     struct buffer epochs; /* Empty if the file is up to date. */
     int64_t epochs_unwritten_offset;
@@ -30,10 +31,15 @@ bool log_has_unwritten_epochs(const struct log *log)
     return log->epochs.unwritten_offset != EPOCHS_ALL_WRITTEN;
 }
 
-static void add_indexes(struct log_flush *flush, const struct segment *segment)
+static void add_rolled(struct log_flush *flush, struct segment *segment)
 {
+    VEC_PUSH(flush->files, segment->file);
     VEC_PUSH(flush->files, segment->offsets.file);
     VEC_PUSH(flush->files, segment->times.file);
+    if (segment->aborts.unwritten) {
+        VEC_PUSH(flush->with_aborts, segment);
+        segment->aborts.on_disk = flush->names = true;
+    }
 }
 
 /* The active segment's indexes are written but not synced. Recovery rebuilds them in any case, and
@@ -62,10 +68,8 @@ struct log_flush *log_flush_begin(struct log *log, enum log_flush_scope scope)
                                 .has_topic_id = !uuid_is_zero(log->identity.topic_id),
                                 .offset = log_active(log)->base_offset,
                                 .segment_count = log->segments.count - 1};
-    for (size_t i = log->flushed_segments; i < flush->segment_count; i++) {
-        VEC_PUSH(flush->files, log->segments.items[i]->file);
-        add_indexes(flush, log->segments.items[i]);
-    }
+    for (size_t i = log->flushed_segments; i < flush->segment_count; i++)
+        add_rolled(flush, log->segments.items[i]);
     if (scope == LOG_FLUSH_ALL)
         add_active(flush, log);
     EACH(snapshot, log->unwritten_snapshots)
@@ -85,6 +89,10 @@ static bool sync_records(const struct log_flush *flush, struct error *err)
 
     EACH(file, flush->files) {
         if (!cached_file_sync(*file, err))
+            return false;
+    }
+    EACH(segment, flush->with_aborts) {
+        if (!aborts_write(&(*segment)->aborts, segment_aborts_path(*segment).text, err))
             return false;
     }
     if (created && flush->has_topic_id &&
@@ -137,6 +145,8 @@ void log_flush_end(struct log *log, struct log_flush *flush)
         log->flushed_offset = MAX(log->flushed_offset, flush->offset);
         log->flushed_segments = flush->segment_count;
         log->creation_unsynced = false;
+        EACH(segment, flush->with_aborts)
+            (*segment)->aborts.unwritten = false;
         log_retire_snapshots(log, flush->snapshots.count);
     } else {
         log->names_unsynced |= flush->names;
@@ -144,6 +154,7 @@ void log_flush_end(struct log *log, struct log_flush *flush)
             MIN(log->epochs.unwritten_offset, flush->epochs_unwritten_offset);
     }
     VEC_FREE(flush->files);
+    VEC_FREE(flush->with_aborts);
     VEC_FREE(flush->snapshots);
     buffer_free(&flush->epochs);
     free(flush->early_failure);

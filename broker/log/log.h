@@ -1,6 +1,6 @@
 /* log.h - One partition's records on disk.
  *
- * Owns:   its segments, leader epochs and producer state.
+ * Owns:   its segments, leader epochs, producer state and aborted transactions.
  * Thread: it has no lock; the caller holds the partition's mutex. Workers call it, so nothing here
  *         waits for an fsync or a cold read unless it is marked "Blocks".
  *
@@ -9,11 +9,12 @@
  */
 #pragma once
 
+#include "common/base/alloc.h"
 #include "common/base/disk_errors.h"
 #include "common/base/file_span.h"
 #include "common/base/uuid.h"
 #include "common/config/config.h"
-#include "common/record/batch.h"
+#include "common/record/marker.h"
 
 struct log;
 
@@ -74,6 +75,12 @@ bool log_knows_producer(const struct log *log, int64_t producer_id);
 bool log_append_as_leader(struct log *log, uint8_t *data, const struct batch *batch, int32_t epoch,
                           int64_t wall_ms, struct log_appended *out, struct error *err);
 
+/* The same for a batch that this broker made, which has no sequence: a marker, or what a
+ * coordinator writes in a producer's transaction. */
+bool log_append_unsequenced(struct log *log, uint8_t *data, const struct batch *batch,
+                            int32_t epoch, int64_t wall_ms, struct log_appended *out,
+                            struct error *err);
+
 /* Stores a leader's batches, which passed batches_verify, as they are. Fails with
  * ERR_OFFSET_OUT_OF_RANGE, storing nothing, if offsets or epochs would go backwards. If they span a
  * roll, any other failure may leave the first of them stored; the end offset tells. */
@@ -113,6 +120,40 @@ struct log_search *log_search_begin(struct log *log, int64_t timestamp, struct e
 
 /* Blocks; needs no mutex, and the log may be gone. Frees the search. */
 bool log_search_run(struct log_search *search, struct log_match *out, struct error *err);
+
+/* Transactions -------------------------------------------------------------------------------- */
+
+struct abort {
+    int64_t producer_id;
+    int64_t first_offset;
+    int64_t marker_offset;
+    int64_t stable_offset; /* No transaction that ends later began before this. */
+};
+
+typedef VEC(struct abort) abort_list;
+
+struct open_transaction {
+    int64_t producer_id;
+    int64_t first_offset;
+    int64_t opened_at_ms; /* Wall clock. After a restart it may be later than the truth. */
+};
+
+/* For producers.h's questions. */
+const struct producers *log_producers(const struct log *log);
+
+/* The last stable offset: below it, every transaction has ended with a committed marker. */
+int64_t log_stable_offset(const struct log *log, int64_t high_watermark);
+
+/* Lets it forget the transactions whose markers lie below the high watermark. */
+void log_note_committed(struct log *log, int64_t high_watermark);
+
+/* NULL if none is open. */
+const struct open_transaction *log_oldest_transaction(const struct log *log);
+
+/* Adds the aborts that a reader of these offsets must know. Where they would be too many for one
+ * response it covers a shorter range, which is never empty. Returns where the range ends. */
+int64_t log_list_aborts(const struct log *log, int64_t offset, int64_t limit_offset,
+                        abort_list *out);
 
 /* Flushing ------------------------------------------------------------------------------------ */
 

@@ -68,6 +68,11 @@ size_t log_segment_at(const struct log *log, int64_t offset);
 /* The first segment with a batch that ends after `offset`, or NULL. */
 struct segment *log_segment_after(const struct log *log, int64_t offset);
 
+/* isolation.c */
+
+/* All that began before this offset. */
+abort_list log_aborts_before(const struct log *log, int64_t limit_offset);
+
 /* truncate.c */
 
 /* Moves an empty log's segment back to a batch within which the log starts, and writes that batch
@@ -93,7 +98,8 @@ bool logs_close(struct log *const *logs, size_t count, int dir_fd, struct error 
 
 /* replay.c. These block. */
 
-/* Visits the headers of the batches that end after `from_offset` and no later than `to_offset`. */
+/* Visits the batches that end after `from_offset` and no later than `to_offset`: markers whole, and
+ * of the others the headers. */
 bool log_replay(struct log *log, int64_t from_offset, int64_t to_offset,
                 void (*visit)(void *context, const struct batch *batch), void *context,
                 struct error *err);
@@ -107,6 +113,9 @@ bool log_replay_producers(struct log *log, int64_t offset, struct producers *out
 bool log_replay_producers_from(struct log *log, int64_t from_offset, int64_t to_offset,
                                struct producers *producers, struct error *err);
 
+/* Works out a segment's aborts from its batches. The segments before it must be sound. */
+bool log_replay_aborts(struct log *log, struct segment *segment, struct error *err);
+
 /* Durably removes the snapshots after `offset`, written or not. */
 bool log_drop_snapshots_after(struct log *log, int64_t offset, struct error *err);
 
@@ -115,3 +124,6 @@ bool log_prune_snapshots(struct log *log, struct error *err);
 
 /* The same, but it does not block: the caller removes the files of those that it gives. */
 offset_list log_take_stale_snapshots(struct log *log);
+
+/* Likewise, those at or before `offset`. */
+offset_list log_take_snapshots_until(struct log *log, int64_t offset);

@@ -1,4 +1,4 @@
-/* producers.c - The last batches of each idempotent producer. */
+/* producers.c - The last batches and the open transaction of each producer. */
 #include "broker/log/producers.h"
 
 #include <inttypes.h>
@@ -44,9 +44,18 @@ static void forget(struct producers *producers, struct producer *producer)
     free(producer);
 }
 
-static bool has_expired(const struct producer *producer, int64_t wall_ms)
+static bool has_expired(const struct producer *producer, int64_t expiry_ms, int64_t wall_ms)
 {
-    return producer->seen_at_ms <= wall_ms - limits.expiry_ms;
+    return producer->transaction == NULL && producer->seen_at_ms <= wall_ms - expiry_ms;
+}
+
+static bool check_epoch(const struct producer *producer, const struct batch *batch,
+                        struct error *err)
+{
+    return batch->producer_epoch >= producer->epoch ||
+           fail(err, ERR_INVALID_PRODUCER_EPOCH,
+                "producer %" PRId64 " sent epoch %d, but has already written with epoch %d",
+                producer->id, batch->producer_epoch, producer->epoch);
 }
 
 static bool find_original(const struct producer *producer, const struct batch *batch,
@@ -74,6 +83,13 @@ bool producers_know(const struct producers *producers, int64_t id)
     return find(producers, id) != NULL;
 }
 
+int32_t producers_coordinator_epoch(const struct producers *producers, int64_t id)
+{
+    const struct producer *producer = find(producers, id);
+
+    return producer ? producer->coordinator_epoch : -1;
+}
+
 bool producers_check(struct producers *producers, const struct batch *batch, int64_t wall_ms,
                      struct log_appended *out, struct error *err)
 {
@@ -89,14 +105,12 @@ bool producers_check(struct producers *producers, const struct batch *batch, int
     /* An unknown producer may start anywhere: its earlier batches may have been forgotten. */
     if (producer == NULL || producer->epoch < 0)
         return true;
-    if (has_expired(producer, wall_ms)) {
+    if (has_expired(producer, limits.expiry_ms, wall_ms)) {
         forget(producers, producer);
         return true;
     }
-    if (batch->producer_epoch < producer->epoch)
-        return fail(err, ERR_INVALID_PRODUCER_EPOCH,
-                    "producer %" PRId64 " sent epoch %d, but has already written with epoch %d",
-                    producer->id, batch->producer_epoch, producer->epoch);
+    if (!check_epoch(producer, batch, err))
+        return false;
     if (batch->producer_epoch == producer->epoch && producer->batch_count > 0) {
         if (find_original(producer, batch, out)) {
             producer->seen_at_ms = wall_ms; /* It may have to retry yet again. */
@@ -109,7 +123,39 @@ bool producers_check(struct producers *producers, const struct batch *batch, int
                     "producer %" PRId64 " sent sequence %" PRId32 " in epoch %d, where %" PRId32
                     " comes next",
                     producer->id, batch->base_sequence, batch->producer_epoch, expected);
+    if (producer->transaction != NULL && !(batch->attributes & BATCH_TRANSACTIONAL))
+        return fail(err, ERR_INVALID_TXN_STATE,
+                    "producer %" PRId64 " has a transaction open, and this batch is outside it",
+                    producer->id);
     return true;
+}
+
+bool producers_check_unsequenced(const struct producers *producers, const struct batch *batch,
+                                 struct error *err)
+{
+    const struct producer *producer = find(producers, batch->producer_id);
+    struct marker marker;
+
+    if (producer == NULL)
+        return true;
+    if (!check_epoch(producer, batch, err))
+        return false;
+    if (marker_read(batch, &marker) && marker.coordinator_epoch < producer->coordinator_epoch)
+        return fail(err, ERR_TRANSACTION_COORDINATOR_FENCED,
+                    "the marker of producer %" PRId64 " has coordinator epoch %" PRId32
+                    ", and an earlier one had %" PRId32,
+                    producer->id, marker.coordinator_epoch, producer->coordinator_epoch);
+    return true;
+}
+
+bool producers_may_join(const struct producers *producers, int64_t id, int16_t epoch,
+                        int64_t verified_offset)
+{
+    const struct producer *producer = find(producers, id);
+
+    if (producer != NULL && producer->transaction != NULL && producer->epoch == epoch)
+        return true;
+    return verified_offset >= (producer ? producer->marked_offset : 0);
 }
 
 struct producer *producers_enter(struct producers *producers, int64_t id, int16_t epoch)
@@ -119,6 +165,7 @@ struct producer *producers_enter(struct producers *producers, int64_t id, int16_
     if (producer == NULL) {
         producer = xcalloc(1, sizeof *producer);
         producer->id = id;
+        producer->coordinator_epoch = -1;
         HASH_ADD(hh, producers->by_id, id, sizeof id, producer);
     }
     if (producer->epoch != epoch)
@@ -139,7 +186,63 @@ void producer_add_batch(struct producer *producer, struct producer_batch batch)
     batches[producer->batch_count++] = batch;
 }
 
-void producers_note(struct producers *producers, const struct batch *batch, int64_t wall_ms)
+void producer_open(struct producers *producers, struct producer *producer, int64_t first_offset,
+                   int64_t wall_ms)
+{
+    if (producer->transaction != NULL)
+        return;
+    producer->transaction = xmalloc(sizeof *producer->transaction);
+    producer->transaction->open = (struct open_transaction){producer->id, first_offset, wall_ms};
+    DL_APPEND(producers->open, producer->transaction);
+}
+
+static int compare_transactions(const struct transaction *a, const struct transaction *b)
+{
+    return (a->open.first_offset > b->open.first_offset) -
+           (a->open.first_offset < b->open.first_offset);
+}
+
+void producers_sort_open(struct producers *producers)
+{
+    DL_SORT(producers->open, compare_transactions);
+}
+
+static void note_ended(struct producers *producers, struct ended_transaction ended)
+{
+    /* One that began later and ended sooner holds back nothing that this does not. */
+    while (producers->ended.count > 0 &&
+           producers->ended.items[producers->ended.count - 1].first_offset >= ended.first_offset)
+        producers->ended.count--;
+    VEC_PUSH(producers->ended, ended);
+}
+
+static void note_control(struct producers *producers, struct producer *producer,
+                         const struct batch *batch, abort_list *aborts)
+{
+    struct transaction *transaction = producer->transaction;
+    struct marker marker;
+    bool is_marker = marker_read(batch, &marker);
+
+    producer->marked_offset = batch_end_offset(batch);
+    /* Never -1, by which a snapshot says that there has been no marker. */
+    producer->coordinator_epoch =
+        MAX(is_marker ? marker.coordinator_epoch : producer->coordinator_epoch, 0);
+    if (!is_marker || transaction == NULL)
+        return;
+
+    int64_t first_offset = transaction->open.first_offset;
+    DL_DELETE(producers->open, transaction);
+    free(transaction);
+    producer->transaction = NULL;
+    note_ended(producers, (struct ended_transaction){first_offset, batch->base_offset});
+    if (!marker.commit && aborts != NULL)
+        VEC_PUSH(*aborts, (struct abort){producer->id, first_offset, batch->base_offset,
+                                         producers->open ? producers->open->open.first_offset
+                                                         : producer->marked_offset});
+}
+
+void producers_note(struct producers *producers, const struct batch *batch, int64_t wall_ms,
+                    abort_list *aborts)
 {
     if (batch->producer_id < 0)
         return;
@@ -148,14 +251,51 @@ void producers_note(struct producers *producers, const struct batch *batch, int6
         producers_enter(producers, batch->producer_id, batch->producer_epoch);
     producer->timestamp = batch->max_timestamp;
     producer->seen_at_ms = wall_ms;
-    if (batch->attributes & BATCH_CONTROL)
+    if (batch->attributes & BATCH_CONTROL) {
+        note_control(producers, producer, batch, aborts);
         return;
+    }
+    if (batch->attributes & BATCH_TRANSACTIONAL)
+        producer_open(producers, producer, batch->base_offset, wall_ms);
     producer_add_batch(producer, (struct producer_batch){
                                      .last_offset = batch_end_offset(batch) - 1,
                                      .last_sequence = sequence_after(batch->base_sequence,
                                                                      batch->last_offset_delta),
                                      .offset_delta = batch->last_offset_delta,
                                  });
+}
+
+static size_t count_committed(const struct producers *producers, int64_t high_watermark)
+{
+    size_t count = 0;
+
+    while (count < producers->ended.count &&
+           producers->ended.items[count].marker_offset < high_watermark)
+        count++;
+    return count;
+}
+
+int64_t producers_stable_offset(const struct producers *producers, int64_t high_watermark)
+{
+    size_t committed = count_committed(producers, high_watermark);
+    int64_t offset = high_watermark;
+
+    if (committed < producers->ended.count)
+        offset = MIN(offset, producers->ended.items[committed].first_offset);
+    return producers->open ? MIN(offset, producers->open->open.first_offset) : offset;
+}
+
+void producers_note_committed(struct producers *producers, int64_t high_watermark)
+{
+    size_t committed = count_committed(producers, high_watermark);
+
+    if (committed == 0)
+        return;
+    producers->ended.count -= committed;
+    memmove(producers->ended.items, producers->ended.items + committed,
+            producers->ended.count * sizeof *producers->ended.items);
+    if (producers->ended.count == 0)
+        VEC_FREE(producers->ended); /* A replay may have made it large. */
 }
 
 void producers_expire(struct producers *producers, int64_t wall_ms)
@@ -173,7 +313,7 @@ void producers_expire(struct producers *producers, int64_t wall_ms)
         struct producer *producer = producers->unswept;
 
         producers->unswept = producer->hh.next;
-        if (producer->seen_at_ms <= wall_ms - expiry_ms)
+        if (has_expired(producer, expiry_ms, wall_ms))
             forget(producers, producer);
     }
 }
@@ -181,8 +321,9 @@ void producers_expire(struct producers *producers, int64_t wall_ms)
 bool producers_reach(const struct producers *producers, int64_t offset)
 {
     for (const struct producer *each = producers->by_id; each != NULL; each = each->hh.next) {
-        /* One without a batch got its epoch from a marker, whose offset is not kept. */
-        if (each->batch_count == 0 || each->batches[each->batch_count - 1].last_offset >= offset)
+        /* One without a batch got its epoch from a marker. */
+        if (each->batch_count == 0 || each->marked_offset > offset ||
+            each->batches[each->batch_count - 1].last_offset >= offset)
             return true;
     }
     return false;
@@ -195,9 +336,12 @@ void producers_clear(struct producers *producers)
     /* The table goes first and whole, which leaves the producers linked in order. */
     HASH_CLEAR(hh, producers->by_id);
     producers->unswept = NULL;
+    producers->open = NULL;
+    VEC_FREE(producers->ended);
     while (producer != NULL) {
         struct producer *next = producer->hh.next;
 
+        free(producer->transaction);
         free(producer);
         producer = next;
     }

@@ -96,6 +96,17 @@ static bool cut_log(struct log *log, size_t last, const char *why, struct loss *
            cached_file_sync(segment->file, err);
 }
 
+/* Where no flush is to come they are written now, and before the indexes, whose absence is what
+ * would bring the next start back here. */
+static bool rebuild_aborts(struct log *log, struct segment *segment, bool flushed,
+                           struct error *err)
+{
+    if (!log_replay_aborts(log, segment, err))
+        return false;
+    return !flushed || !segment->aborts.unwritten || segment == log_active(log) ||
+           (segment_write_aborts(segment, err) && disk_sync(log->path, err));
+}
+
 static bool rebuild_segment(struct log *log, size_t number, bool flushed,
                             const struct recovery *recovery, struct error *err)
 {
@@ -117,6 +128,8 @@ static bool rebuild_segment(struct log *log, size_t number, bool flushed,
         return false;
     if (damage.code == ERR_NONE && flushed)
         LOG_WARN("rebuilt the missing or damaged indexes of %s", cached_file_path(segment->file));
+    if (!rebuild_aborts(log, segment, flushed, err))
+        return false;
     log->names_unsynced = true;
     /* The active segment's entries can wait in memory until there is room. */
     if (!segment_seal(segment, err))
@@ -142,7 +155,7 @@ static bool recover_segments(struct log *log, const struct recovery *recovery, s
         bool overlaps = segment != log_active(log) &&
                         segment->end_offset > log->segments.items[i + 1]->base_offset;
 
-        if ((i >= *trusted || segment->index_damaged || overlaps) &&
+        if ((i >= *trusted || segment->index_damaged || segment->aborts.damaged || overlaps) &&
             !rebuild_segment(log, i, i < *trusted, recovery, err))
             return false;
     }

@@ -24,9 +24,8 @@ struct log_removal *removal_begin(struct log *log, size_t first, size_t count, s
     return removal;
 }
 
-static bool retire(const struct cached_file *file, deleted_files *deleted, struct error *err)
+static bool retire(const char *path, deleted_files *deleted, struct error *err)
 {
-    const char *path = cached_file_path(file);
     char *retired = xasprintf("%s" DELETED_SUFFIX, path);
 
     if (rename(path, retired) == 0) {
@@ -43,8 +42,10 @@ bool removal_run(struct log_removal *removal, deleted_files *deleted, struct err
     EACH(each, removal->segments) {
         const struct segment *segment = *each;
 
-        if (!retire(segment->file, deleted, err) || !retire(segment->offsets.file, deleted, err) ||
-            !retire(segment->times.file, deleted, err))
+        if (!retire(cached_file_path(segment->file), deleted, err) ||
+            !retire(cached_file_path(segment->offsets.file), deleted, err) ||
+            !retire(cached_file_path(segment->times.file), deleted, err) ||
+            (segment->aborts.on_disk && !retire(segment_aborts_path(segment).text, deleted, err)))
             return false;
     }
     EACH(offset, removal->snapshots) {

@@ -1,4 +1,4 @@
-/* replay.c - Works out a log's producer state from its snapshots and its batches' headers. */
+/* replay.c - Works out a log's producer state and aborts from its snapshots and its batches. */
 #include "broker/log/disk.h"
 #include "broker/log/log_state.h"
 #include "common/base/clock.h"
@@ -20,6 +20,8 @@ bool log_replay(struct log *log, int64_t from_offset, int64_t to_offset,
         for (; step == SCAN_BATCH; step = scan_next(&scan)) {
             if (batch_end_offset(&scan.batch) > to_offset)
                 return true;
+            if ((scan.batch.attributes & BATCH_CONTROL) && scan_load(&scan) != SCAN_BATCH)
+                return false;
             visit(context, &scan.batch);
             if (batch_end_offset(&scan.batch) == to_offset)
                 return true; /* The next header may be the damage that is being cut off. */
@@ -46,6 +48,7 @@ static bool remove_snapshot(struct log *log, size_t number, struct error *err)
 struct producer_replay {
     struct producers *producers;
     int64_t wall_ms;
+    abort_list *aborts;
 };
 
 static void replay_producer(void *context, const struct batch *batch)
@@ -53,13 +56,13 @@ static void replay_producer(void *context, const struct batch *batch)
     struct producer_replay *replay = context;
 
     /* When it was appended is not stored. Taking it to be now only delays the expiry. */
-    producers_note(replay->producers, batch, replay->wall_ms);
+    producers_note(replay->producers, batch, replay->wall_ms, replay->aborts);
 }
 
 bool log_replay_producers_from(struct log *log, int64_t from_offset, int64_t to_offset,
                                struct producers *producers, struct error *err)
 {
-    struct producer_replay replay = {producers, clock_wall_ms()};
+    struct producer_replay replay = {producers, clock_wall_ms(), NULL};
 
     return log_replay(log, from_offset, to_offset, replay_producer, &replay, err);
 }
@@ -87,6 +90,21 @@ bool log_replay_producers(struct log *log, int64_t offset, struct producers *out
             return false;
     }
     return log_replay_producers_from(log, from_offset, offset, out, err);
+}
+
+bool log_replay_aborts(struct log *log, struct segment *segment, struct error *err)
+{
+    struct producers producers = {0};
+    abort_list aborts = {0};
+    struct producer_replay replay = {&producers, clock_wall_ms(), &aborts};
+    bool ok =
+        !segment->has_markers ||
+        (log_replay_producers(log, segment->base_offset, &producers, err) &&
+         log_replay(log, segment->base_offset, segment->end_offset, replay_producer, &replay, err));
+
+    aborts_replace(&segment->aborts, aborts);
+    producers_clear(&producers);
+    return ok;
 }
 
 bool log_drop_snapshots_after(struct log *log, int64_t offset, struct error *err)
@@ -123,6 +141,21 @@ offset_list log_take_stale_snapshots(struct log *log)
     }
     log->snapshot_offsets.count = kept;
     return stale;
+}
+
+offset_list log_take_snapshots_until(struct log *log, int64_t offset)
+{
+    offset_list taken = {0};
+    size_t kept = 0;
+
+    EACH(each, log->snapshot_offsets) {
+        if (*each > offset)
+            log->snapshot_offsets.items[kept++] = *each;
+        else
+            VEC_PUSH(taken, *each);
+    }
+    log->snapshot_offsets.count = kept;
+    return taken;
 }
 
 bool log_prune_snapshots(struct log *log, struct error *err)

@@ -80,6 +80,16 @@ enum scan_step scan_next(struct scan *scan)
     return SCAN_BATCH;
 }
 
+enum scan_step scan_load(struct scan *scan)
+{
+    if (scan->batch.size > SCAN_WINDOW_BYTES)
+        return SCAN_BATCH;
+    if (in_window(scan).len < scan->batch.size && !fill_window(scan))
+        return SCAN_STOPPED;
+    scan->batch.data = in_window(scan).data;
+    return SCAN_BATCH;
+}
+
 /* Sums the bytes from `from` to `size` of what lies at the current position. */
 static bool checksum(struct scan *scan, size_t from, size_t size,
                      uint32_t (*update)(uint32_t crc, const void *data, size_t len), uint32_t *crc)

@@ -24,7 +24,7 @@ struct scan {
     struct reading *reading;
     int64_t end;
     int64_t position;   /* Of `batch`. */
-    struct batch batch; /* Only the header: `data` is NULL. */
+    struct batch batch; /* Only the header: `data` is NULL, but see scan_load. */
     enum read_result result;
 
     int64_t started_position;
@@ -36,6 +36,9 @@ struct scan {
 void scan_start(struct scan *scan, struct cached_file *file, int64_t position, int64_t end,
                 struct reading *reading);
 enum scan_step scan_next(struct scan *scan);
+
+/* Sets the current batch's `data` until the next step, if it is no larger than the window. */
+enum scan_step scan_load(struct scan *scan);
 
 /* These block. The first checks the current batch's CRC, in constant memory. */
 enum scan_step scan_check_crc(struct scan *scan);

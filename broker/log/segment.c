@@ -1,4 +1,4 @@
-/* segment.c - One file of record batches, with its two indexes. */
+/* segment.c - One file of record batches, with its indexes. */
 #include "broker/log/segment.h"
 
 #include "broker/log/disk.h"
@@ -54,7 +54,16 @@ void segment_free(struct segment *segment)
     cached_file_release(segment->file);
     index_free(&segment->offsets);
     index_free(&segment->times);
+    VEC_FREE(segment->aborts.list);
     free(segment);
+}
+
+struct path segment_aborts_path(const struct segment *segment)
+{
+    struct path path = path_suffixed(cached_file_path(segment->file), "");
+
+    path.text[strlen(path.text) - strlen(SEGMENT_LOG_SUFFIX)] = '\0';
+    return path_suffixed(path.text, ABORTS_SUFFIX);
 }
 
 static bool delete_file(struct cached_file *file, struct error *err)
@@ -66,7 +75,8 @@ static bool delete_file(struct cached_file *file, struct error *err)
 bool segment_delete(struct segment *segment, struct error *err)
 {
     bool ok = delete_file(segment->file, err) && delete_file(segment->offsets.file, err) &&
-              delete_file(segment->times.file, err);
+              delete_file(segment->times.file, err) &&
+              (!segment->aborts.on_disk || disk_remove(segment_aborts_path(segment).text, err));
 
     segment_free(segment);
     return ok;
@@ -121,6 +131,7 @@ void segment_note(struct segment *segment, const struct batch *batch, int32_t in
     segment->size += (int64_t)batch->size;
     segment->end_offset = last_offset + 1;
     segment->last_epoch = batch->leader_epoch;
+    segment->has_markers |= (batch->attributes & BATCH_CONTROL) != 0;
 }
 
 bool segment_write_indexes(struct segment *segment, struct error *err)
@@ -136,6 +147,17 @@ bool segment_seal(struct segment *segment, struct error *err)
     VEC_FREE(segment->offsets.buffered);
     VEC_FREE(segment->times.buffered);
     return true;
+}
+
+bool segment_write_aborts(struct segment *segment, struct error *err)
+{
+    struct aborts *aborts = &segment->aborts;
+
+    if (!aborts->unwritten)
+        return true;
+    aborts->on_disk = true;
+    aborts->unwritten = !aborts_write(aborts, segment_aborts_path(segment).text, err);
+    return !aborts->unwritten;
 }
 
 bool segment_sync(struct segment *segment, struct error *err)

@@ -1,10 +1,11 @@
-/* segment.h - One file of record batches, with its two indexes.
+/* segment.h - One file of record batches, with its indexes.
  *
- * Owns:   its three files. The log owns the segment; a span may pin a file.
- * Thread: its log's.
+ * Owns:   its three files, and a .txnindex if it needs one. The log owns the segment; a span may
+ * pin a file. Thread: its log's.
  */
 #pragma once
 
+#include "broker/log/aborts.h"
 #include "broker/log/index.h"
 #include "broker/log/scan.h"
 
@@ -31,6 +32,7 @@ struct segment {
     struct cached_file *file;
     struct index offsets;
     struct index times;
+    struct aborts aborts;
 
     int64_t first_timestamp; /* The first batch's greatest. */
     int64_t max_timestamp;
@@ -40,6 +42,7 @@ struct segment {
     int64_t written_at_ms;        /* Wall clock of the last append, or the file's time. */
     int32_t last_epoch;           /* Of the last batch. */
     bool modified;                /* One of its files may be unsynced. */
+    bool has_markers;             /* Among the batches that were noted in this run. */
     bool index_damaged;           /* A look-up met an entry that the log does not bear out. */
     bool damaged;                 /* A scrub found a bad batch, at the place below. */
     struct segment_place damage;
@@ -69,6 +72,8 @@ struct segment *segment_create(const char *dir, int64_t base_offset, struct erro
 
 void segment_free(struct segment *segment);
 
+struct path segment_aborts_path(const struct segment *segment);
+
 /* Removes the files, revoking their spans, and frees the segment even if that fails. */
 bool segment_delete(struct segment *segment, struct error *err);
 
@@ -87,6 +92,9 @@ bool segment_write_indexes(struct segment *segment, struct error *err);
 
 /* Ends the time index with the greatest timestamp, as a roll and a close must, and writes both. */
 bool segment_seal(struct segment *segment, struct error *err);
+
+/* Blocks. Brings the .txnindex up to date, and does not sync the directory. */
+bool segment_write_aborts(struct segment *segment, struct error *err);
 
 /* Blocks. Syncs all three files. */
 bool segment_sync(struct segment *segment, struct error *err);

@@ -199,6 +199,8 @@ bool segment_cut(struct segment *segment, int64_t position, int64_t offset,
     if (!cut_indexes(segment, offset, err) || !cached_file_cut(segment->file, position, err))
         return false;
     segment->size = position;
+    segment->aborts.unwritten |= aborts_find(&segment->aborts, offset) < segment->aborts.list.count;
+    segment->aborts.list.count = aborts_find(&segment->aborts, offset);
     if (!segment_read_tail(segment, index_interval_bytes, err))
         return false;
     if (segment->index_damaged &&

@@ -44,8 +44,9 @@ static void put_producer(struct buffer *file, const struct producer *producer, s
         store_be64(at + LAST_OFFSET_AT, batch.last_offset);
         store_be32(at + OFFSET_DELTA_AT, batch.offset_delta);
         store_be64(at + TIMESTAMP_AT, timestamp);
-        store_be32(at + COORDINATOR_EPOCH_AT, -1);
-        store_be64(at + TRANSACTION_OFFSET_AT, -1);
+        store_be32(at + COORDINATOR_EPOCH_AT, producer->coordinator_epoch);
+        store_be64(at + TRANSACTION_OFFSET_AT,
+                   producer->transaction ? producer->transaction->open.first_offset : -1);
     } while (++i < producer->batch_count);
 }
 
@@ -109,7 +110,8 @@ static bool is_sound(struct slice file, uint32_t seed, int64_t offset)
         (uint32_t)load_be32(file.data + CRC_AT) != file_crc(file, seed))
         return false;
     for (size_t at = HEADER_BYTES; at < file.len; at += ENTRY_BYTES) {
-        if (get_batch(file.data + at).last_offset >= offset)
+        if (get_batch(file.data + at).last_offset >= offset ||
+            load_be64(file.data + at + TRANSACTION_OFFSET_AT) >= offset)
             return false;
     }
     return true;
@@ -126,7 +128,19 @@ static struct producer *get_producer(const uint8_t *entry, struct producers *pro
     return producer;
 }
 
-static void restore(struct slice last, struct slice recent, struct producers *out)
+static void restore_transaction(const uint8_t *entry, int64_t offset, struct producer *producer,
+                                struct producers *producers)
+{
+    int64_t first_offset = load_be64(entry + TRANSACTION_OFFSET_AT);
+
+    producer->coordinator_epoch = MAX(load_be32(entry + COORDINATOR_EPOCH_AT), -1);
+    if (producer->coordinator_epoch >= 0)
+        producer->marked_offset = offset;
+    if (first_offset >= 0)
+        producer_open(producers, producer, first_offset, producer->seen_at_ms);
+}
+
+static void restore(struct slice last, struct slice recent, int64_t offset, struct producers *out)
 {
     for (size_t at = HEADER_BYTES; at < recent.len; at += ENTRY_BYTES)
         get_producer(recent.data + at, out)->seen_at_ms =
@@ -136,7 +150,9 @@ static void restore(struct slice last, struct slice recent, struct producers *ou
         producer->timestamp = load_be64(last.data + at + TIMESTAMP_AT);
         if (recent.len == 0)
             producer->seen_at_ms = producer->timestamp;
+        restore_transaction(last.data + at, offset, producer, out);
     }
+    producers_sort_open(out);
 }
 
 bool snapshot_load(const char *dir, int64_t offset, struct producers *out, bool *sound,
@@ -156,7 +172,7 @@ bool snapshot_load(const char *dir, int64_t offset, struct producers *out, bool 
         /* With no .recent the snapshot is Kafka's. With a bad one, the log can supply the rest. */
         *sound = ok && (!found || is_sound(buffer_slice(&files.recent), seed, offset));
         if (*sound)
-            restore(buffer_slice(&files.last), buffer_slice(&files.recent), out);
+            restore(buffer_slice(&files.last), buffer_slice(&files.recent), offset, out);
     }
     snapshot_free(&files);
     return ok;

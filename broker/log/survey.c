@@ -5,8 +5,6 @@
 #include "broker/log/meta.h"
 #include "broker/log/segment_repair.h"
 
-#include <sys/stat.h>
-
 /* An index or a .recent, which is litter without the file that it belongs to. */
 struct companion {
     int64_t offset;
@@ -18,7 +16,9 @@ struct listing {
     struct survey *survey;
     VEC(struct companion) companions;
     offset_list swap_offsets;
-    int64_t unfinished_offset; /* The lowest of any *.cleaned. */
+    offset_list with_aborts;
+    offset_list with_swapped_aborts; /* A compaction got no further than *.txnindex.swap. */
+    int64_t unfinished_offset;       /* The lowest of any *.cleaned. */
 };
 
 /* The suffix of a name that starts with an offset, or NULL. */
@@ -30,21 +30,9 @@ static const char *split_name(const char *name, int64_t *offset)
     return name + OFFSET_NAME_DIGITS;
 }
 
-static bool refuse_aborted_transactions(const char *path, struct error *err)
-{
-    struct stat info;
-
-    if (stat(path, &info) != 0)
-        return disk_fail(err, "examine", path);
-    return info.st_size == 0 ||
-           fail(err, ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT,
-                "%s lists aborted transactions, whose records Rookery would hand to consumers; "
-                "keep this partition on Kafka",
-                path);
-}
-
 static bool take_name(void *context, const char *name, struct error *err)
 {
+    (void)err;
     struct listing *listing = context;
     struct log *log = listing->survey->log;
     int64_t offset;
@@ -55,7 +43,8 @@ static bool take_name(void *context, const char *name, struct error *err)
     if (suffix != NULL && strcmp(suffix, SEGMENT_LOG_SUFFIX SWAP_SUFFIX) == 0)
         VEC_PUSH(listing->swap_offsets, offset);
     else if (name_ends_with(name, DELETED_SUFFIX) || name_ends_with(name, CLEANED_SUFFIX) ||
-             name_ends_with(name, SWAP_SUFFIX) || strcmp(name, EPOCHS_FILE ".tmp") == 0)
+             name_ends_with(name, SWAP_SUFFIX) || strcmp(name, EPOCHS_FILE ".tmp") == 0 ||
+             name_ends_with(name, ABORTS_SUFFIX ".tmp"))
         VEC_PUSH(listing->survey->litter, xstrdup(name));
     if (suffix == NULL)
         return true;
@@ -66,10 +55,13 @@ static bool take_name(void *context, const char *name, struct error *err)
     else if (strcmp(suffix, SNAPSHOT_SUFFIX) == 0)
         VEC_PUSH(log->snapshot_offsets, offset);
     else if (recent || strcmp(suffix, SEGMENT_INDEX_SUFFIX) == 0 ||
-             strcmp(suffix, SEGMENT_TIME_INDEX_SUFFIX) == 0)
+             strcmp(suffix, SEGMENT_TIME_INDEX_SUFFIX) == 0 || strcmp(suffix, ABORTS_SUFFIX) == 0)
         VEC_PUSH(listing->companions, (struct companion){offset, xstrdup(name), recent});
-    else if (strcmp(suffix, ".txnindex") == 0 || strcmp(suffix, ".txnindex" SWAP_SUFFIX) == 0)
-        return refuse_aborted_transactions(path_join(log->path, name).text, err);
+
+    if (strcmp(suffix, ABORTS_SUFFIX) == 0)
+        VEC_PUSH(listing->with_aborts, offset);
+    else if (strcmp(suffix, ABORTS_SUFFIX SWAP_SUFFIX) == 0)
+        VEC_PUSH(listing->with_swapped_aborts, offset);
     return true;
 }
 
@@ -79,15 +71,33 @@ static int compare_segments(const void *left, const void *right)
                            &(*(struct segment *const *)right)->base_offset);
 }
 
+static struct segment *segment_named(const struct log *log, int64_t offset)
+{
+    struct segment *segment =
+        log->segments.count > 0 ? log->segments.items[log_segment_at(log, offset)] : NULL;
+
+    return segment != NULL && segment->base_offset == offset ? segment : NULL;
+}
+
+static void note_abort_files(const struct listing *listing)
+{
+    struct segment *segment;
+
+    EACH(offset, listing->with_aborts)
+        if ((segment = segment_named(listing->survey->log, *offset)) != NULL)
+            segment->aborts.on_disk = true;
+    EACH(offset, listing->with_swapped_aborts)
+        if ((segment = segment_named(listing->survey->log, *offset)) != NULL)
+            segment->aborts.damaged = true;
+}
+
 static bool is_orphan(const struct log *log, const struct companion *companion)
 {
     if (companion->of_snapshot)
         return log->snapshot_offsets.count == 0 ||
                bsearch(&companion->offset, log->snapshot_offsets.items, log->snapshot_offsets.count,
                        sizeof(int64_t), compare_offsets) == NULL;
-    return log->segments.count == 0 ||
-           log->segments.items[log_segment_at(log, companion->offset)]->base_offset !=
-               companion->offset;
+    return segment_named(log, companion->offset) == NULL;
 }
 
 /* A swap with a *.cleaned at or below it was never committed. */
@@ -121,6 +131,9 @@ static bool list_files(struct survey *survey, struct error *err)
     }
     EACH(offset, listing.swap_offsets)
         ok = ok && take_swap(&listing, *offset, err);
+    note_abort_files(&listing);
+    VEC_FREE(listing.with_aborts);
+    VEC_FREE(listing.with_swapped_aborts);
     VEC_FREE(listing.swap_offsets);
     VEC_FREE(listing.companions);
     return ok;
@@ -143,6 +156,10 @@ bool survey_log(struct survey *survey, enum last_stop stop, struct error *err)
             return false;
         /* It was sealed, so its time index must end with its greatest timestamp. */
         segment->index_damaged |= segment->indexed_timestamp != segment->max_timestamp;
+        if (segment->aborts.on_disk &&
+            !aborts_read(&segment->aborts, segment_aborts_path(segment).text, segment->base_offset,
+                         segment->end_offset, err))
+            return false;
     }
     return true;
 }

@@ -68,6 +68,24 @@ bool draft_finish(struct draft *draft, int64_t written_at_ms, struct error *err)
     return true;
 }
 
+static struct path aborts_path_of(const struct draft *draft, const char *suffix)
+{
+    return path_suffixed(segment_aborts_path(draft->segment).text, suffix);
+}
+
+bool draft_add_aborts(struct draft *draft, struct error *err)
+{
+    struct aborts *aborts = &draft->segment->aborts;
+    struct buffer file = {0};
+
+    aborts_format(aborts, &file);
+    aborts->on_disk = file.len > 0;
+    bool ok = !aborts->on_disk || disk_write(aborts_path_of(draft, CLEANED_SUFFIX).text,
+                                             buffer_slice(&file), DISK_SYNCED, err);
+    buffer_free(&file);
+    return ok;
+}
+
 static bool sync_names(const struct draft *draft, struct error *err)
 {
     return fsync(draft->dir_fd) == 0 ||
@@ -77,6 +95,9 @@ static bool sync_names(const struct draft *draft, struct error *err)
 static bool change_suffix(const struct draft *draft, const char *from, const char *to,
                           struct error *err)
 {
+    if (draft->segment->aborts.on_disk &&
+        rename(aborts_path_of(draft, from).text, aborts_path_of(draft, to).text) != 0)
+        return disk_fail(err, "rename", aborts_path_of(draft, from).text);
     for (size_t i = 0; i < SEGMENT_FILES; i++) {
         struct path path = path_of(draft, i, from);
 
@@ -100,6 +121,8 @@ bool draft_install(struct draft *draft, struct error *err)
 
 void draft_close(struct draft *draft)
 {
+    if (!draft->committed && draft->segment->aborts.on_disk)
+        unlink(aborts_path_of(draft, CLEANED_SUFFIX).text);
     for (size_t i = 0; i < draft->pinned; i++) {
         if (!draft->committed)
             unlink(path_of(draft, i, CLEANED_SUFFIX).text);

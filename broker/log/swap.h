@@ -30,6 +30,9 @@ bool draft_sync(const struct draft *draft, struct error *err);
 /* Ends the indexes, sets the modification time and syncs. */
 bool draft_finish(struct draft *draft, int64_t written_at_ms, struct error *err);
 
+/* Writes the .txnindex, if there is to be one. The directory must still be the log's. */
+bool draft_add_aborts(struct draft *draft, struct error *err);
+
 /* Renames to *.swap. From here on the log must be given the segment, or never be changed again. */
 bool draft_commit(struct draft *draft, struct error *err);
 

@@ -55,6 +55,18 @@ static bool recall_producers(struct log *log, int64_t offset, struct producers *
            (log_replay_producers(log, offset, out, err) || fail_reading(err));
 }
 
+/* Its producer may have been forgotten since. */
+static bool cuts_an_abort(const struct log *log, struct cut cut)
+{
+    for (size_t i = cut.segment; i < log->segments.count; i++) {
+        const struct aborts *aborts = &log->segments.items[i]->aborts;
+
+        if (aborts_find(aborts, cut.offset) < aborts->list.count)
+            return true;
+    }
+    return false;
+}
+
 static bool cut_files(struct log *log, struct cut cut, struct error *err)
 {
     struct segment *segment = log->segments.items[cut.segment];
@@ -113,7 +125,7 @@ bool log_truncate(struct log *log, int64_t offset, struct error *err)
     if (!find_cut(log, offset, &cut, err))
         return false;
 
-    bool replays = producers_reach(&log->producers, cut.offset);
+    bool replays = producers_reach(&log->producers, cut.offset) || cuts_an_abort(log, cut);
     if ((replays && !recall_producers(log, cut.offset, &producers, err)) ||
         !marks_lower(log->marks, &log->identity, cut.offset, err)) {
         producers_clear(&producers);

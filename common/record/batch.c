@@ -127,6 +127,12 @@ bool batch_check_crc(const struct batch *batch, struct error *err)
     return true;
 }
 
+bool batch_is_transactional(struct slice bytes)
+{
+    return bytes.len >= BATCH_HEADER_BYTES && bytes.data[AT_MAGIC] == MAGIC &&
+           (load_be16(bytes.data + AT_ATTRIBUTES) & BATCH_TRANSACTIONAL);
+}
+
 void batch_stamp(uint8_t *data, int64_t base_offset, int32_t leader_epoch)
 {
     store_be64(data + AT_BASE_OFFSET, base_offset);

@@ -61,6 +61,9 @@ void batch_seal(uint8_t *data, const struct batch *batch);
 /* Needs the whole batch at `data`. Fails with ERR_CORRUPT_MESSAGE. */
 bool batch_check_crc(const struct batch *batch, struct error *err);
 
+/* A quick look at bytes that may be anything. */
+bool batch_is_transactional(struct slice bytes);
+
 /* Sets the two fields that the checksum leaves out. */
 void batch_stamp(uint8_t *data, int64_t base_offset, int32_t leader_epoch);
 

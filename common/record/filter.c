@@ -29,7 +29,7 @@ static bool tally(void *context, const struct record *record)
             f->header.base_timestamp = record->timestamp;
     }
     f->header.max_timestamp = MAX(f->header.max_timestamp, record->timestamp);
-    f->keeps_tombstone |= record->value.data == NULL;
+    f->keeps_tombstone |= record->value.data == NULL || (f->header.attributes & BATCH_CONTROL);
     return true;
 }
 

@@ -14,7 +14,7 @@ struct batch_filter {
     bool (*keeps)(void *context, const struct record *record);
     void *context;
     bool keep_empty;           /* With no record left, the header stays. */
-    int64_t delete_horizon_ms; /* For a batch that keeps a tombstone and has none yet. */
+    int64_t delete_horizon_ms; /* For a batch that keeps a tombstone or marker, and has none yet. */
 };
 
 /* When the batch's tombstones may go. */

@@ -97,13 +97,20 @@ static void put_records(struct buffer *out, const struct record *records, size_t
 void batch_build(const struct record *records, size_t count, enum compression compression,
                  const struct batch_producer *producer, struct buffer *out)
 {
+    batch_build_with((int)compression, records, count, producer, out);
+}
+
+void batch_build_with(int attributes, const struct record *records, size_t count,
+                      const struct batch_producer *producer, struct buffer *out)
+{
     INVARIANT(count > 0 && count <= INT32_MAX);
 
     size_t start = out->len;
     struct buffer plain = {0};
     put_records(&plain, records, count);
     buffer_extend(out, BATCH_HEADER_BYTES);
-    compress_append(compression, buffer_slice(&plain), out);
+    compress_append((enum compression)(attributes & BATCH_COMPRESSION_MASK), buffer_slice(&plain),
+                    out);
     buffer_free(&plain);
 
     struct batch_producer from = producer ? *producer : (struct batch_producer){-1, -1, -1};
@@ -117,7 +124,7 @@ void batch_build(const struct record *records, size_t count, enum compression co
         .base_sequence = from.base_sequence,
         .record_count = (int32_t)count,
         .producer_epoch = from.epoch,
-        .attributes = (int16_t)compression,
+        .attributes = (int16_t)attributes,
     };
     for (size_t i = 0; i < count; i++)
         batch.max_timestamp = MAX(batch.max_timestamp, records[i].timestamp);

@@ -35,3 +35,7 @@ struct batch_producer {
 /* Appends to `out` one batch of `count` records, at least one. `producer` may be NULL. */
 void batch_build(const struct record *records, size_t count, enum compression compression,
                  const struct batch_producer *producer, struct buffer *out);
+
+/* The same, with any attributes. They include the codec. */
+void batch_build_with(int attributes, const struct record *records, size_t count,
+                      const struct batch_producer *producer, struct buffer *out);

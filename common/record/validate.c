@@ -56,6 +56,8 @@ static bool check_header(const struct batch *batch, struct error *err)
                     batch->record_count, batch->last_offset_delta);
     if (batch->attributes & BATCH_CONTROL)
         return fail(err, ERR_INVALID_RECORD, "clients may not write control batches");
+    if ((batch->attributes & BATCH_TRANSACTIONAL) && batch->producer_id < 0)
+        return fail(err, ERR_INVALID_RECORD, "a transactional batch needs a producer id");
     if (batch->producer_id >= 0 && batch->base_sequence < 0)
         return fail(err, ERR_INVALID_RECORD,
                     "the batch of producer %" PRId64 " needs a sequence number, and has %d",

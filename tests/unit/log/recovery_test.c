@@ -272,10 +272,6 @@ Test(recovery, what_cannot_be_opened_safely_is_refused_and_left_as_it_is)
     assert_refused_untouched("compaction");
     remove_file(FIRST_LOG ".swap");
 
-    put_file(segment_name(0, ".txnindex").text, "x");
-    assert_refused_untouched("aborted transactions");
-    remove_file(segment_name(0, ".txnindex").text);
-
     memset(message + 26, 0xff, 8);
     store_be32(message + 12, crc32(0, message + 16, 18));
     overwrite(FIRST_LOG, 0, message, sizeof message);
