@@ -63,6 +63,13 @@ static void expire_now(struct request *request)
     }
 }
 
+void request_bar_others(struct request *request, bool barred)
+{
+    if (request->bars_others && !barred && !request_abandoned(request))
+        conn_resume(request->client->conn);
+    request->bars_others = barred;
+}
+
 bool request_abandoned(const struct request *request)
 {
     return request->client->conn == NULL;
@@ -237,7 +244,7 @@ static bool has_its_turn(struct client *client, struct slice head)
     if (dismissing || client->resting)
         return false;
     if (oldest != NULL &&
-        (!is_produce(head) || oldest->header.api_key != API_PRODUCE ||
+        (!is_produce(head) || oldest->header.api_key != API_PRODUCE || oldest->prev->bars_others ||
          client->request_count == PIPELINE_MAX || client->bulky_bytes > PIPELINE_BULKY_MAX_BYTES)) {
         if (oldest->yields)
             expire_now(oldest);

@@ -9,7 +9,6 @@ enum {
     BATCH_V2_SINCE = 4,
     STORAGE_ERROR_SINCE = 6,
     ZSTD_SINCE = 10,
-    READ_COMMITTED = 1,
 
     COPY_MAX_BYTES = 16 << 10, /* Up to here, copying beats the extra system calls of sendfile. */
     SPANS_MAX = 64,            /* Each pins a descriptor; the rest wait for the next fetch. */
@@ -25,6 +24,7 @@ struct reading {
     struct fetch_entry *entry;
     struct read_answer answer;
     struct records records;
+    struct fetch_aborted_transaction_list aborted;
 };
 
 /* One look at the dirty partitions. A fetch that parks takes another when it wakes. */
@@ -131,6 +131,7 @@ static struct read_answer ask(struct fetch *fetch, const struct pass *pass,
         .at_least_one = pass->found_bytes == 0 && pass->spans == 0,
         .always_watch = fetch->in->min_bytes > 1,
         .refuses_zstd = fetch->request->header.api_version < ZSTD_SINCE,
+        .committed_only = fetch->in->isolation_level == ISOLATION_READ_COMMITTED,
         .throttled_bytes = pass->allowance.bytes,
         .log_start_offset = wanted->log_start_offset,
     };
@@ -164,6 +165,18 @@ static void load(struct pass *pass, struct reading *reading)
         file_span_release(&answer->span);
 }
 
+static void take_aborts(struct pass *pass, struct reading *reading)
+{
+    abort_list *aborts = &reading->answer.aborts;
+
+    reading->aborted = MESSAGE_LIST(&pass->arena, fetch_aborted_transaction, aborts->count);
+    for (size_t i = 0; i < aborts->count; i++)
+        reading->aborted.items[i] = (struct fetch_aborted_transaction){
+            aborts->items[i].producer_id, aborts->items[i].first_offset};
+    pass->room_bytes -= MIN(aborts->count * sizeof *reading->aborted.items, pass->room_bytes);
+    VEC_FREE(*aborts);
+}
+
 static bool has_news(const struct reading *reading)
 {
     const struct read_answer *answer = &reading->answer;
@@ -181,6 +194,8 @@ static void read_entry(struct fetch *fetch, struct pass *pass, struct fetch_entr
 
     *reading = (struct reading){.entry = entry, .answer = ask(fetch, pass, entry)};
     size_t len = answer->cold ? 0 : answer->span.len;
+    if (answer->aborts.count > 0)
+        take_aborts(pass, reading);
     if (len > 0)
         load(pass, reading);
     if (answer->span.len == 0)
@@ -278,7 +293,8 @@ static void describe(struct fetch *fetch, const struct reading *reading,
         entry->disk_error = ERR_NONE;
         fetch_entry_detach(entry);
     } else {
-        result->high_watermark = result->last_stable_offset = answer->high_watermark;
+        result->high_watermark = answer->high_watermark;
+        result->last_stable_offset = answer->stable_offset;
         result->log_start_offset = answer->log_start_offset;
         result->diverging_epoch =
             (struct fetch_diverging_epoch){answer->diverging.epoch, answer->diverging.end_offset};
@@ -286,7 +302,9 @@ static void describe(struct fetch *fetch, const struct reading *reading,
         if (answer->throttled)
             throttle_spend(&fetch->request->service->node->leader_throttle,
                            result->records.bytes.len);
-        if (fetch->in->isolation_level == READ_COMMITTED)
+        if (reading->aborted.count > 0)
+            result->aborted_transactions = reading->aborted;
+        else if (fetch->in->isolation_level == ISOLATION_READ_COMMITTED)
             result->aborted_transactions.items = none_aborted;
     }
     entry->sent_high_watermark = result->high_watermark;

@@ -92,6 +92,10 @@ static void apply(struct fetch_session *session, const struct fetch_request *in)
 {
     struct buffer key = {0};
 
+    if (session->isolation_level != in->isolation_level)
+        for (struct fetch_entry *entry = session->entries; entry != NULL; entry = entry->hh.next)
+            fetch_entry_soil(entry);
+    session->isolation_level = in->isolation_level;
     EACH(topic, in->topics) {
         struct topic_ref ref = {topic->name, topic->topic_id};
 

@@ -30,6 +30,7 @@ struct fetch_session {
     int32_t id; /* 0 for one that lasts a single request. */
     int32_t next_epoch;
     bool by_topic_id;
+    int8_t isolation_level;
     struct loop *worker;
     struct service *counted_in; /* NULL unless it takes one of the slots. */
     int64_t counted_partitions;

@@ -5,11 +5,17 @@
  */
 #include "broker/group/groups.h"
 #include "broker/api/dispatch.h"
+#include "broker/api/redirect.h"
+#include "broker/api/verifier.h"
+#include "common/base/containers.h"
+#include "common/base/topic_name.h"
 
 enum {
     BATCHED_OFFSET_FETCH_SINCE = 8,
     OFFSET_FETCH_ERROR_SINCE = 2,
     GROUP_OPERATIONS = 0x0148, /* Every ACL operation that applies; see amend_group_operations. */
+    TXN_COMMIT_LOADING_SINCE = 2,
+    TXN_COMMIT_ABORTABLE_SINCE = 4,
 };
 
 struct tour {
@@ -179,27 +185,30 @@ static struct partition_outcome check_exists(const struct cluster_topic *topic, 
         index, cluster_partition(topic, index) ? ERR_NONE : ERR_UNKNOWN_TOPIC_OR_PARTITION};
 }
 
-static void land_commit(struct tour *tour, struct group_call *call)
+static void fail_the_rest(struct topic_outcome_list topics, enum error_code code)
 {
-    const struct offset_commit_response *response = tour->response;
-
-    EACH(topic, response->topics)
+    EACH(topic, topics)
         EACH(outcome, topic->partitions)
             if (outcome->error_code == ERR_NONE)
-                outcome->error_code = (int16_t)call->error;
+                outcome->error_code = (int16_t)code;
 }
 
-void handle_offset_commit(struct request *request)
+static void land_commit(struct tour *tour, struct group_call *call)
 {
-    const struct offset_commit_request *in = request->message;
-    struct offset_commit_response *response = MESSAGE_NEW(&request->arena, offset_commit_response);
+    fail_the_rest(((const struct offset_commit_response *)tour->response)->topics, call->error);
+}
+
+static struct topic_outcome_list lay_out_commit(struct request *request,
+                                                const struct offset_commit_request *in)
+{
+    struct topic_outcome_list topics =
+        MESSAGE_LIST(&request->arena, topic_outcome, in->topics.count);
     struct cluster *cluster = node_cluster(request->service->node);
 
-    response->topics = MESSAGE_LIST(&request->arena, topic_outcome, in->topics.count);
     for (size_t t = 0; t < in->topics.count; t++) {
         const struct offset_commit_topic *asked = &in->topics.items[t];
         const struct cluster_topic *topic = cluster_topic(cluster, asked->name);
-        struct topic_outcome *out = &response->topics.items[t];
+        struct topic_outcome *out = &topics.items[t];
 
         out->name = asked->name;
         out->partitions = MESSAGE_LIST(&request->arena, partition_outcome, asked->partitions.count);
@@ -207,7 +216,139 @@ void handle_offset_commit(struct request *request)
             out->partitions.items[i] = check_exists(topic, asked->partitions.items[i].index);
     }
     cluster_release(cluster);
+    return topics;
+}
+
+void handle_offset_commit(struct request *request)
+{
+    const struct offset_commit_request *in = request->message;
+    struct offset_commit_response *response = MESSAGE_NEW(&request->arena, offset_commit_response);
+
+    response->topics = lay_out_commit(request, in);
     visit_one(request, in->group_id, response, land_commit);
+}
+
+/* The coordinator takes a TxnOffsetCommit in the shape of an OffsetCommit. */
+struct txn_commit {
+    struct txn_offset_commit_response response;
+    struct offset_commit_request plain_request;
+    struct offset_commit_response plain_response;
+    struct verification verification;
+    struct txn_claim claim;
+};
+
+static struct offset_commit_request as_plain_commit(const struct txn_offset_commit_request *in,
+                                                    struct arena *arena)
+{
+    struct offset_commit_topic_list topics =
+        MESSAGE_LIST(arena, offset_commit_topic, in->topics.count);
+
+    for (size_t t = 0; t < topics.count; t++) {
+        const struct txn_offset_commit_topic *given = &in->topics.items[t];
+        struct offset_commit_partition_list partitions =
+            MESSAGE_LIST(arena, offset_commit_partition, given->partitions.count);
+        struct offset_commit_partition *out = partitions.items;
+
+        EACH(each, given->partitions)
+            *out++ = (struct offset_commit_partition){each->index, each->offset, each->leader_epoch,
+                                                      -1, each->metadata};
+        topics.items[t] = (struct offset_commit_topic){given->name, partitions};
+    }
+    return (struct offset_commit_request){.group_id = in->group_id,
+                                          .generation = in->generation,
+                                          .member_id = in->member_id,
+                                          .instance_id = in->instance_id,
+                                          .retention_time_ms = -1,
+                                          .topics = topics};
+}
+
+static void aim_txn_commit(struct tour *tour, struct group_call *call)
+{
+    struct txn_commit *commit = CONTAINER_OF(tour->response, struct txn_commit, response);
+
+    call->request = &commit->plain_request;
+    call->response = &commit->plain_response;
+    call->producer = (struct batch_producer){commit->verification.producer_id,
+                                             commit->verification.producer_epoch, 0};
+    tour->stop.verified = commit->claim.guard;
+}
+
+static void fail_txn_commit(const struct request *request, struct txn_commit *commit,
+                            enum error_code code)
+{
+    bool too_new = code == ERR_COORDINATOR_LOAD_IN_PROGRESS &&
+                   request->header.api_version < TXN_COMMIT_LOADING_SINCE;
+
+    fail_the_rest(commit->response.topics, too_new ? ERR_COORDINATOR_NOT_AVAILABLE : code);
+}
+
+static void land_txn_commit(struct tour *tour, struct group_call *call)
+{
+    fail_txn_commit(tour->request, CONTAINER_OF(tour->response, struct txn_commit, response),
+                    call->error);
+}
+
+static void on_commit_verified(struct verification *verification)
+{
+    struct txn_commit *commit = CONTAINER_OF(verification, struct txn_commit, verification);
+    struct request *request = verification->request;
+    enum error_code code = commit->claim.verdict;
+
+    if (code == ERR_NONE) {
+        set_out(request, commit->plain_request.group_id,
+                (struct tour){.count = 1,
+                              .response = &commit->response,
+                              .aim = aim_txn_commit,
+                              .land = land_txn_commit});
+        return;
+    }
+    /* It is not the group's coordinator that the client should look for again. */
+    fail_txn_commit(request, commit,
+                    code == ERR_COORDINATOR_NOT_AVAILABLE ? ERR_COORDINATOR_LOAD_IN_PROGRESS
+                                                          : code);
+    request_reply(request, &commit->response);
+}
+
+static struct txn_claim claim_for_group(const struct request *request,
+                                        const struct txn_offset_commit_request *in)
+{
+    struct cluster *cluster = node_cluster(request->service->node);
+    struct txn_claim claim = {.topic = slice_of(TOPIC_CONSUMER_OFFSETS),
+                              .index = groups_partition_of(cluster, in->group_id)};
+    enum error_code ignored; /* The tour finds that this is not the coordinator. */
+    struct partition *partition =
+        redirect_find(request, (struct topic_ref){.name = claim.topic}, claim.index, &ignored);
+
+    if (partition != NULL)
+        claim.guard = partition_guard(partition, in->producer_id, in->producer_epoch);
+    partition_release(partition);
+    cluster_release(cluster);
+    return claim;
+}
+
+void handle_txn_offset_commit(struct request *request)
+{
+    const struct txn_offset_commit_request *in = request->message;
+    struct txn_commit *commit = arena_alloc(&request->arena, sizeof *commit);
+
+    commit->plain_request = as_plain_commit(in, &request->arena);
+    commit->response.topics = commit->plain_response.topics =
+        lay_out_commit(request, &commit->plain_request);
+    commit->claim = claim_for_group(request, in);
+    commit->verification = (struct verification){.request = request,
+                                                 .transactional_id = in->transactional_id,
+                                                 .producer_id = in->producer_id,
+                                                 .producer_epoch = in->producer_epoch,
+                                                 .knows_abortable = request->header.api_version >=
+                                                                    TXN_COMMIT_ABORTABLE_SINCE,
+                                                 .done = on_commit_verified};
+    DL_APPEND(commit->verification.claims, &commit->claim);
+    if (in->producer_id < 0)
+        commit->claim.verdict = ERR_INVALID_PRODUCER_ID_MAPPING;
+    if (commit->claim.verdict == ERR_NONE && commit->claim.guard.tenure != 0)
+        verification_start(&commit->verification);
+    else
+        on_commit_verified(&commit->verification);
 }
 
 static void land_offset_delete(struct tour *tour, struct group_call *call)
@@ -248,6 +389,7 @@ static void aim_offset_fetch(struct tour *tour, struct group_call *call)
 
     call->request = &in->groups.items[tour->visited];
     call->response = result;
+    call->require_stable = in->require_stable;
     call->group_id = result->group_id = in->groups.items[tour->visited].group_id;
 }
 

@@ -76,7 +76,8 @@ static void answer(struct question *q)
     struct listing *listing = q->request->state;
 
     q->query =
-        (struct offset_query){in->replica_id, q->asked->current_leader_epoch, q->asked->timestamp};
+        (struct offset_query){in->replica_id, q->asked->current_leader_epoch, q->asked->timestamp,
+                              in->isolation_level == ISOLATION_READ_COMMITTED};
     if (q->code == ERR_NONE && !version_knows(q->request->header.api_version, q->query.timestamp))
         q->code = ERR_UNSUPPORTED_VERSION;
     if (q->code == ERR_NONE)

@@ -24,6 +24,7 @@ struct request {
     struct request *next_queued; /* For whoever has it waiting in a queue. */
     bool last_for_java; /* After the response, close the connection if the client is Java's. */
     bool yields;        /* If it is parked, the next frame expires it. */
+    bool bars_others;   /* See request_bar_others. */
 
     /* The connection's. */
     struct client *client;
@@ -55,6 +56,9 @@ void request_move(struct request *request, struct loop *loop, request_step *step
 /* Unless it is answered first, `expire` runs once: after the timeout, or when the connection goes.
  * A parked request stays on its worker. */
 void request_park(struct request *request, int32_t timeout_ms, request_step *expire);
+
+/* While a Produce has batches still to append, no later one of its connection may begin. */
+void request_bar_others(struct request *request, bool barred);
 
 /* Once it is decoded: counts it if it is bulky, or fails if too many such are under way. */
 bool request_weigh(struct request *request, struct error *err);

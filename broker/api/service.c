@@ -3,6 +3,7 @@
 #include "broker/api/auto_create.h"
 #include "broker/api/client.h"
 #include "broker/api/producer_ids.h"
+#include "broker/api/verifier.h"
 #include "broker/group/groups.h"
 #include "broker/log/producers.h"
 #include "broker/metadata/live_settings.h"
@@ -111,8 +112,10 @@ static void give_last_answers(struct service *service)
 void service_stop(struct service *service)
 {
     give_last_answers(service);
-    EACH(worker, service->node->workers)
+    EACH(worker, service->node->workers) {
         loop_call(*worker, clients_close_all, NULL);
+        loop_call(*worker, verifications_stop, NULL);
+    }
     loop_call(service->node->home, stop_errands, service);
     groups_stop(service->groups);
 }

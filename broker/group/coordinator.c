@@ -76,7 +76,7 @@ void group_show_soon(struct coordinator *c, struct group *group)
 static bool is_vacant(const struct group *group)
 {
     return group->state == STATE_EMPTY && group->generation == 0 && group->offsets == NULL &&
-           group->candidates == NULL && group->writes == 0;
+           group->pendings == NULL && group->candidates == NULL && group->writes == 0;
 }
 
 /* Every event on a group ends here. The group may be gone afterwards. */
@@ -103,6 +103,7 @@ struct group_write *write_new(struct group *group, write_done *done)
 
 void write_discard(struct group_write *write)
 {
+    pending_discard(write->pending);
     VEC_FREE(write->records);
     arena_free(&write->arena);
     free(write);
@@ -118,8 +119,10 @@ void write_submit(struct coordinator *c, struct group_write *write)
         c->wake_at_ms = MIN(c->wake_at_ms, write->deadline_ms);
     DL_APPEND(c->writes, write);
     emit(c, (struct group_effect){.kind = GROUP_APPEND,
+                                  .call = write->call,
                                   .write = write,
-                                  .records = {write->records.items, write->records.count}});
+                                  .records = {write->records.items, write->records.count},
+                                  .transactional = write->pending != NULL});
 }
 
 /* What a client can act on: look for the coordinator again, or try again. */
@@ -128,7 +131,10 @@ static enum error_code as_coordinator_error(enum error_code code)
     switch (code) {
     case ERR_NONE:
     case ERR_REQUEST_TIMED_OUT:
+    case ERR_INVALID_PRODUCER_EPOCH:
         return code;
+    case ERR_INVALID_TXN_STATE: /* A marker overtook it. The next try is verified afresh. */
+        return ERR_COORDINATOR_LOAD_IN_PROGRESS;
     case ERR_NOT_LEADER_OR_FOLLOWER:
     case ERR_KAFKA_STORAGE_ERROR:
         return ERR_NOT_COORDINATOR;
@@ -164,7 +170,7 @@ void coordinator_written(struct coordinator *c, struct group_write *write, enum 
 
     c->now = now;
     if (code == ERR_NONE) {
-        records_apply_offsets(write);
+        records_apply_offsets(c, write);
         show_within(c, group,
                     group->offsets && write->is_commit ? SHOW_OFFSETS_MS : SHOW_MEMBERS_MS);
     }
@@ -176,6 +182,17 @@ void coordinator_written(struct coordinator *c, struct group_write *write, enum 
     tell_writer(c, write, code);
     write_free(c, write);
     conclude(c, group);
+}
+
+void coordinator_marked(struct coordinator *c, const struct marker *marker, struct moment now)
+{
+    struct group *group;
+
+    c->now = now;
+    while ((group = pending_end_next(c, marker)) != NULL) {
+        show_within(c, group, SHOW_OFFSETS_MS);
+        conclude(c, group);
+    }
 }
 
 /* Events -------------------------------------------------------------------------------------- */
@@ -206,15 +223,11 @@ static call_handler *handler_of(enum api_key api)
         enum api_key api;
         call_handler *handler;
     } handlers[] = {
-        {API_HEARTBEAT, take_heartbeat},
-        {API_OFFSET_COMMIT, take_commit},
-        {API_JOIN_GROUP, take_join},
-        {API_SYNC_GROUP, take_sync},
-        {API_LEAVE_GROUP, take_leave},
-        {API_OFFSET_FETCH, take_offset_fetch},
-        {API_OFFSET_DELETE, take_offset_delete},
-        {API_DESCRIBE_GROUPS, take_describe},
-        {API_DELETE_GROUPS, take_delete},
+        {API_HEARTBEAT, take_heartbeat},       {API_OFFSET_COMMIT, take_commit},
+        {API_TXN_OFFSET_COMMIT, take_commit},  {API_JOIN_GROUP, take_join},
+        {API_SYNC_GROUP, take_sync},           {API_LEAVE_GROUP, take_leave},
+        {API_OFFSET_FETCH, take_offset_fetch}, {API_OFFSET_DELETE, take_offset_delete},
+        {API_DESCRIBE_GROUPS, take_describe},  {API_DELETE_GROUPS, take_delete},
         {API_REBALANCE_GROUP, take_rebalance},
     };
 

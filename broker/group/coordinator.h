@@ -11,6 +11,7 @@
 #include "broker/group/report.h"
 #include "broker/metadata/cluster.h"
 #include "common/config/config.h"
+#include "common/record/marker.h"
 #include "common/record/records.h"
 #include "common/zk/group_znodes.h"
 
@@ -40,6 +41,7 @@ enum {
  * answered. `request` and `response` are the API's whole messages, but for these:
  *
  *   OffsetFetch      offset_fetch_group and offset_fetch_group_result
+ *   TxnOffsetCommit  those of OffsetCommit, and `producer`
  *   DescribeGroups   none, and described_group
  *   DeleteGroups     neither
  *
@@ -54,6 +56,8 @@ struct group_call {
     const void *request;
     void *response;
     struct arena *arena;
+    struct batch_producer producer;
+    bool require_stable; /* For OffsetFetch. */
 
     enum error_code error; /* For the whole call; the caller puts it into the response. */
     bool stale_metadata;   /* The member should fetch metadata before it rejoins. */
@@ -73,6 +77,7 @@ struct group_effect {
     struct group_call *call;
     struct group_write *write;
     SCHEMA_LIST(record, struct record) records;
+    bool transactional; /* The batch is in the transaction of the producer of `call`. */
     struct slice group_id;
     struct rebalance rebalance;
     struct group_report *report;
@@ -86,6 +91,12 @@ void coordinator_free(struct coordinator *coordinator);
 /* False, and nothing changes, for a record that cannot be read. */
 bool coordinator_replay(struct coordinator *coordinator, const struct record *record,
                         struct error *err);
+
+/* Likewise for one in a transaction, which counts once its marker is replayed or told. */
+bool coordinator_replay_pending(struct coordinator *coordinator, int64_t producer_id,
+                                const struct record *record, struct error *err);
+void coordinator_replay_marker(struct coordinator *coordinator, const struct marker *marker);
+
 void coordinator_start(struct coordinator *coordinator, struct cluster *cluster, struct moment now);
 
 /* Answers every call with NOT_COORDINATOR. Writes are forgotten. */
@@ -97,6 +108,10 @@ void coordinator_submit(struct coordinator *coordinator, struct group_call *call
 /* ERR_NONE means committed. Those must be told in the order of their appends. */
 void coordinator_written(struct coordinator *coordinator, struct group_write *write,
                          enum error_code code, struct moment now);
+
+/* A marker is committed. It must be told in its place among those writes. */
+void coordinator_marked(struct coordinator *coordinator, const struct marker *marker,
+                        struct moment now);
 
 void coordinator_see_cluster(struct coordinator *coordinator, struct cluster *cluster,
                              struct moment now);

@@ -52,7 +52,9 @@ void group_free(struct coordinator *c, struct group *group)
 {
     HASH_DEL(c->groups, group);
     group_drop_members(group);
-    offsets_free(group);
+    while (group->pendings != NULL)
+        pending_end(c, group->pendings, false);
+    offsets_free(&group->offsets);
     arena_free(&group->interests_arena);
     slice_free(&group->id);
     slice_free(&group->protocol_type);

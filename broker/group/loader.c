@@ -20,6 +20,7 @@ struct loader {
 
     struct coordinator *coordinator;
     int64_t offset;
+    int64_t producer_id; /* Of the batch at hand, if that is in a transaction; or -1. */
     struct buffer bytes;
     size_t unreadable;
     struct error err;
@@ -51,8 +52,12 @@ static bool replay_record(void *context, const struct record *record)
 {
     struct loader *loader = context;
     struct error err;
+    bool ok =
+        loader->producer_id < 0
+            ? coordinator_replay(loader->coordinator, record, &err)
+            : coordinator_replay_pending(loader->coordinator, loader->producer_id, record, &err);
 
-    if (!coordinator_replay(loader->coordinator, record, &err) && loader->unreadable++ == 0)
+    if (!ok && loader->unreadable++ == 0)
         LOG_WARN("skipping unreadable records of __consumer_offsets, from offset %" PRId64 ": %s",
                  record->offset, err.message);
     return true;
@@ -65,16 +70,15 @@ static bool replay_batches(struct loader *loader, struct slice batches, struct e
     while (batches.len > 0) {
         struct batch batch;
         struct slice taken;
+        struct marker marker;
 
         if (!batch_read_header(batches, &batch, err))
             return false;
-        /* To skip them would send their groups back to older offsets. */
-        if (batch.attributes & BATCH_TRANSACTIONAL)
-            return fail(err, ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT,
-                        "offset %" PRId64
-                        " was committed in a transaction, which this broker does not support",
-                        batch.base_offset);
-        if (!batch_each_record(&batch, replay_record, loader, err))
+        loader->producer_id = batch.attributes & BATCH_TRANSACTIONAL ? batch.producer_id : -1;
+        if (marker_read(&batch, &marker))
+            coordinator_replay_marker(loader->coordinator, &marker);
+        else if (!(batch.attributes & BATCH_CONTROL) &&
+                 !batch_each_record(&batch, replay_record, loader, err))
             return false;
         loader->offset = batch_end_offset(&batch);
         slice_take(&batches, batch.size, &taken);

@@ -1,75 +1,22 @@
 /* offsets.c - Committing, fetching, deleting and expiring offsets, and with the last, the group. */
 #include "broker/group/state.h"
-#include "common/base/topic_name.h"
 
 /* Keeps each write of tombstones well under max.message.bytes. */
 enum {
     TOMBSTONE_BYTES_MAX = 128 << 10
 };
 
-/* The partition's number, then the topic's name. */
-struct offset_key {
-    uint8_t bytes[sizeof(int32_t) + TOPIC_NAME_MAX];
-};
-
-/* Returns the key's length, or 0 for a name that no topic can have. */
-static unsigned make_key(struct slice topic, int32_t partition, struct offset_key *key)
-{
-    if (topic.len == 0 || topic.len > TOPIC_NAME_MAX)
-        return 0;
-    memcpy(key->bytes, &partition, sizeof partition);
-    memcpy(key->bytes + sizeof partition, topic.data, topic.len);
-    return (unsigned)(sizeof partition + topic.len);
-}
-
-static struct offset *offset_find(const struct group *group, struct slice topic, int32_t partition)
-{
-    struct offset_key key = {0};
-    unsigned len = make_key(topic, partition, &key);
-    struct offset *offset = NULL;
-
-    if (group != NULL && len > 0)
-        HASH_FIND(hh, group->offsets, key.bytes, len, offset);
-    return offset;
-}
-
-static void offset_remove(struct group *group, struct offset *offset)
-{
-    HASH_DEL(group->offsets, offset);
-    free((void *)offset->value.metadata.data);
-    free(offset);
-}
-
 void offset_store(struct group *group, struct slice topic, int32_t partition,
                   const struct offset_record *value)
 {
-    struct offset *offset = offset_find(group, topic, partition);
-    struct offset_key key = {0};
-    unsigned len = make_key(topic, partition, &key);
-
-    if (value == NULL || len == 0) {
-        if (offset != NULL)
-            offset_remove(group, offset);
+    if (value != NULL) {
+        offset_put(&group->offsets, topic, partition, value, ++group->offset_serial);
         return;
     }
-    if (offset == NULL) {
-        offset = xcalloc(1, sizeof *offset + len);
-        memcpy(offset->key, &key, len);
-        offset->topic = (struct slice){offset->key + sizeof partition, topic.len};
-        offset->partition = partition;
-        HASH_ADD_KEYPTR(hh, group->offsets, offset->key, len, offset);
-    }
-    struct slice metadata = offset->value.metadata;
-    if (!slice_equal(metadata, value->metadata))
-        slice_replace(&metadata, value->metadata);
-    offset->value = *value;
-    offset->value.metadata = metadata;
-}
-
-void offsets_free(struct group *group)
-{
-    while (group->offsets != NULL)
-        offset_remove(group, group->offsets);
+    offset_drop(&group->offsets, topic, partition);
+    for (struct pending *each = group->pendings; each != NULL; each = each->next)
+        if (each->logged)
+            offset_drop(&each->offsets, topic, partition);
 }
 
 static void answer_when_stored(struct coordinator *c, struct group_write *write,
@@ -104,7 +51,26 @@ static struct group_write *erase(struct coordinator *c, struct group_write *writ
     return write;
 }
 
-/* OffsetCommit -------------------------------------------------------------------------------- */
+static struct group_write *erase_table(struct coordinator *c, struct group_write *write,
+                                       const struct offset *table, struct slice topic)
+{
+    for (const struct offset *offset = table; offset != NULL; offset = offset->hh.next)
+        if (topic.data == NULL || slice_equal(offset->topic, topic))
+            write = erase(c, write, offset);
+    return write;
+}
+
+/* Those of a topic or, if that is null, all. A transaction's must not come back when it commits. */
+static struct group_write *erase_all(struct coordinator *c, struct group *group, struct slice topic)
+{
+    struct group_write *write = erase_table(c, write_new(group, NULL), group->offsets, topic);
+
+    for (const struct pending *each = group->pendings; each != NULL; each = each->next)
+        write = erase_table(c, write, each->offsets, topic);
+    return write;
+}
+
+/* OffsetCommit and TxnOffsetCommit ------------------------------------------------------------ */
 
 static enum error_code check_committer(struct coordinator *c, struct group *group,
                                        const struct offset_commit_request *in)
@@ -125,6 +91,18 @@ static enum error_code check_committer(struct coordinator *c, struct group *grou
         return ERR_REBALANCE_IN_PROGRESS;
     member_keep_alive(c, group, member);
     return ERR_NONE;
+}
+
+static enum error_code check_txn_committer(const struct group *group,
+                                           const struct offset_commit_request *in)
+{
+    /* The first versions do not say which member the offsets are of. */
+    bool anonymous = in->member_id.len == 0 && in->instance_id.data == NULL;
+    enum error_code code = ERR_NONE;
+
+    if (in->generation >= 0 || !(anonymous || group == NULL || group->state == STATE_EMPTY))
+        member_of_generation(group, in->generation, in->member_id, in->instance_id, &code);
+    return code;
 }
 
 static struct offset_record value_of(const struct coordinator *c,
@@ -150,7 +128,9 @@ void take_commit(struct coordinator *c, struct group *group, struct group_call *
 {
     const struct offset_commit_request *in = call->request;
     const struct offset_commit_response *response = call->response;
-    enum error_code code = check_committer(c, group, in);
+    bool transactional = call->api == API_TXN_OFFSET_COMMIT;
+    enum error_code code =
+        transactional ? check_txn_committer(group, in) : check_committer(c, group, in);
 
     if (code != ERR_NONE) {
         answer(c, call, code);
@@ -159,6 +139,8 @@ void take_commit(struct coordinator *c, struct group *group, struct group_call *
 
     struct group_write *write = write_new(group_get(c, call->group_id), NULL);
     write->is_commit = true;
+    if (transactional)
+        write->pending = pending_new(write->group, call->producer.id);
     for (size_t t = 0; t < in->topics.count; t++) {
         const struct offset_commit_topic *topic = &in->topics.items[t];
 
@@ -169,10 +151,13 @@ void take_commit(struct coordinator *c, struct group *group, struct group_call *
 
             if (outcome->error_code != ERR_NONE)
                 continue;
-            if (commit->metadata.len > (size_t)c->spec.config->offset_metadata_max_bytes)
+            if (commit->metadata.len > (size_t)c->spec.config->offset_metadata_max_bytes) {
                 outcome->error_code = ERR_OFFSET_METADATA_TOO_LARGE;
-            else
-                record_offset(c, write, topic->name, commit->index, &value);
+                continue;
+            }
+            record_offset(c, write, topic->name, commit->index, &value);
+            if (transactional)
+                offset_put(&write->pending->offsets, topic->name, commit->index, &value, 0);
             /* Each record repeats the group's id, so a small request can make a huge batch. */
             if (write->bytes > (size_t)c->spec.config->topic_defaults.max_message_bytes) {
                 write_discard(write);
@@ -186,16 +171,19 @@ void take_commit(struct coordinator *c, struct group *group, struct group_call *
 
 /* OffsetFetch --------------------------------------------------------------------------------- */
 
-static struct offset_fetch_partition_result show(const struct offset *offset, int32_t partition,
-                                                 struct arena *arena)
+static struct offset_fetch_partition_result show(const struct group *group, struct slice topic,
+                                                 int32_t partition, const struct group_call *call)
 {
     struct offset_fetch_partition_result result = {partition, -1, NO_EPOCH, SLICE_EMPTY, ERR_NONE};
+    const struct offset *offset = group ? offset_find(group->offsets, topic, partition) : NULL;
 
-    if (offset != NULL) {
+    if (group != NULL && call->require_stable && pending_covers(group, topic, partition)) {
+        result.error_code = ERR_UNSTABLE_OFFSET_COMMIT;
+    } else if (offset != NULL) {
         result.offset = offset->value.offset;
         result.leader_epoch = offset->value.leader_epoch;
         if (offset->value.metadata.len > 0)
-            result.metadata = arena_copy(arena, offset->value.metadata);
+            result.metadata = arena_copy(call->arena, offset->value.metadata);
     }
     return result;
 }
@@ -207,8 +195,10 @@ static int compare_offsets(const struct offset *a, const struct offset *b)
     return order != 0 ? order : (a->partition > b->partition) - (a->partition < b->partition);
 }
 
-static struct offset_fetch_topic_result_list show_all(struct group *group, struct arena *arena)
+static struct offset_fetch_topic_result_list show_all(struct group *group,
+                                                      const struct group_call *call)
 {
+    struct arena *arena = call->arena;
     size_t count = HASH_COUNT(group->offsets);
     struct offset_fetch_partition_result *result = arena_array(arena, count, sizeof *result);
     struct offset_fetch_topic_result_list topics = {arena_array(arena, count, sizeof *topics.items),
@@ -220,7 +210,7 @@ static struct offset_fetch_topic_result_list show_all(struct group *group, struc
             topics.items[topics.count++] =
                 (struct offset_fetch_topic_result){arena_copy(arena, offset->topic), {result, 0}};
         topics.items[topics.count - 1].partitions.count++;
-        *result++ = show(offset, offset->partition, arena);
+        *result++ = show(group, offset->topic, offset->partition, call);
     }
     return topics;
 }
@@ -246,12 +236,11 @@ void take_offset_fetch(struct coordinator *c, struct group *group, struct group_
                 answer(c, call, ERR_INVALID_REQUEST);
                 return;
             }
-            topic->partitions.items[i] =
-                show(offset_find(group, asked->name, partition), partition, call->arena);
+            topic->partitions.items[i] = show(group, asked->name, partition, call);
         }
     }
     if (in->topics.items == NULL && group != NULL)
-        out->topics = show_all(group, call->arena);
+        out->topics = show_all(group, call);
     answer(c, call, ERR_NONE);
 }
 
@@ -260,6 +249,16 @@ void take_offset_fetch(struct coordinator *c, struct group *group, struct group_
 static bool is_of_consumers(const struct group *group)
 {
     return slice_is(group->protocol_type, CONSUMER_PROTOCOL_TYPE);
+}
+
+static struct offset *find_erasable(const struct group *group, struct slice topic,
+                                    int32_t partition)
+{
+    struct offset *offset = offset_find(group->offsets, topic, partition);
+
+    for (const struct pending *each = group->pendings; each && !offset; each = each->next)
+        offset = offset_find(each->offsets, topic, partition);
+    return offset;
 }
 
 void take_offset_delete(struct coordinator *c, struct group *group, struct group_call *call)
@@ -275,7 +274,7 @@ void take_offset_delete(struct coordinator *c, struct group *group, struct group
     uint64_t serial = ++c->offset_deletes;
     EACH(topic, response->topics) {
         EACH(outcome, topic->partitions) {
-            struct offset *offset = offset_find(group, topic->name, outcome->index);
+            struct offset *offset = find_erasable(group, topic->name, outcome->index);
 
             if (outcome->error_code != ERR_NONE)
                 continue;
@@ -292,12 +291,7 @@ void take_offset_delete(struct coordinator *c, struct group *group, struct group
 
 void offsets_erase_topic(struct coordinator *c, struct group *group, struct slice topic)
 {
-    struct group_write *write = write_new(group, NULL);
-
-    for (const struct offset *offset = group->offsets; offset != NULL; offset = offset->hh.next)
-        if (slice_equal(offset->topic, topic))
-            write = erase(c, write, offset);
-    submit_for(c, write, NULL);
+    submit_for(c, erase_all(c, group, topic), NULL);
 }
 
 /* Nobody may join or commit until the tombstone is in, or it would erase what they did. */
@@ -322,11 +316,8 @@ void take_delete(struct coordinator *c, struct group *group, struct group_call *
         return;
     }
 
-    struct group_write *write = write_new(group, NULL);
-    for (const struct offset *offset = group->offsets; offset != NULL; offset = offset->hh.next)
-        write = erase(c, write, offset);
     SAY_INFO(c, "group %.*s is being deleted", NAME_ARGS(group->id));
-    bury(c, write, call);
+    bury(c, erase_all(c, group, (struct slice){0}), call);
 }
 
 static bool has_expired(const struct coordinator *c, const struct group *group,
@@ -336,6 +327,8 @@ static bool has_expired(const struct coordinator *c, const struct group *group,
 
     if (group->state != STATE_EMPTY &&
         (group->state != STATE_STABLE || interested_in(group, offset->topic)))
+        return false;
+    if (pending_covers(group, offset->topic, offset->partition))
         return false;
     if (offset->value.expire_timestamp != -1)
         return offset->value.expire_timestamp <= c->now.wall_ms;
@@ -364,7 +357,8 @@ void offsets_sweep(struct coordinator *c, struct group *group)
     }
     if (expired > 0)
         SAY_INFO(c, "group %.*s: %zu offsets have expired", NAME_ARGS(group->id), expired);
-    if (kept == 0 && group->state == STATE_EMPTY && group->candidates == NULL)
+    if (kept == 0 && group->state == STATE_EMPTY && group->candidates == NULL &&
+        group->pendings == NULL)
         bury(c, write, NULL);
     else
         submit_for(c, write, NULL);

@@ -125,7 +125,7 @@ static bool decode(const struct record *record, struct arena *arena, struct deco
     return out->value != NULL;
 }
 
-void records_apply_offsets(struct group_write *write)
+void records_apply_offsets(struct coordinator *c, struct group_write *write)
 {
     struct decoded decoded;
     struct error err;
@@ -134,7 +134,11 @@ void records_apply_offsets(struct group_write *write)
         if (versioned_version(record->key) == KEY_OF_GROUP)
             continue;
         INVARIANT(decode(record, &write->arena, &decoded, &err) && decoded.key != NULL);
-        offset_store(write->group, decoded.key->topic, decoded.key->partition, decoded.value);
+        if (write->pending != NULL)
+            pending_store(c, write->group, write->pending->producer_id, decoded.key->topic,
+                          decoded.key->partition, decoded.value);
+        else
+            offset_store(write->group, decoded.key->topic, decoded.key->partition, decoded.value);
     }
 }
 
@@ -155,4 +159,26 @@ bool coordinator_replay(struct coordinator *c, const struct record *record, stru
     }
     arena_free(&arena);
     return ok;
+}
+
+bool coordinator_replay_pending(struct coordinator *c, int64_t producer_id,
+                                const struct record *record, struct error *err)
+{
+    struct arena arena = {0};
+    struct decoded decoded;
+    bool ok = decode(record, &arena, &decoded, err);
+
+    if (ok && decoded.key != NULL && (decoded.of_group || decoded.value == NULL))
+        ok = fail(err, ERR_CORRUPT_MESSAGE, "a transaction can only commit offsets");
+    if (ok && decoded.key != NULL)
+        pending_store(c, group_get(c, decoded.key->group_id), producer_id, decoded.key->topic,
+                      decoded.key->partition, decoded.value);
+    arena_free(&arena);
+    return ok;
+}
+
+void coordinator_replay_marker(struct coordinator *c, const struct marker *marker)
+{
+    while (pending_end_next(c, marker) != NULL)
+        continue;
 }

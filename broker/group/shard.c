@@ -13,7 +13,10 @@ enum {
 struct appending {
     struct watch watch;
     struct shard *shard;
-    struct group_write *write;
+    struct group_write *write; /* NULL for a marker. */
+    struct marker marker;
+    struct shard_mark *mark; /* Until it is answered. */
+    struct timer patience;
     struct appending *prev, *next;
 };
 
@@ -34,38 +37,95 @@ static struct moment now(const struct shard *shard)
 
 static void act(struct shard *shard);
 
+static void answer_mark(struct appending *appending, enum error_code code)
+{
+    struct shard_mark *mark = appending->mark;
+
+    if (mark == NULL)
+        return;
+    appending->mark = NULL;
+    timer_stop(&appending->patience);
+    mark->done(mark, code);
+}
+
 static void on_appended(struct task *task)
 {
     struct appending *appending = CONTAINER_OF(task, struct appending, watch.task);
     struct shard *shard = appending->shard;
+    enum error_code code = appending->watch.result;
 
     DL_DELETE(shard->appendings, appending);
-    coordinator_written(shard->coordinator, appending->write, appending->watch.result, now(shard));
+    if (appending->write != NULL)
+        coordinator_written(shard->coordinator, appending->write, code, now(shard));
+    else if (code == ERR_NONE)
+        coordinator_marked(shard->coordinator, &appending->marker, now(shard));
+    answer_mark(appending, code);
     free(appending);
     act(shard);
 }
 
-static void append(struct shard *shard, const struct group_effect *effect)
+static struct appending *appending_new(struct shard *shard)
 {
     struct appending *appending = xmalloc(sizeof *appending);
+
+    *appending = (struct appending){.watch = {.task.run = on_appended, .loop = shard->spec.worker},
+                                    .shard = shard};
+    DL_APPEND(shard->appendings, appending);
+    return appending;
+}
+
+static void append(struct shard *shard, const struct group_effect *effect)
+{
+    struct appending *appending = appending_new(shard);
+    struct append request = {.acks = ACKS_ALL, .tenure = shard->spec.tenure};
     struct appended appended = {0};
     struct buffer batch = {0};
     struct error err;
 
-    *appending = (struct appending){.watch = {.task.run = on_appended, .loop = shard->spec.worker},
-                                    .shard = shard,
-                                    .write = effect->write};
-    DL_APPEND(shard->appendings, appending);
-    batch_build(effect->records.items, effect->records.count, COMPRESSION_NONE, NULL, &batch);
-
-    struct append request = {
-        .data = batch.data, .len = batch.len, .acks = ACKS_ALL, .tenure = shard->spec.tenure};
+    appending->write = effect->write;
+    if (effect->transactional) {
+        request.verified = CONTAINER_OF(effect->call, struct shard_call, call)->verified;
+        batch_build_with(BATCH_TRANSACTIONAL, effect->records.items, effect->records.count,
+                         &effect->call->producer, &batch);
+    } else {
+        batch_build(effect->records.items, effect->records.count, COMPRESSION_NONE, NULL, &batch);
+    }
+    request.data = batch.data;
+    request.len = batch.len;
     if (!partition_append(shard->spec.partition, &request, &appending->watch, &appended, &err))
         appending->watch.result = err.code;
     /* Even an outcome that is known now takes the mailbox, behind those of earlier appends. */
     if (!appended.waiting)
         loop_post(shard->spec.worker, &appending->watch.task);
     buffer_free(&batch);
+}
+
+static void lose_patience(struct timer *timer)
+{
+    answer_mark(CONTAINER_OF(timer, struct appending, patience), ERR_REQUEST_TIMED_OUT);
+}
+
+void shard_mark(struct shard *shard, struct shard_mark *mark)
+{
+    struct error err;
+    bool waiting;
+
+    if (shard == NULL || shard->coordinator == NULL) {
+        mark->done(mark, ERR_NOT_LEADER_OR_FOLLOWER);
+        return;
+    }
+
+    struct appending *appending = appending_new(shard);
+    appending->marker = mark->marker;
+    appending->mark = mark;
+    timer_init(&appending->patience, shard->spec.worker, lose_patience);
+    if (!partition_append_marker(shard->spec.partition, &mark->marker, &mark->stamp,
+                                 shard->spec.tenure, &appending->watch, &waiting, &err))
+        appending->watch.result = err.code;
+    if (waiting)
+        timer_start(&appending->patience, shard->spec.node->config->request_timeout_ms);
+    else
+        loop_post(shard->spec.worker, &appending->watch.task);
 }
 
 static void carry_out(struct shard *shard, const struct group_effect *effect)
@@ -175,6 +235,7 @@ void shard_free(struct shard *shard)
         loader_cancel(shard->loader);
     DL_FOREACH_SAFE(shard->appendings, appending, next) {
         partition_unwatch(shard->spec.partition, &appending->watch);
+        answer_mark(appending, ERR_NOT_LEADER_OR_FOLLOWER);
         free(appending);
     }
     if (shard->coordinator != NULL) {

@@ -14,6 +14,13 @@ struct shard;
 struct shard_call {
     struct group_call call;
     void (*done)(struct shard_call *call); /* On the shard's worker, perhaps at once. */
+    struct txn_guard verified;             /* For TxnOffsetCommit. */
+};
+
+struct shard_mark {
+    struct marker marker;
+    struct marker_stamp stamp;
+    void (*done)(struct shard_mark *mark, enum error_code code); /* Likewise. */
 };
 
 struct shard_spec {
@@ -34,6 +41,10 @@ bool shard_serves(const struct shard *shard, const struct partition *partition, 
 
 /* A NULL shard answers NOT_COORDINATOR. */
 void shard_submit(struct shard *shard, struct shard_call *call);
+
+/* Appends the marker, and is done when that is committed, or has not been for too long. A NULL
+ * shard answers NOT_LEADER_OR_FOLLOWER, and so does one that is loading, which would miss it. */
+void shard_mark(struct shard *shard, struct shard_mark *mark);
 
 /* Both give false if it is still loading. */
 bool shard_report(const struct shard *shard, struct arena *arena, group_reports *out);

@@ -48,9 +48,20 @@ struct offset {
     struct slice topic; /* Points into the key. */
     int32_t partition;
     struct offset_record value; /* Its metadata is owned. */
+    uint64_t serial;            /* Rises with its record's place in the log. */
     uint64_t erased_by; /* The last OffsetDelete that named it, which may do so many times. */
     UT_hash_handle hh;
     uint8_t key[];
+};
+
+/* What one transaction has committed for one group, and which counts only if it commits. */
+struct pending {
+    struct group *group;
+    int64_t producer_id;
+    struct offset *offsets;
+    bool logged; /* Otherwise it belongs to a write in flight, and only says which are unstable. */
+    struct pending *prev, *next;               /* The group's. */
+    struct pending *logged_prev, *logged_next; /* The coordinator's. */
 };
 
 /* A topic that a member subscribes to. */
@@ -89,6 +100,8 @@ struct group {
     int64_t ask_again_at_ms; /* 0 unless a change of topic has been asked about. */
 
     struct offset *offsets;
+    struct pending *pendings;
+    uint64_t offset_serial;
     size_t writes, commits; /* In flight; commits are among the writes. */
 
     int64_t show_at_ms;
@@ -112,6 +125,7 @@ struct group_write {
     struct slice member_id;
     bool is_commit;
     bool is_burial;
+    struct pending *pending; /* NULL unless it is in a transaction. */
 
     struct group_write *prev, *next;
 };
@@ -122,6 +136,7 @@ struct coordinator {
     struct cluster *cluster;
     struct group *groups;
     struct group_write *writes; /* Oldest first. */
+    struct pending *pendings;   /* Those that are logged. */
     uint64_t offset_deletes;
     int64_t sweep_at_ms;
     int64_t wake_at_ms;
@@ -197,8 +212,25 @@ call_handler take_commit, take_offset_fetch, take_offset_delete, take_delete;
 void offset_store(struct group *group, struct slice topic, int32_t partition,
                   const struct offset_record *value);
 void offsets_erase_topic(struct coordinator *c, struct group *group, struct slice topic);
-void offsets_free(struct group *group);
 void offsets_sweep(struct coordinator *c, struct group *group);
+
+/* offset_table.c. A name that no topic can have is never found, and is not put. */
+struct offset *offset_find(const struct offset *table, struct slice topic, int32_t partition);
+void offset_put(struct offset **table, struct slice topic, int32_t partition,
+                const struct offset_record *value, uint64_t serial);
+void offset_drop(struct offset **table, struct slice topic, int32_t partition);
+void offsets_free(struct offset **table);
+
+/* pending.c */
+struct pending *pending_new(struct group *group, int64_t producer_id);
+void pending_discard(struct pending *pending); /* One that is not logged. Takes NULL. */
+void pending_store(struct coordinator *c, struct group *group, int64_t producer_id,
+                   struct slice topic, int32_t partition, const struct offset_record *value);
+bool pending_covers(const struct group *group, struct slice topic, int32_t partition);
+void pending_end(struct coordinator *c, struct pending *pending, bool commit);
+
+/* Ends the producer's transaction in one group, and returns that; NULL if there is none left. */
+struct group *pending_end_next(struct coordinator *c, const struct marker *marker);
 
 /* interests.c */
 void interests_update(struct coordinator *c, struct group *group);
@@ -212,7 +244,7 @@ bool interested_in(const struct group *group, struct slice topic);
 void record_offset(struct coordinator *c, struct group_write *write, struct slice topic,
                    int32_t partition, const struct offset_record *value);
 void record_group(struct coordinator *c, struct group_write *write, const struct group *group);
-void records_apply_offsets(struct group_write *write);
+void records_apply_offsets(struct coordinator *c, struct group_write *write);
 
 /* describe.c */
 call_handler take_describe;

@@ -15,6 +15,7 @@ void partition_release(struct partition *p)
         return;
     INVARIANT(p->log == NULL);
     replica_free(&p->replica);
+    marker_guard_free(&p->marker_guard);
     pthread_cond_destroy(&p->cut_done);
     pthread_mutex_destroy(&p->mutex);
     pthread_mutex_destroy(&p->disk_mutex);
@@ -136,6 +137,7 @@ void partition_note_stored(struct partition *p)
         partition_wake(&p->until_appended, INT64_MAX, ERR_NONE);
     partition_act(p, replica_stored(&p->replica, end_offset,
                                     must_flush ? p->flushed_offset : end_offset, now_ms));
+    log_note_committed(p->log, p->replica.high_watermark);
     partition_wake(&p->until_settled, p->replica.settled_offset, ERR_NONE);
 
     /* A new epoch asks for no flush: recovery finds it in the batches, and a failover would

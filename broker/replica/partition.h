@@ -6,8 +6,10 @@
 #pragma once
 
 #include "broker/log/log.h"
+#include "broker/replica/marker_guard.h"
 #include "common/base/buffer.h"
 #include "common/net/loop.h"
+#include "common/protocol/messages.h"
 
 struct log_dir;
 struct partition;
@@ -39,13 +41,25 @@ enum {
     ACKS_ALL = -1
 };
 
+/* Taken before a producer's coordinator is asked whether a transaction includes the partition. With
+ * a yes, it admits the transaction's first batch, unless a marker has come meanwhile. Zeroed, it
+ * admits nothing. */
+struct txn_guard {
+    int64_t tenure;
+    int64_t end_offset;
+    int32_t coordinator_epoch; /* A yes from an earlier one is a deposed coordinator's. */
+};
+
 struct append {
     uint8_t *data; /* One batch, which is stamped in place. */
     size_t len;
     int16_t acks;
     bool follows_refusal; /* It may then not be the first that the log sees of its producer. */
     bool allow_zstd;
-    int64_t tenure; /* Unless 0, the append fails if this spell of leadership is over. */
+    /* Unless 0, a coordinator made the batch, which has no sequence, and the append fails if this
+     * spell of leadership is over. */
+    int64_t tenure;
+    struct txn_guard verified;
 };
 
 struct appended {
@@ -53,12 +67,32 @@ struct appended {
     int64_t log_start_offset;
     int64_t append_time_ms; /* -1 unless the topic has LogAppendTime. */
     bool waiting;           /* The watch will tell whether it may be acknowledged. */
+    /* Set, with ERR_INVALID_TXN_STATE, if the batch needs verifying or needs it again. */
+    struct txn_guard unverified;
 };
 
 bool partition_append(struct partition *partition, const struct append *append, struct watch *watch,
                       struct appended *out, struct error *err);
 
+/* Transactions -------------------------------------------------------------------------------- */
+
+/* The guard to verify under. Its tenure is 0 if there is no call to: the transaction is open here,
+ * or an append would fail anyway. */
+struct txn_guard partition_guard(struct partition *partition, int64_t producer_id, int16_t epoch);
+
+/* As an append with acks=all. Those of __consumer_offsets must go through their group shard. */
+bool partition_append_marker(struct partition *partition, const struct marker *marker,
+                             const struct marker_stamp *stamp, int64_t tenure, struct watch *watch,
+                             bool *waiting, struct error *err);
+
+enum error_code partition_describe_producers(struct partition *partition, struct arena *arena,
+                                             struct described_producer_list *out);
+
 /* Fetching ------------------------------------------------------------------------------------ */
+
+enum {
+    ISOLATION_READ_COMMITTED = 1 /* As Fetch and ListOffsets say it. */
+};
 
 struct reader {
     int32_t replica_id; /* A follower's, or a REPLICA_ID_ constant. */
@@ -74,13 +108,16 @@ struct read_query {
     bool always_watch;        /* Otherwise the watch is set only if there is nothing to read. */
     int64_t log_start_offset; /* A follower's own. */
     bool refuses_zstd;
+    bool committed_only;    /* For a consumer: read_committed. */
     size_t throttled_bytes; /* A further limit, if this reader is throttled; with 0 it gets none. */
 };
 
 struct read_answer {
     enum error_code error;
     int64_t high_watermark;
+    int64_t stable_offset;
     int64_t log_start_offset;
+    abort_list aborts;          /* With `committed_only`, those in the span. The caller frees it. */
     struct epoch_end diverging; /* An end offset of -1 unless the reader must truncate. */
     struct file_span span;      /* The caller releases it. */
     bool cold;                  /* The span is what to warm before asking again, not records. */
@@ -98,6 +135,7 @@ struct offset_query {
     int32_t replica_id;
     int32_t leader_epoch;
     int64_t timestamp; /* Or a TIMESTAMP_ constant. */
+    bool committed_only;
 };
 
 /* Whether partition_find_offset blocks, and so belongs on partition_disk. */

@@ -1,7 +1,9 @@
 /* partition_lead.c - What a leader does for requests: append, read, look up offsets. */
+#include "broker/log/producers.h"
 #include "broker/replica/partition_private.h"
 #include "common/base/clock.h"
 #include "common/base/logging.h"
+#include "common/protocol/codec.h"
 #include "common/record/validate.h"
 
 enum {
@@ -38,6 +40,34 @@ static bool check_not_overtaking(const struct partition *p, const struct append 
         return fail(err, ERR_OUT_OF_ORDER_SEQUENCE_NUMBER,
                     "an earlier batch of this producer was refused; send that one first");
     return true;
+}
+
+static bool may_join(const struct partition *p, int64_t producer_id, int16_t epoch,
+                     struct txn_guard verified)
+{
+    return producers_may_join(log_producers(p->log), producer_id, epoch,
+                              verified.tenure == p->tenure ? verified.end_offset : UNVERIFIED);
+}
+
+static struct txn_guard guard_of(const struct partition *p, int64_t producer_id)
+{
+    return (struct txn_guard){p->tenure, log_end_offset(p->log),
+                              producers_coordinator_epoch(log_producers(p->log), producer_id)};
+}
+
+/* A batch that came after its transaction's marker would open one that nobody ends. What is no
+ * batch at all is left for validation to refuse. */
+static bool check_verified(const struct partition *p, const struct append *append,
+                           struct appended *out, struct error *err)
+{
+    struct batch batch;
+
+    if (!batch_decode_header((struct slice){append->data, append->len}, &batch, err) ||
+        batch.producer_id < 0 || (batch.attributes & BATCH_CONTROL) ||
+        may_join(p, batch.producer_id, batch.producer_epoch, append->verified))
+        return true;
+    out->unverified = guard_of(p, batch.producer_id);
+    return fail(err, ERR_INVALID_TXN_STATE, "the producer has no transaction open here");
 }
 
 static bool is_deserted(const struct replica *replica, int64_t now_ms)
@@ -128,10 +158,12 @@ bool partition_append(struct partition *p, const struct append *append, struct w
     struct log_appended written;
     struct buffer recoded = {0};
     int64_t now_ms = clock_wall_ms();
+    bool transactional = batch_is_transactional((struct slice){append->data, append->len});
 
     partition_lock(p);
     struct batch_rules rules = rules_of(&p->config, now_ms, &recoded);
-    bool writable = check_writable(p, append, err);
+    bool writable =
+        check_writable(p, append, err) && (!transactional || check_verified(p, append, out, err));
     partition_unlock(p);
 
     /* A broker that does not lead may not know the topic's limits, and need not recompress. */
@@ -140,22 +172,24 @@ bool partition_append(struct partition *p, const struct append *append, struct w
 
     rules.allow_zstd = append->allow_zstd;
     bool valid = batch_validate(append->data, append->len, &rules, &batch, err);
-    if (valid && (batch.attributes & BATCH_TRANSACTIONAL))
-        valid = fail(err, ERR_INVALID_RECORD, "this broker does not support transactions");
+    uint8_t *data = recoded.data ? recoded.data : append->data;
 
     partition_lock(p);
-    /* Leadership may have moved meanwhile. */
+    /* Leadership may have moved meanwhile, or a marker come. */
     writable = check_writable(p, append, err);
-    bool ok = writable && valid && check_not_overtaking(p, append, &batch, err) &&
-              log_append_as_leader(p->log, recoded.data ? recoded.data : append->data, &batch,
-                                   p->replica.leader_epoch, now_ms, &written, err);
+    bool ok = writable && valid && (!transactional || check_verified(p, append, out, err)) &&
+              check_not_overtaking(p, append, &batch, err) &&
+              (append->tenure != 0 ? log_append_unsequenced : log_append_as_leader)(
+                  p->log, data, &batch, p->replica.leader_epoch, now_ms, &written, err);
     if (ok) {
         if (!written.duplicate)
             partition_count_appended(p, batch.size, batch.record_count);
         partition_note_stored(p);
-        *out = (struct appended){written.base_offset, log_start_offset(p->log),
-                                 append_time_of(&rules, &written),
-                                 await_append(p, append->acks, written.end_offset, watch)};
+        *out =
+            (struct appended){.base_offset = written.base_offset,
+                              .log_start_offset = log_start_offset(p->log),
+                              .append_time_ms = append_time_of(&rules, &written),
+                              .waiting = await_append(p, append->acks, written.end_offset, watch)};
     } else {
         doubt_sequence_error(p, err);
     }
@@ -166,10 +200,92 @@ bool partition_append(struct partition *p, const struct append *append, struct w
     return ok || refuse(err);
 }
 
+struct txn_guard partition_guard(struct partition *p, int64_t producer_id, int16_t epoch)
+{
+    struct txn_guard guard = {0};
+
+    partition_lock(p);
+    if (tenure_of(p) != 0 && !may_join(p, producer_id, epoch, guard))
+        guard = guard_of(p, producer_id);
+    partition_unlock(p);
+    return guard;
+}
+
+static bool check_timely(struct partition *p, const struct marker_stamp *stamp, struct error *err)
+{
+    enum error_code code = marker_guard_admit(&p->marker_guard, p->replica.leader_epoch, stamp);
+
+    return code == ERR_NONE || fail(err, code, "the marker is not meant for this moment");
+}
+
+bool partition_append_marker(struct partition *p, const struct marker *marker,
+                             const struct marker_stamp *stamp, int64_t tenure, struct watch *watch,
+                             bool *waiting, struct error *err)
+{
+    int64_t now_ms = clock_wall_ms();
+    struct log_appended written;
+    struct buffer bytes = {0};
+    struct batch batch;
+
+    marker_build(marker, now_ms, &bytes);
+    INVARIANT(batch_read_header(buffer_slice(&bytes), &batch, err));
+
+    partition_lock(p);
+    bool writable = check_writable(p, &(struct append){.acks = ACKS_ALL, .tenure = tenure}, err);
+    bool ok = writable && check_timely(p, stamp, err) &&
+              log_append_unsequenced(p->log, bytes.data, &batch, p->replica.leader_epoch, now_ms,
+                                     &written, err);
+    if (ok)
+        partition_note_stored(p);
+    *waiting = ok && await_append(p, ACKS_ALL, written.end_offset, watch);
+    partition_unlock(p);
+    buffer_free(&bytes);
+    if (!ok && writable)
+        store_check_error(p->store, err);
+    return ok || refuse(err);
+}
+
 static enum error_code check_leader(const struct partition *p, int32_t leader_epoch)
 {
     return p->store->failed ? ERR_KAFKA_STORAGE_ERROR
                             : replica_check_leader(&p->replica, leader_epoch);
+}
+
+static struct described_producer describe_producer(const struct producer *producer)
+{
+    size_t count = producer->batch_count;
+
+    return (struct described_producer){
+        .producer_id = producer->id,
+        .producer_epoch = producer->epoch,
+        .last_sequence = count > 0 ? producer->batches[count - 1].last_sequence : -1,
+        .last_timestamp = producer->timestamp,
+        .coordinator_epoch = producer->coordinator_epoch,
+        .txn_start_offset = producer->transaction ? producer->transaction->open.first_offset : -1,
+    };
+}
+
+enum error_code partition_describe_producers(struct partition *p, struct arena *arena,
+                                             struct described_producer_list *out)
+{
+    partition_lock(p);
+    enum error_code code = check_leader(p, NO_EPOCH);
+    const struct producer *each = code == ERR_NONE ? log_producers(p->log)->by_id : NULL;
+
+    *out = MESSAGE_LIST(arena, described_producer, HASH_COUNT(each));
+    for (size_t i = 0; each != NULL; each = each->hh.next)
+        out->items[i++] = describe_producer(each);
+    partition_unlock(p);
+    return code;
+}
+
+/* The end of what this reader may see. */
+static int64_t limit_for(const struct partition *p, int32_t replica_id, bool committed_only)
+{
+    if (replica_id != REPLICA_ID_CONSUMER)
+        return p->replica.end_offset;
+    return committed_only ? log_stable_offset(p->log, p->replica.high_watermark)
+                          : p->replica.high_watermark;
 }
 
 static enum error_code check_position(const struct partition *p, const struct reader *reader,
@@ -213,12 +329,18 @@ static void read_records(struct partition *p, const struct reader *reader,
     if (range.max_bytes == 0 && !range.at_least_one)
         return;
 
+    if (query->committed_only)
+        range.limit_offset = log_list_aborts(p->log, query->offset, limit_offset, &answer->aborts);
+
     enum read_result result = must_vouch(p, reader, query->offset)
                                   ? log_check_stamps(p->log, query->offset, &answer->span, &err)
                                   : READ_DONE;
     if (result == READ_DONE)
         result = log_read(p->log, range, &answer->span, &answer->more, &err);
     answer->cold = result == READ_COLD;
+    answer->more |= range.limit_offset < limit_offset;
+    if (answer->span.len == 0 || answer->cold)
+        VEC_FREE(answer->aborts);
     if (result == READ_FAILED) {
         LOG_ERROR("cannot read " PARTITION_FORMAT ": %s", PARTITION_ARGS(p), err.message);
         answer->error = err.code;
@@ -237,8 +359,7 @@ static void serve(struct partition *p, const struct reader *reader, const struct
     if (follower && replica_learn_start(replica, reader->replica_id, query->log_start_offset))
         partition_wake(&p->until_trimmed, INT64_MAX, ERR_NONE);
 
-    int64_t limit_offset =
-        reader->replica_id == REPLICA_ID_CONSUMER ? replica->high_watermark : replica->end_offset;
+    int64_t limit_offset = limit_for(p, reader->replica_id, query->committed_only);
     /* A follower that is in the ISR, or that the high watermark waits for, is never below it. */
     answer->throttled = follower && p->throttled_as_leader &&
                         query->offset < replica->high_watermark &&
@@ -263,7 +384,7 @@ struct read_answer partition_read(struct partition *p, const struct reader *read
                                   const struct read_query *query, struct watch *watch)
 {
     struct read_answer answer = {
-        .high_watermark = -1, .log_start_offset = -1, .diverging = {-1, -1}};
+        .high_watermark = -1, .stable_offset = -1, .log_start_offset = -1, .diverging = {-1, -1}};
 
     partition_lock(p);
     answer.error = check_position(p, reader, query, &answer.diverging);
@@ -271,6 +392,7 @@ struct read_answer partition_read(struct partition *p, const struct reader *read
         serve(p, reader, query, watch, &answer);
     if (answer.error == ERR_NONE) {
         answer.high_watermark = p->replica.high_watermark;
+        answer.stable_offset = log_stable_offset(p->log, answer.high_watermark);
         answer.log_start_offset = log_start_offset(p->log);
     }
     partition_unlock(p);
@@ -320,9 +442,10 @@ enum error_code partition_find_offset(struct partition *p, const struct offset_q
 
     partition_lock(p);
     enum error_code code = check_askable(p, query);
-    int64_t limit_offset = consumer ? p->replica.high_watermark : p->replica.end_offset;
+    int64_t limit_offset =
+        code == ERR_NONE ? limit_for(p, query->replica_id, query->committed_only) : 0;
     /* The last leader may have shown consumers more than we yet know to be committed. */
-    bool limit_trails = consumer && limit_offset < p->replica.epoch_start_offset;
+    bool limit_trails = consumer && p->replica.high_watermark < p->replica.epoch_start_offset;
     if (code == ERR_NONE && offset_query_blocks(query))
         search = log_search_begin(p->log, query->timestamp, &err);
     else if (code == ERR_NONE)

@@ -57,6 +57,7 @@ struct partition {
     int64_t proven_offset; /* which it has up to here. */
     bool doubting;         /* The last fetch began with a gap, and is being made again. */
     uint64_t failed_reads;
+    struct marker_guard marker_guard;
     struct flusher prompt_flush;
     struct flusher background_flush;
     struct watch *until_appended;  /* Followers' fetches. */

@@ -144,17 +144,18 @@ Test(offsets, a_commit_is_stored_in_kafkas_format)
     stage.now.wall_ms = 0x0102;
     commit(NULL, "t", 7);
 
-    cr_assert(slice_equal(stage.log.items[0].key, BYTES("\0\1\0\1g\0\1t\0\0\0\0")));
-    cr_assert(slice_equal(stage.log.items[0].value,
+    cr_assert(slice_equal(stage.log.items[0].record.key, BYTES("\0\1\0\1g\0\1t\0\0\0\0")));
+    cr_assert(slice_equal(stage.log.items[0].record.value,
                           BYTES("\0\3\0\0\0\0\0\0\0\7\0\0\0\0\0\0\0\0\0\0\0\0\1\2")));
 }
 
 Test(offsets, a_flexible_record_is_read_and_a_foreign_one_skipped)
 {
-    VEC_PUSH(stage.log, (struct record){.key = BYTES("\0\3whatever"), .value = BYTES("?")});
+    VEC_PUSH(stage.log, (struct logged){{.key = BYTES("\0\3whatever"), .value = BYTES("?")}, -1});
     VEC_PUSH(stage.log,
-             (struct record){.key = BYTES("\0\1\0\1g\0\1t\0\0\0\0"),
-                             .value = BYTES("\0\4\0\0\0\0\0\0\0\x09\0\0\0\0\1\0\0\0\0\0\0\0\0\0")});
+             (struct logged){{.key = BYTES("\0\1\0\1g\0\1t\0\0\0\0"),
+                              .value = BYTES("\0\4\0\0\0\0\0\0\0\x09\0\0\0\0\1\0\0\0\0\0\0\0\0\0")},
+                             -1});
     move_coordinator();
     cr_assert_eq(committed("t"), 9);
 }

@@ -39,8 +39,9 @@ void finish_writes(enum error_code code)
         EACH(record, write.records)
             if (code == ERR_NONE)
                 VEC_PUSH(stage.log,
-                         (struct record){.key = arena_copy(&stage.arena, record->key),
-                                         .value = arena_copy(&stage.arena, record->value)});
+                         (struct logged){{.key = arena_copy(&stage.arena, record->key),
+                                          .value = arena_copy(&stage.arena, record->value)},
+                                         write.transactional ? write.call->producer.id : -1});
         coordinator_written(stage.coordinator, write.write, code, stage.now);
         take_effects();
     }
@@ -68,8 +69,17 @@ static void load(void)
 
     stage.coordinator =
         coordinator_new(&(struct coordinator_spec){&stage.config, uuid_random, say_nothing});
-    EACH(record, stage.log)
-        cr_assert(coordinator_replay(stage.coordinator, record, &err), "%s", err.message);
+    EACH(each, stage.log) {
+        if (each->record.key.data == NULL)
+            coordinator_replay_marker(stage.coordinator,
+                                      &(struct marker){each->producer_id, .commit = each->commit});
+        else
+            cr_assert(each->producer_id < 0
+                          ? coordinator_replay(stage.coordinator, &each->record, &err)
+                          : coordinator_replay_pending(stage.coordinator, each->producer_id,
+                                                       &each->record, &err),
+                      "%s", err.message);
+    }
     coordinator_start(stage.coordinator, cluster, stage.now);
     settle();
 }
@@ -148,20 +158,28 @@ void trigger(int32_t generation, enum rebalance_cause cause)
     settle();
 }
 
-struct call *submit(enum api_key api, int version, const void *request, void *response)
+static struct call *new_call(enum api_key api, int version, const void *request, void *response)
 {
-    struct call *call = KEEP(struct call, .inner = {.api = api,
-                                                    .version = version,
-                                                    .group_id = slice_of("g"),
-                                                    .client_id = slice_of("app"),
-                                                    .client_host = slice_of("/127.0.0.1"),
-                                                    .request = request,
-                                                    .response = response,
-                                                    .arena = &stage.arena});
+    return KEEP(struct call, .inner = {.api = api,
+                                       .version = version,
+                                       .group_id = slice_of("g"),
+                                       .client_id = slice_of("app"),
+                                       .client_host = slice_of("/127.0.0.1"),
+                                       .request = request,
+                                       .response = response,
+                                       .arena = &stage.arena});
+}
 
+static struct call *make(struct call *call)
+{
     coordinator_submit(stage.coordinator, &call->inner, stage.now);
     settle();
     return call;
+}
+
+struct call *submit(enum api_key api, int version, const void *request, void *response)
+{
+    return make(new_call(api, version, request, response));
 }
 
 static enum error_code at_once(const struct call *call)
@@ -228,7 +246,8 @@ enum error_code leave(const struct join_group_response *who)
                           &(struct leave_group_request){.member_id = who->member_id}, NULL));
 }
 
-struct call *commit(const struct join_group_response *who, const char *topic, int64_t offset)
+struct call *commit_in(int64_t producer_id, const struct join_group_response *who,
+                       const char *topic, int64_t offset)
 {
     struct offset_commit_partition partition = {.offset = offset, .commit_timestamp = -1};
     struct offset_commit_topic given = {slice_of(topic), {&partition, 1}};
@@ -237,9 +256,38 @@ struct call *commit(const struct join_group_response *who, const char *topic, in
                                             .retention_time_ms = -1,
                                             .topics = {&given, 1}};
     struct topic_outcome outcome = {.partitions = {&(struct partition_outcome){0}, 1}};
+    struct call *call =
+        new_call(producer_id < 0 ? API_OFFSET_COMMIT : API_TXN_OFFSET_COMMIT, 3, &request,
+                 &(struct offset_commit_response){.topics = {&outcome, 1}});
 
-    return submit(API_OFFSET_COMMIT, 7, &request,
-                  &(struct offset_commit_response){.topics = {&outcome, 1}});
+    call->inner.producer.id = producer_id;
+    return make(call);
+}
+
+struct call *commit(const struct join_group_response *who, const char *topic, int64_t offset)
+{
+    return commit_in(-1, who, topic, offset);
+}
+
+void mark(int64_t producer_id, bool commits)
+{
+    VEC_PUSH(stage.log, (struct logged){.producer_id = producer_id, .commit = commits});
+    coordinator_marked(stage.coordinator, &(struct marker){producer_id, .commit = commits},
+                       stage.now);
+    settle();
+}
+
+int64_t committed_stably(const char *topic)
+{
+    struct topic_partitions asked = {slice_of(topic), {&(int32_t){0}, 1}};
+    struct offset_fetch_group_result result = {0};
+    struct call *call =
+        new_call(API_OFFSET_FETCH, 7, &(struct offset_fetch_group){.topics = {&asked, 1}}, &result);
+
+    call->inner.require_stable = true;
+    at_once(make(call));
+    const struct offset_fetch_partition_result *found = result.topics.items->partitions.items;
+    return found->error_code == ERR_UNSTABLE_OFFSET_COMMIT ? UNSTABLE : found->offset;
 }
 
 int64_t committed(const char *topic)

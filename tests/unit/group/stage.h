@@ -19,6 +19,12 @@ struct call {
     bool answered;
 };
 
+struct logged {
+    struct record record; /* With no key, this is the producer's marker. */
+    int64_t producer_id;  /* -1 outside a transaction. */
+    bool commit;
+};
+
 struct stage {
     struct config config;
     struct coordinator *coordinator;
@@ -27,7 +33,7 @@ struct stage {
 
     bool holds_writes; /* Otherwise each is committed at once. */
     VEC(struct group_effect) writes;
-    VEC(struct record) log;
+    VEC(struct logged) log;
 
     size_t request_count;
     struct rebalance request; /* The last. */
@@ -62,6 +68,17 @@ enum error_code leave(const struct join_group_response *who);
 /* A NULL member commits with no generation. */
 struct call *commit(const struct join_group_response *who, const char *topic, int64_t offset);
 int64_t committed(const char *topic);
+
+/* Likewise, in a transaction, which `mark` ends. */
+struct call *commit_in(int64_t producer_id, const struct join_group_response *who,
+                       const char *topic, int64_t offset);
+void mark(int64_t producer_id, bool commits);
+
+enum {
+    UNSTABLE = -2
+};
+
+int64_t committed_stably(const char *topic);
 const char *group_state(void);
 
 /* Takes the group to Stable with one more member. `members` has room for it. */
