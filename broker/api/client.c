@@ -4,10 +4,13 @@
 #include "broker/api/dispatch.h"
 #include "broker/api/fetch_session.h"
 #include "broker/api/needs.h"
+#include "broker/monitor/request_tallies.h"
 #include "common/auth/principal.h"
+#include "common/base/clock.h"
 #include "common/base/containers.h"
 #include "common/base/endian.h"
 #include "common/base/logging_rare.h"
+#include "common/base/metrics.h"
 
 enum {
     PIPELINE_MAX = 256,
@@ -175,6 +178,8 @@ static void on_close(void *context, const struct error *why)
     client->conn = NULL;
     timer_stop(&client->rest);
     DL_DELETE(clients, client);
+    metric_add(METRIC_CONNECTIONS, -1);
+    metric_add(METRIC_CONNECTIONS_DROPPED, why != NULL && why->code != ERR_NETWORK_EXCEPTION);
     admission_leave(client);
     DL_FOREACH(client->requests, request)
         expire_now(request);
@@ -201,6 +206,9 @@ void request_reply(struct request *request, const void *response)
     request->response = response;
 
     while ((request = client->requests) != NULL && request->answered) {
+        if (request->message != NULL)
+            request_tallies_add((enum api_key)request->header.api_key, request->header.api_version,
+                                request->response, clock_monotonic_us() - request->began_at_us);
         if (client->conn != NULL && request->response != NULL)
             conn_send_response(client->conn, &request->header, request->response);
         if (client->conn != NULL && request->last_for_java && client->memory.is_java)
@@ -268,6 +276,7 @@ static bool on_frame(void *context, uint8_t *data, size_t len)
     request->worker = client->worker;
     request->listener = client->listener;
     request->client = client;
+    request->began_at_us = clock_monotonic_us();
     request->task.run = run_step;
     DL_APPEND(client->requests, request);
     client->request_count++;
@@ -292,6 +301,8 @@ void client_start(struct client *client)
     conn_limit(client->conn, &client->service->limits);
     timer_init(&client->rest, client->worker, end_rest);
     DL_APPEND(clients, client);
+    metric_add(METRIC_CONNECTIONS, 1);
+    metric_add(METRIC_CONNECTIONS_ACCEPTED, 1);
 }
 
 void clients_dismiss(void *busy)

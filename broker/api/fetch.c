@@ -2,6 +2,7 @@
 #include "broker/api/authorize.h"
 #include "broker/api/dispatch.h"
 #include "broker/api/fetch_session.h"
+#include "broker/replica/partition_report.h"
 #include "common/base/logging.h"
 #include "common/base/topic_name.h"
 
@@ -299,6 +300,9 @@ static void describe(struct fetch *fetch, const struct reading *reading,
         result->diverging_epoch =
             (struct fetch_diverging_epoch){answer->diverging.epoch, answer->diverging.end_offset};
         result->records = reading->records;
+        if (result->records.bytes.len > 0)
+            partition_count_sent(entry->partition, fetch->reader.replica_id,
+                                 result->records.bytes.len);
         if (answer->throttled)
             throttle_spend(&fetch->request->service->node->leader_throttle,
                            result->records.bytes.len);

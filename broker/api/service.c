@@ -7,6 +7,7 @@
 #include "broker/group/groups.h"
 #include "broker/log/producers.h"
 #include "broker/metadata/live_settings.h"
+#include "broker/monitor/monitor.h"
 #include "common/base/clock.h"
 #include "common/zk/settings_writer.h"
 
@@ -85,6 +86,8 @@ void service_start(struct service *service)
     loop_call(service->node->control, start_purging, service->node);
     loop_call(service->node->orders, publish_groups, &start);
     loop_call(service->node->home, start_errands, service);
+    service->monitor = monitor_start(&(struct monitor_spec){service->node, service->replicas,
+                                                            start.groups, &service->controller});
 }
 
 static void step_down(void *service)
@@ -117,6 +120,8 @@ void service_stop(struct service *service)
         loop_call(*worker, verifications_stop, NULL);
     }
     loop_call(service->node->home, stop_errands, service);
+    monitor_stop(service->monitor);
+    service->monitor = NULL;
     groups_stop(service->groups);
 }
 

@@ -2,6 +2,7 @@
 #include "broker/server/server.h"
 
 #include "broker/http/http.h"
+#include "broker/metadata/alerts.h"
 #include "broker/metadata/client_settings.h"
 #include "broker/metadata/credentials.h"
 #include "broker/metadata/quotas.h"
@@ -437,6 +438,7 @@ static void free_server(struct server *server)
     credentials_free(node->credentials);
     quotas_free(node->quotas);
     cluster_release(node->cluster);
+    alerts_free(node->alerts);
     authorizer_free(node->authorizer);
     free(node->cluster_id);
 }
@@ -447,6 +449,7 @@ bool server_run(const struct config *config, struct error *err)
         .node = {.config = config,
                  .epoch = NO_EPOCH,
                  .halt = halt,
+                 .alerts = alerts_new(),
                  .credentials = credentials_new(),
                  .quotas = quotas_new(&(struct quota_meter_options){config->quota_window_count,
                                                                     config->quota_window_seconds}),
