@@ -451,8 +451,9 @@ bool server_run(const struct config *config, struct error *err)
                  .halt = halt,
                  .alerts = alerts_new(),
                  .credentials = credentials_new(),
-                 .quotas = quotas_new(&(struct quota_meter_options){config->quota_window_count,
-                                                                    config->quota_window_seconds}),
+                 .quotas = quotas_new(
+                     &(struct quota_meter_options){.window_count = config->quota_window_count,
+                                                   .window_seconds = config->quota_window_seconds}),
                  .cluster_mutex = PTHREAD_MUTEX_INITIALIZER,
                  .cluster = cluster_new()},
         .service.node = &server.node,
