@@ -19,11 +19,21 @@ _SOURCES = Path(__file__).parents[1] / "drivers"
 
 def java_driver(version: str, classes: Path, javac_options: Sequence[str] = ()) -> list[str]:
     """Compiles into `classes` against that kafka-clients, and returns the command to run."""
-    jars = classpath(JAVA_LOGGER, f"org.apache.kafka:kafka-clients:{version}")
+    return [*_compile("java", f"kafka-clients:{version}", classes, javac_options), "Driver"]
+
+
+def streams_application(classes: Path, javac_options: Sequence[str] = ()) -> list[str]:
+    """Likewise for the application that counts words."""
+    library = f"kafka-streams:{KAFKA_VERSION}"
+    return [*_compile("streams", library, classes, javac_options), "WordCount"]
+
+
+def _compile(folder: str, library: str, classes: Path, javac_options: Sequence[str]) -> list[str]:
+    jars = classpath(JAVA_LOGGER, f"org.apache.kafka:{library}")
     javac = ["javac", *(f"-J{option}" for option in SMALL_JVM), *javac_options]
-    sources = sorted(_SOURCES.glob("java/*.java"))
+    sources = sorted(_SOURCES.glob(f"{folder}/*.java"))
     subprocess.run([*javac, "-cp", jars, "-d", str(classes), *map(str, sources)], check=True)
-    return [*QUIET_JAVA, "-cp", f"{classes}:{jars}", "Driver"]
+    return [*QUIET_JAVA, "-cp", f"{classes}:{jars}"]
 
 
 def go_driver() -> list[str]:
@@ -42,3 +52,8 @@ if __name__ == "__main__":
                 java_driver(each, Path(scratch), sys.argv[1:])
             except subprocess.CalledProcessError:
                 sys.exit(f"javac complains with kafka-clients {each}")
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            streams_application(Path(scratch), sys.argv[1:])
+        except subprocess.CalledProcessError:
+            sys.exit("javac complains of the Streams application")

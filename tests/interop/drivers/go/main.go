@@ -19,6 +19,12 @@ var commands = map[string]command{
 	"join":    join,
 	"report":  report,
 	"leave":   leave,
+
+	"txn-init":       txnInit,
+	"txn-send":       txnSend,
+	"txn-end":        txnEnd,
+	"txn-copy":       txnCopy,
+	"read-committed": readCommitted,
 }
 
 func main() {

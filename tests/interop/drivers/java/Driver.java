@@ -25,16 +25,22 @@ final class Driver {
         var data = new DataCommands(connection);
         var groups = new GroupCommands(connection);
         var admin = new AdminCommands(connection);
-        Map<String, Command> commands = Map.of(
-                "produce", data::produce,
-                "consume", data::consume,
-                "join", groups::join,
-                "report", groups::report,
-                "leave", groups::leave,
-                "create-topic", admin::createTopic,
-                "describe-topic", admin::describeTopic,
-                "describe-cluster", admin::describeCluster,
-                "list-offset", admin::listOffset);
+        var transactions = new TransactionCommands(connection);
+        Map<String, Command> commands = Map.ofEntries(
+                Map.entry("produce", data::produce),
+                Map.entry("consume", data::consume),
+                Map.entry("join", groups::join),
+                Map.entry("report", groups::report),
+                Map.entry("leave", groups::leave),
+                Map.entry("txn-init", transactions::init),
+                Map.entry("txn-send", transactions::send),
+                Map.entry("txn-end", transactions::end),
+                Map.entry("txn-copy", transactions::copy),
+                Map.entry("read-committed", transactions::readCommitted),
+                Map.entry("create-topic", admin::createTopic),
+                Map.entry("describe-topic", admin::describeTopic),
+                Map.entry("describe-cluster", admin::describeCluster),
+                Map.entry("list-offset", admin::listOffset));
 
         var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         for (String line; (line = input.readLine()) != null; ) {
