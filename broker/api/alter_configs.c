@@ -5,6 +5,7 @@
  */
 #include "broker/api/config_resource.h"
 #include "broker/api/dispatch.h"
+#include "broker/api/loggers.h"
 #include "common/zk/paths.h"
 #include "common/zk/settings_writer.h"
 
@@ -51,6 +52,12 @@ static struct topic_config inherited_by(struct request *request, enum resource_k
     return config;
 }
 
+static bool needs_writing(const struct alteration *alteration)
+{
+    return alteration->result->error_code == ERR_NONE &&
+           alteration->resource.kind != RESOURCE_OF_LOGGERS;
+}
+
 static void alter_next(struct request *request);
 
 static void on_written(void *context, const struct znode *node, const struct error *err)
@@ -73,7 +80,7 @@ static void on_written(void *context, const struct znode *node, const struct err
     struct error untried;
     error_set(&untried, err->code, "not tried, since an earlier change timed out");
     for (size_t i = altering->next; i < altering->results.count; i++)
-        if (altering->results.items[i].error_code == ERR_NONE)
+        if (needs_writing(&altering->alterations[i]))
             refuse(request, &altering->alterations[i], &untried);
     answer(request);
 }
@@ -85,7 +92,7 @@ static void alter_next(struct request *request)
     const struct node *node = request->service->node;
 
     while (altering->next < altering->results.count &&
-           altering->results.items[altering->next].error_code != ERR_NONE)
+           !needs_writing(&altering->alterations[altering->next]))
         altering->next++;
     if (altering->next == altering->results.count) {
         /* Behind the task that applies the changes. */
@@ -115,6 +122,20 @@ static int compare_paths(const void *a, const void *b)
                   (*(struct alteration *const *)b)->resource.path);
 }
 
+/* At once, since whoever wants more of the log may want it because ZooKeeper is away. */
+static void alter_loggers(struct request *request, struct alteration *alteration)
+{
+    const struct settings_change *change = &((struct altering *)request->state)->change;
+    struct error err;
+
+    if (change->replaces)
+        refuse(request, alteration,
+               &(struct error){ERR_INVALID_REQUEST,
+                               "loggers are changed with IncrementalAlterConfigs"});
+    else if (!loggers_edit(alteration->edits, alteration->edit_count, change->validate_only, &err))
+        refuse(request, alteration, &err);
+}
+
 static void start(struct request *request)
 {
     static const struct error repeated = {ERR_INVALID_REQUEST,
@@ -141,6 +162,10 @@ static void start(struct request *request)
             refuse(request, found[i], &repeated);
         }
     }
+    for (size_t i = 0; i < count; i++)
+        if (found[i]->resource.kind == RESOURCE_OF_LOGGERS &&
+            found[i]->result->error_code == ERR_NONE)
+            alter_loggers(request, found[i]);
     request_move(request, request->service->node->control, alter_next);
 }
 

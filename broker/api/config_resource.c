@@ -6,6 +6,7 @@
 enum {
     TYPE_TOPIC = 2,
     TYPE_BROKER = 4,
+    TYPE_BROKER_LOGGER = 8,
 };
 
 static bool find_topic(struct request *request, struct slice name, struct config_resource *out,
@@ -33,9 +34,17 @@ bool config_resource_find(struct request *request, int8_t type, struct slice nam
 
     if (type == TYPE_TOPIC)
         return find_topic(request, name, out, err);
+    if (type == TYPE_BROKER_LOGGER) {
+        *out = (struct config_resource){RESOURCE_OF_LOGGERS, SCOPE_BROKER, ""};
+        return (slice_to_int64(name, &id) && id == self) ||
+               fail(err, ERR_INVALID_REQUEST, "this is broker %d; name its loggers by that id",
+                    self);
+    }
     if (type != TYPE_BROKER)
-        return fail(err, ERR_INVALID_REQUEST,
-                    "resources of type %d have no settings here; only topics and brokers do", type);
+        return fail(
+            err, ERR_INVALID_REQUEST,
+            "resources of type %d have no settings here; only topics, brokers and their loggers do",
+            type);
     if (name.len == 0) {
         *out = (struct config_resource){RESOURCE_OF_CLUSTER, SCOPE_BROKER, PATH_CLUSTER_CONFIG};
         return true;

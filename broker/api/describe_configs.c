@@ -5,6 +5,7 @@
  */
 #include "broker/api/config_resource.h"
 #include "broker/api/dispatch.h"
+#include "broker/api/loggers.h"
 #include "common/zk/paths.h"
 #include "common/zk/session.h"
 
@@ -107,7 +108,7 @@ static void describe(struct describing *describing, size_t index)
     struct layers layers = {.cluster = &describing->layers[ZNODE_CLUSTER].stored.overrides,
                             .file = node->config};
 
-    if (own->trouble != NULL) {
+    if (own->trouble != NULL && subject->kind != RESOURCE_OF_LOGGERS) {
         refuse(request, result, own->trouble);
         return;
     }
@@ -116,6 +117,8 @@ static void describe(struct describing *describing, size_t index)
     if (subject->kind == RESOURCE_OF_TOPIC) {
         layers.topic = &own->stored.overrides;
         describe_topic_settings(&layers, &request->arena, list_setting, &listing);
+    } else if (subject->kind == RESOURCE_OF_LOGGERS) {
+        loggers_describe(list_setting, &listing);
     } else {
         describe_broker_settings(&layers, node->id, &request->arena, list_setting, &listing);
     }

@@ -1,6 +1,7 @@
 #include "broker/api/dispatch.h"
 
 #include "broker/api/needs.h"
+#include "common/base/logging.h"
 #include "common/protocol/frame.h"
 
 #include <ctype.h>
@@ -174,6 +175,9 @@ void dispatch(struct request *request, struct slice frame)
         return;
     }
 
+    LOG_DEBUG("%s v%d on %s, number %d from client '%.*s'", api_find(request->header.api_key)->name,
+              request->header.api_version, request->listener, request->header.correlation_id,
+              SLICE_ARGS(request->header.client_id));
     if (!request_weigh(request, &err)) {
         request_disconnect(request, &err);
         return;

@@ -49,6 +49,20 @@ const struct option_spec option_specs[OPTION_COUNT] = {
                      .repeats = true,
                      .doc = "A file with the output of `rookery check DIR --json`."},
     [OPTION_RECORDS] = {.name = "--records", .doc = "Print each record too."},
+    [OPTION_BROKER_COUNT] = {.name = "--brokers",
+                             .value = "COUNT",
+                             .initial = "1",
+                             .parse = parse_dev_brokers,
+                             .doc = "How many to run."},
+    [OPTION_PORT] = {.name = "--port",
+                     .value = "PORT",
+                     .initial = "9092",
+                     .parse = parse_port,
+                     .doc = "The first broker's; 0 for any free ones."},
+    [OPTION_DIR] = {.name = "--dir",
+                    .value = "FOLDER",
+                    .doc = "Keep the data here, from run to run."},
+    [OPTION_ENV] = {.name = "--env", .doc = "Let KAFKA_* variables win over the file."},
     [OPTION_OVERRIDE] = {.name = "--override",
                          .value = "KEY=VALUE",
                          .repeats = true,
@@ -63,6 +77,10 @@ const struct option_spec option_specs[OPTION_COUNT] = {
                        .parse = parse_id,
                        .doc = "Of this broker, which must be up."},
     [OPTION_CLUSTER] = {.name = "--cluster", .doc = "Of all brokers."},
+    [OPTION_BROKER_LOGGER] = {.name = "--broker-logger",
+                              .value = "ID",
+                              .parse = parse_id,
+                              .doc = "The levels of this broker's log, until it stops."},
     [OPTION_ALL] = {.name = "--all", .doc = "Show inherited settings too."},
     [OPTION_UNHEALTHY] = {.name = "--unhealthy",
                           .doc = "Only partitions that are offline or short of replicas."},
@@ -134,8 +152,9 @@ const struct option_spec option_specs[OPTION_COUNT] = {
 
 /* In the order that help lists them. */
 static const struct command_list *const table[] = {
-    &serve_commands,   &topics_commands, &configs_commands, &groups_commands,  &acls_commands,
-    &brokers_commands, &elect_commands,  &doctor_commands,  &inspect_commands, &metadata_commands,
+    &serve_commands,  &dev_commands,     &topics_commands,   &configs_commands,
+    &groups_commands, &acls_commands,    &brokers_commands,  &elect_commands,
+    &doctor_commands, &inspect_commands, &metadata_commands, &manual_commands,
 };
 
 const struct family_list families = {table, ARRAY_LEN(table)};

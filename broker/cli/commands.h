@@ -23,10 +23,15 @@ enum option_id {
     OPTION_ZOOKEEPER_CREDENTIALS,
     OPTION_DISK,
     OPTION_RECORDS,
+    OPTION_BROKER_COUNT,
+    OPTION_PORT,
+    OPTION_DIR,
+    OPTION_ENV,
     OPTION_OVERRIDE,
     OPTION_TOPIC_NAME,
     OPTION_BROKER,
     OPTION_CLUSTER,
+    OPTION_BROKER_LOGGER,
     OPTION_ALL,
     OPTION_UNHEALTHY,
     OPTION_PARTITIONS,
@@ -106,6 +111,8 @@ struct family_list {
 };
 
 extern const struct command_list serve_commands;
+extern const struct command_list dev_commands;
+extern const struct command_list manual_commands;
 extern const struct command_list groups_commands;
 extern const struct command_list topics_commands;
 extern const struct command_list configs_commands;

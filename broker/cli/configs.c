@@ -7,7 +7,8 @@
 static bool choose_resource(struct invocation *invocation, struct resource *resource,
                             struct error *err)
 {
-    int32_t id = (int32_t)invocation->numbers[OPTION_BROKER];
+    bool of_loggers = invocation->given & OPTION(BROKER_LOGGER);
+    int32_t id = (int32_t)invocation->numbers[of_loggers ? OPTION_BROKER_LOGGER : OPTION_BROKER];
 
     if (invocation->given & OPTION(CLUSTER)) {
         *resource = resource_of_cluster();
@@ -21,7 +22,8 @@ static bool choose_resource(struct invocation *invocation, struct resource *reso
         client_metadata(invocation->client, (struct string_list){0}, err);
     if (cluster == NULL)
         return false;
-    *resource = resource_of_broker(id, &invocation->arena);
+    *resource = of_loggers ? resource_of_loggers(id, &invocation->arena)
+                           : resource_of_broker(id, &invocation->arena);
     EACH(broker, cluster->brokers)
         if (broker->node_id == id)
             return true;
@@ -41,6 +43,8 @@ static const char *source_name(int source)
         return "file";
     case SETTING_FROM_DEFAULT:
         return "default";
+    case SETTING_FROM_LOGGER:
+        return "logger";
     default:
         return NULL;
     }
@@ -109,9 +113,10 @@ static bool run_edit(struct invocation *invocation, struct error *err)
     return true;
 }
 
-#define RESOURCE_CHOICE                                                                  \
-    {                                                                                    \
-        .among = OPTION(TOPIC_NAME) | OPTION(BROKER) | OPTION(CLUSTER), .required = true \
+#define RESOURCE_CHOICE                                                                         \
+    {                                                                                           \
+        .among = OPTION(TOPIC_NAME) | OPTION(BROKER) | OPTION(CLUSTER) | OPTION(BROKER_LOGGER), \
+        .required = true                                                                        \
     }
 
 static const struct command table[] = {
@@ -141,7 +146,8 @@ static const struct command table[] = {
                 "cluster's, and that the broker's file.",
      .examples =
          {"retention.ms=86400000 cleanup.policy=compact,delete --topic orders " EXAMPLE_SERVER,
-          "min.insync.replicas=2 --cluster " EXAMPLE_SERVER},
+          "min.insync.replicas=2 --cluster " EXAMPLE_SERVER,
+          "replica=DEBUG --broker-logger 2 " EXAMPLE_SERVER},
      .run = run_edit},
 
     {.family = "configs",

@@ -65,17 +65,28 @@ static void print_options(FILE *out, const char *heading, option_set set)
             print_option(out, &option_specs[id]);
 }
 
+const char *help_usage(const struct command *command, struct arena *arena)
+{
+    struct slice operand = SLICE_EMPTY;
+
+    if (command->operand != NULL)
+        operand = arena_printf(arena, command->operand_optional ? " [%s%s]" : " %s%s",
+                               command->operand, command->operand_repeats ? "..." : "");
+    return (const char *)arena_printf(arena, "rookery %s%.*s%s", command_title(command).text,
+                                      SLICE_ARGS(operand),
+                                      command_options(command) != 0 ? " OPTIONS" : "")
+        .data;
+}
+
 void help_print_command(FILE *out, const struct command *command)
 {
     struct command_title title = command_title(command);
     option_set optional = command_options(command);
+    struct arena arena = {0};
 
-    fprintf(out, "Usage: rookery %s", title.text);
-    if (command->operand != NULL)
-        fprintf(out, command->operand_optional ? " [%s%s]" : " %s%s", command->operand,
-                command->operand_repeats ? "..." : "");
-    fprintf(out, "%s\n\n%s\n\n%s\n", optional != 0 ? " OPTIONS" : "", command->summary,
+    fprintf(out, "Usage: %s\n\n%s\n\n%s\n", help_usage(command, &arena), command->summary,
             command->details);
+    arena_free(&arena);
 
     for (size_t i = 0; i < ARRAY_LEN(command->choices); i++) {
         option_set among = command->choices[i].among;

@@ -9,5 +9,8 @@
 void help_print_overview(FILE *out, const char *family);
 void help_print_command(FILE *out, const struct command *command);
 
+/* Such as "rookery topics describe [TOPIC...] OPTIONS". */
+const char *help_usage(const struct command *command, struct arena *arena);
+
 /* Such as "--topic or --all-topics". */
 const char *help_name_options(option_set set, const char *conjunction, struct arena *arena);

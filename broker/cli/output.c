@@ -2,6 +2,7 @@
 
 #include "common/base/arena.h"
 #include "common/base/buffer.h"
+#include "common/base/utf8.h"
 
 #include <ctype.h>
 #include <locale.h>
@@ -14,32 +15,10 @@ enum {
     COLUMN_GAP = 2
 };
 
-/* The length of the UTF-8 character that the text begins with, or 0 if it is not one. */
-static size_t decode(struct slice text, uint32_t *code)
-{
-    static const uint32_t smallest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    uint8_t lead = text.data[0];
-    size_t len = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-
-    *code = lead;
-    if (lead < 0x80)
-        return 1;
-    if (lead < 0xc0 || lead >= 0xf8 || len > text.len)
-        return 0;
-    *code &= 0x7fu >> len;
-    for (size_t i = 1; i < len; i++) {
-        if ((text.data[i] & 0xc0) != 0x80)
-            return 0;
-        *code = *code << 6 | (text.data[i] & 0x3fu);
-    }
-    bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
-    return *code < smallest[len] || *code > 0x10ffff || surrogate ? 0 : len;
-}
-
 /* Moves past one character, and returns its bytes. */
 static struct slice take_character(struct slice *text, uint32_t *code)
 {
-    size_t len = decode(*text, code);
+    size_t len = utf8_decode(*text, code);
     struct slice bytes = {0};
 
     slice_take(text, MAX(len, 1), &bytes);
@@ -87,12 +66,11 @@ static int width_of(uint32_t code)
 {
     static locale_t utf8;
 
-    /* These hide or reorder the text around them, though the C library calls them printable. */
-    if (code == 0x61c || (code >= 0x200b && code <= 0x200f) || (code >= 0x2028 && code <= 0x202e) ||
-        (code >= 0x2060 && code <= 0x206f) || code == 0xfeff)
+    /* The C library calls some of these printable. */
+    if (utf8_is_invisible(code))
         return -1;
     if (code < 0x80)
-        return isprint((int)code) ? 1 : -1;
+        return 1;
 
     /* Without this locale the current one stays, in which nothing beyond ASCII has a width. */
     if (utf8 == NULL)

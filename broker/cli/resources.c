@@ -4,6 +4,7 @@
 enum {
     RESOURCE_TOPIC = 2,
     RESOURCE_BROKER = 4,
+    RESOURCE_BROKER_LOGGER = 8,
 };
 
 struct resource resource_of_topic(struct slice name)
@@ -20,6 +21,12 @@ struct resource resource_of_broker(int32_t id, struct arena *arena)
 struct resource resource_of_cluster(void)
 {
     return (struct resource){RESOURCE_BROKER, SLICE_EMPTY, NO_BROKER, SETTING_FROM_CLUSTER};
+}
+
+struct resource resource_of_loggers(int32_t broker_id, struct arena *arena)
+{
+    return (struct resource){RESOURCE_BROKER_LOGGER, arena_printf(arena, "%d", broker_id),
+                             broker_id, SETTING_FROM_LOGGER};
 }
 
 static const void *ask_about(struct client *client, struct resource resource,

@@ -14,6 +14,7 @@ struct resource {
 struct resource resource_of_topic(struct slice name);
 struct resource resource_of_broker(int32_t id, struct arena *arena);
 struct resource resource_of_cluster(void);
+struct resource resource_of_loggers(int32_t broker_id, struct arena *arena);
 
 /* Every setting, sorted by name. */
 bool resource_describe(struct client *client, struct resource resource,

@@ -60,6 +60,16 @@ bool parse_replica_count(const char *text, int64_t *number, struct error *err)
     return read_within(slice_of(text), 1, INT16_MAX, number, err);
 }
 
+bool parse_dev_brokers(const char *text, int64_t *number, struct error *err)
+{
+    return read_within(slice_of(text), 1, 32, number, err);
+}
+
+bool parse_port(const char *text, int64_t *number, struct error *err)
+{
+    return read_within(slice_of(text), 0, UINT16_MAX, number, err);
+}
+
 bool parse_rate(const char *text, int64_t *number, struct error *err)
 {
     return read_within(slice_of(text), 1, INT64_MAX, number, err);

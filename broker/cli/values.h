@@ -15,6 +15,8 @@ bool parse_topic(const char *text, int64_t *number, struct error *err);
 bool parse_id(const char *text, int64_t *number, struct error *err); /* Or an index. */
 bool parse_partition_count(const char *text, int64_t *number, struct error *err);
 bool parse_replica_count(const char *text, int64_t *number, struct error *err);
+bool parse_dev_brokers(const char *text, int64_t *number, struct error *err);
+bool parse_port(const char *text, int64_t *number, struct error *err);
 bool parse_rate(const char *text, int64_t *number, struct error *err);
 bool parse_key(const char *text, int64_t *number, struct error *err);
 bool parse_pair(const char *text, int64_t *number, struct error *err);

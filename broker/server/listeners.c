@@ -74,6 +74,7 @@ static void on_accept(void *context, int socket, const struct address_text *from
     struct listeners *listeners = port->listeners;
     const struct node *node = listeners->service->node;
 
+    LOG_DEBUG("accepted a connection from %s on %s", from->text, port->name);
     service_accept(listeners->service,
                    node->workers.items[listeners->accepted++ % node->workers.count], port->name,
                    socket, from);

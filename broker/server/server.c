@@ -11,6 +11,7 @@
 #include "broker/server/identity.h"
 #include "broker/server/listeners.h"
 #include "broker/server/registration.h"
+#include "broker/server/supervisor.h"
 #include "broker/server/watchdog.h"
 #include "common/base/clock.h"
 #include "common/base/logging.h"
@@ -399,7 +400,9 @@ static bool serve(struct server *server, struct error *err)
     server->readiness.phase = PHASE_SERVING;
     listeners_start(server->listeners);
     LOG_INFO("broker %d of cluster %s is serving", server->node.id, server->node.cluster_id);
+    supervisor_tell("READY=1");
     await(server, &server->halted);
+    supervisor_tell("STOPPING=1");
     server->readiness.phase = PHASE_STOPPING;
     if (!server->halted && server->node.config->controlled_shutdown) {
         loop_call(server->node.control, start_handover, server);
