@@ -71,3 +71,5 @@ if(ROOKERY_TESTS OR ROOKERY_SANITIZE MATCHES fuzzer)
   add_subdirectory(tests/fuzz)
 endif()
 add_subdirectory(tests/bench EXCLUDE_FROM_ALL)
+
+include(deploy/packaging.cmake)
