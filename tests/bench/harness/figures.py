@@ -83,6 +83,18 @@ ROUND_FIGURES: dict[str, _Rows] = {
         Figure("catch_up_p99", "Writers' p99 during that read", "ms"): lambda r: r.ack_p99_s * 1e3,
     },
     "paced": {Figure("paced_p99", "Writers' p99 without it", "ms"): lambda r: r.ack_p99_s * 1e3},
+    "transactions": {
+        Figure("transactions_per_s", "Transactions, commits", "a second", True, 3): (
+            lambda r: r.requests / r.seconds
+        ),
+        Figure("transactions_broker_cpu", "Transactions, brokers' CPU", "µs each"): (
+            lambda r: r.broker_cpu_s * 1e6 / r.requests
+        ),
+    },
+    "commit": {
+        Figure("commit_p50", "One transaction, p50", "ms", goal=3): lambda r: r.ack_p50_s * 1e3,
+        Figure("commit_p99", "One transaction, p99", "ms", goal=3): lambda r: r.ack_p99_s * 1e3,
+    },
     "durable": {
         **_small_rows("durable", "Durable"),
         Figure("durable_p99", "Durable, p99", "ms"): lambda r: r.ack_p99_s * 1e3,

@@ -92,6 +92,7 @@ class Generator:
             value_bytes=load.value_bytes,
             codec=load.codec.value,
             rate=load.rate,
+            transactional=int(load.transactional),
             groups=load.groups,
             max_ms=int(seconds * 1000),
             **extra,

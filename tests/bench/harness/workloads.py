@@ -35,6 +35,7 @@ class Load:
     warm_weight: int  # Its claim on the time for warming a JVM.
     codec: Codec = Codec.NONE
     rate: int = 0  # Requests a second. With 0, as many as are answered.
+    transactional: bool = False  # A request is then a whole transaction; see load/transact.h.
     groups: int = 0  # Of readers on the tail.
     backlog_bytes: int = 0  # Of another topic, uncached. A round lasts until that has been read.
     configs: dict[str, int] = field(default_factory=dict)
@@ -93,6 +94,10 @@ _BULK = Load(
 )
 _LIKE_BULK = replace(_BULK, warm_weight=10, round_s=2, on_floor=False)
 
+_TRANSACTIONS = replace(
+    _SMALL, topic="transactions", in_flight=1, transactional=True, warm_weight=50, on_floor=False
+)
+
 BACKLOG = replace(_LIKE_BULK, topic="backlog", configs={})
 
 # In the order run. The first warms the code that all requests share.
@@ -111,6 +116,10 @@ LOADS = {
         replace(_LIKE_BULK, topic="tail", groups=4),
         _PACED,
         replace(_PACED, topic="catch-up", backlog_bytes=GB),
+    ],
+    "transactions": [
+        _TRANSACTIONS,
+        replace(_TRANSACTIONS, topic="commit", connections=1, warm_weight=10),
     ],
 }
 WORKLOADS = ["start", *LOADS, "tools"]

@@ -6,6 +6,7 @@
 #include "tests/bench/load/replay.h"
 #include "tests/bench/load/seek.h"
 #include "tests/bench/load/topic.h"
+#include "tests/bench/load/transact.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -38,7 +39,7 @@ static bool run_log_ends(const struct options *options, struct arena *arena, str
 static bool run_produce(const struct options *options, struct arena *arena, struct error *err)
 {
     struct replay_result result = {0};
-    bool ok = replay_run(options, &result, arena, err);
+    bool ok = (options->transactional ? transact_run : replay_run)(options, &result, arena, err);
 
     if (ok) {
         printf("{\"requests\": %zu, \"batch_bytes\": %zu, \"elapsed_ns\": %" PRId64

@@ -38,6 +38,7 @@ static const struct option table[] = {
     {NAMED(value_bytes), NUMBER, 1, 100000},
     {NAMED(codec), NUMBER, COMPRESSION_NONE, COMPRESSION_ZSTD},
     {NAMED(rate), NUMBER, 0, 1000000},
+    {NAMED(transactional), NUMBER, 0, 1},
     {NAMED(max_requests), NUMBER, 1, INT32_MAX},
     {NAMED(max_ms), NUMBER, 1, 3600000},
     {NAMED(groups), NUMBER, 0, 100},

@@ -30,6 +30,7 @@ struct options {
     size_t value_bytes;
     size_t codec;
     size_t rate; /* Requests a second. With 0, as many as are answered. */
+    size_t transactional;
 
     /* Sending stops at whichever comes first. */
     size_t max_requests;
