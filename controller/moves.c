@@ -75,9 +75,12 @@ bool partition_retarget(struct machine *machine, struct partition *partition,
 /* How many replicas it is to have, if it is one that widens by itself. */
 static size_t full_width(const struct machine *machine, const struct partition *partition)
 {
-    return topic_name_is_internal(partition->topic->name)
-               ? MIN((size_t)machine->spec.config->offsets_topic_replication_factor, REPLICAS_MAX)
-               : 0;
+    const struct config *config = machine->spec.config;
+    int32_t replicas = slice_is(partition->topic->name, TOPIC_CONSUMER_OFFSETS)
+                           ? config->offsets_topic_replication_factor
+                           : config->transaction_topic_replication_factor;
+
+    return topic_name_is_internal(partition->topic->name) ? MIN((size_t)replicas, REPLICAS_MAX) : 0;
 }
 
 bool partition_narrow(const struct machine *machine, const struct partition *partition)

@@ -67,11 +67,6 @@ static void on_response(void *context, void *message, const struct error *err)
     ask(creator);
 }
 
-bool auto_create_knows(struct slice name)
-{
-    return !topic_name_is_internal(name) || slice_is(name, TOPIC_CONSUMER_OFFSETS);
-}
-
 static struct create_topics_topic specify(struct node *node, struct slice name, struct arena *arena)
 {
     const struct config *config = node->config;
@@ -82,21 +77,33 @@ static struct create_topics_topic specify(struct node *node, struct slice name, 
                                             .replication_factor =
                                                 (int16_t)config->default_replication_factor};
 
+    bool of_groups = slice_is(name, TOPIC_CONSUMER_OFFSETS);
+    int32_t replicas = of_groups ? config->offsets_topic_replication_factor
+                                 : config->transaction_topic_replication_factor;
+    int32_t segment_bytes =
+        of_groups ? config->offsets_topic_segment_bytes : config->transaction_topic_segment_bytes;
+
     /* Kafka would wait for enough brokers, and with one broker and its defaults, for ever. */
     struct cluster *cluster = node_cluster(node);
-    size_t replicas = MIN((size_t)config->offsets_topic_replication_factor, cluster->brokers.count);
+    replicas = MIN(replicas, (int32_t)cluster->brokers.count);
     cluster_release(cluster);
 
     const struct create_topics_config configs[] = {
         {slice_of("cleanup.policy"), slice_of("compact")},
-        {slice_of("compression.type"), slice_of("producer")},
-        {slice_of("segment.bytes"), arena_printf(arena, "%d", config->offsets_topic_segment_bytes)},
+        {slice_of("compression.type"), slice_of(of_groups ? "producer" : "uncompressed")},
+        {slice_of("segment.bytes"), arena_printf(arena, "%d", segment_bytes)},
+        /* These two are for transactions alone. */
+        {slice_of("min.insync.replicas"),
+         arena_printf(arena, "%d", config->transaction_topic_min_isr)},
+        {slice_of("unclean.leader.election.enable"), slice_of("false")},
     };
-    return (struct create_topics_topic){
-        .name = name,
-        .num_partitions = config->offsets_topic_partitions,
-        .replication_factor = (int16_t)replicas,
-        .configs = {arena_memdup(arena, configs, sizeof configs), ARRAY_LEN(configs)}};
+    return (struct create_topics_topic){.name = name,
+                                        .num_partitions =
+                                            of_groups ? config->offsets_topic_partitions
+                                                      : config->transaction_topic_partitions,
+                                        .replication_factor = (int16_t)replicas,
+                                        .configs = {arena_memdup(arena, configs, sizeof configs),
+                                                    ARRAY_LEN(configs) - (of_groups ? 2 : 0)}};
 }
 
 static void ask(struct auto_creator *creator)

@@ -26,8 +26,5 @@ void auto_creator_free(struct auto_creator *creator);
 /* On the request's worker. Its `state` is a struct wish, whose topics are sorted by name. */
 void auto_create(struct request *request);
 
-/* False for an internal topic that this broker has no use for. */
-bool auto_create_knows(struct slice name);
-
 /* NULL if the wish has no such topic. */
 struct wanted_topic *wish_find(const struct wish *wish, struct slice name);

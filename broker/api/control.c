@@ -1,12 +1,14 @@
 /* control.c - Requests from the controller, and requests for it. These run off the workers. */
 #include "broker/api/dispatch.h"
 #include "broker/group/groups.h"
+#include "broker/txn/transactions.h"
 #include "controller/controller.h"
 
 /* The shards hear of an order before the controller hears that it was carried out. */
 static void obeyed(struct request *request, const void *response)
 {
     groups_review(request->service->groups);
+    transactions_review(request->service->transactions);
     request_reply_from_afar(request, response);
 }
 

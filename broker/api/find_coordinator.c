@@ -1,7 +1,7 @@
-/* find_coordinator.c - FindCoordinator, whose first use creates __consumer_offsets. */
+/* find_coordinator.c - FindCoordinator, whose first use creates the internal topic. */
 #include "broker/api/auto_create.h"
 #include "broker/api/dispatch.h"
-#include "broker/group/groups.h"
+#include "broker/steward/stewards.h"
 #include "common/base/topic_name.h"
 
 enum {
@@ -16,24 +16,37 @@ static void refuse(struct find_coordinator_result *result, enum error_code code,
     result->error_message = slice_of(why);
 }
 
+/* NULL for an unknown kind of key. */
+static const char *topic_for(const struct request *request)
+{
+    int8_t key_type = ((const struct find_coordinator_request *)request->message)->key_type;
+
+    if (key_type == KEY_TYPE_GROUP)
+        return TOPIC_CONSUMER_OFFSETS;
+    return key_type == KEY_TYPE_TRANSACTION ? TOPIC_TRANSACTION_STATE : NULL;
+}
+
 static void locate(const struct request *request, const struct cluster *cluster,
                    struct find_coordinator_result *result)
 {
-    const struct find_coordinator_request *in = request->message;
+    const char *topic = topic_for(request);
+
+    if (topic == NULL) {
+        refuse(result, ERR_INVALID_REQUEST, "unknown kind of coordinator");
+        return;
+    }
     const struct cluster_partition *partition =
-        cluster_partition(cluster_topic(cluster, slice_of(TOPIC_CONSUMER_OFFSETS)),
-                          groups_partition_of(cluster, result->key));
+        cluster_partition(cluster_topic(cluster, slice_of(topic)),
+                          stewards_partition_of(cluster, topic, result->key));
     const struct cluster_endpoint *endpoint =
         partition ? cluster_endpoint(cluster_broker(cluster, partition->leader), request->listener)
                   : NULL;
 
-    if (in->key_type == KEY_TYPE_TRANSACTION) {
-        refuse(result, ERR_COORDINATOR_NOT_AVAILABLE, "this broker does not support transactions");
-    } else if (in->key_type != KEY_TYPE_GROUP) {
-        refuse(result, ERR_INVALID_REQUEST, "unknown kind of coordinator");
-    } else if (endpoint == NULL) {
+    if (endpoint == NULL) {
         refuse(result, ERR_COORDINATOR_NOT_AVAILABLE,
-               "the group's partition of " TOPIC_CONSUMER_OFFSETS " has no leader yet");
+               strcmp(topic, TOPIC_CONSUMER_OFFSETS) == 0
+                   ? "the group's partition of " TOPIC_CONSUMER_OFFSETS " has no leader yet"
+                   : "the id's partition of " TOPIC_TRANSACTION_STATE " has no leader yet");
     } else {
         result->node_id = partition->leader;
         result->host = endpoint->host;
@@ -69,18 +82,18 @@ static void answer_find_coordinator(struct request *request)
 
 void handle_find_coordinator(struct request *request)
 {
-    const struct find_coordinator_request *in = request->message;
+    const char *topic = topic_for(request);
     struct cluster *cluster = node_cluster(request->service->node);
-    bool missing = cluster_topic(cluster, slice_of(TOPIC_CONSUMER_OFFSETS)) == NULL;
+    bool missing = topic != NULL && cluster_topic(cluster, slice_of(topic)) == NULL;
 
     cluster_release(cluster);
-    if (!missing || in->key_type != KEY_TYPE_GROUP) {
+    if (!missing) {
         answer_find_coordinator(request);
         return;
     }
 
     struct wish *wish = request->state = arena_alloc(&request->arena, sizeof *wish);
-    struct wanted_topic wanted = {.name = slice_of(TOPIC_CONSUMER_OFFSETS)};
+    struct wanted_topic wanted = {.name = slice_of(topic)};
     wish->topics =
         (struct wanted_topic_list){arena_memdup(&request->arena, &wanted, sizeof wanted), 1};
     wish->resume = answer_find_coordinator;

@@ -254,8 +254,7 @@ static void wish_for_missing(struct request *request, struct wish *wish)
     wish->topics.items = arena_array(&request->arena, in->topics.count, sizeof *wish->topics.items);
     EACH(asked, in->topics)
         if (!is_by_id(asked) && cluster_topic(view.cluster, asked->name) == NULL &&
-            topic_name_check(asked->name, &(struct error){0}) && auto_create_knows(asked->name) &&
-            may_create(request, asked->name))
+            topic_name_check(asked->name, &(struct error){0}) && may_create(request, asked->name))
             wish->topics.items[wish->topics.count++] =
                 (struct wanted_topic){asked->name, ERR_LEADER_NOT_AVAILABLE};
     cluster_release(view.cluster);

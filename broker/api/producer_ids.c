@@ -1,6 +1,5 @@
 #include "broker/api/producer_ids.h"
 
-#include "broker/api/dispatch.h"
 #include "broker/metadata/link.h"
 #include "common/base/containers.h"
 
@@ -26,14 +25,9 @@ struct producer_ids {
     int64_t retry_ms;
 };
 
-static void reply(struct request *request, enum error_code code, int64_t id)
+static void grant(struct request *request, int64_t id)
 {
-    struct init_producer_id_response *out = MESSAGE_NEW(&request->arena, init_producer_id_response);
-
-    out->error_code = (int16_t)code;
-    out->producer_id = id;
-    out->producer_epoch = code == ERR_NONE ? 0 : NO_EPOCH;
-    request_reply_from_afar(request, out);
+    ((const struct id_order *)request->state)->granted(request, id);
 }
 
 static struct request *take_waiting(struct producer_ids *ids)
@@ -48,7 +42,7 @@ static struct request *take_waiting(struct producer_ids *ids)
 static void refuse_waiting(struct producer_ids *ids)
 {
     while (ids->waiting != NULL)
-        reply(take_waiting(ids), ERR_COORDINATOR_LOAD_IN_PROGRESS, -1);
+        grant(take_waiting(ids), -1);
 }
 
 static void on_block(void *context, void *message, const struct error *err);
@@ -61,7 +55,7 @@ static void serve_waiting(struct producer_ids *ids)
             ids->spare.left = 0;
         }
         ids->current.left--;
-        reply(take_waiting(ids), ERR_NONE, ids->current.next++);
+        grant(take_waiting(ids), ids->current.next++);
     }
     if (ids->current.left < REFILL_BELOW && ids->spare.left == 0 && !link_busy(ids->link))
         link_send(ids->link, API_ALLOCATE_PRODUCER_IDS,
@@ -100,16 +94,9 @@ static void enqueue(struct request *request)
     serve_waiting(ids);
 }
 
-void handle_init_producer_id(struct request *request)
+void producer_ids_take(struct request *request)
 {
-    const struct init_producer_id_request *in = request->message;
-
-    if (in->transactional_id.len > 0)
-        reply(request, ERR_COORDINATOR_NOT_AVAILABLE, -1);
-    else if (in->transactional_id.data != NULL || (in->producer_id < 0) != (in->producer_epoch < 0))
-        reply(request, ERR_INVALID_REQUEST, -1);
-    else
-        request_move(request, request->service->node->home, enqueue);
+    request_move(request, request->service->node->home, enqueue);
 }
 
 struct producer_ids *producer_ids_new(struct node *node)

@@ -8,6 +8,7 @@
 #include "broker/log/producers.h"
 #include "broker/metadata/live_settings.h"
 #include "broker/monitor/monitor.h"
+#include "broker/txn/transactions.h"
 #include "common/base/clock.h"
 #include "common/zk/settings_writer.h"
 
@@ -55,13 +56,15 @@ static void stop_errands(void *argument)
 struct start {
     struct service *service;
     struct groups *groups;
+    struct transactions *transactions;
 };
 
-static void publish_groups(void *argument)
+static void publish_coordinators(void *argument)
 {
     const struct start *start = argument;
 
     start->service->groups = start->groups;
+    start->service->transactions = start->transactions;
 }
 
 static void start_purging(void *node)
@@ -80,11 +83,12 @@ static void start_settings(void *argument)
 void service_start(struct service *service)
 {
     /* The orders thread may already be looking, so it is the one to write. */
-    struct start start = {service, groups_new(service->node, service->replicas)};
+    struct start start = {service, groups_new(service->node, service->replicas),
+                          transactions_new(service->node, service->replicas)};
 
     loop_call(service->node->orders, start_settings, service);
     loop_call(service->node->control, start_purging, service->node);
-    loop_call(service->node->orders, publish_groups, &start);
+    loop_call(service->node->orders, publish_coordinators, &start);
     loop_call(service->node->home, start_errands, service);
     service->monitor = monitor_start(&(struct monitor_spec){service->node, service->replicas,
                                                             start.groups, &service->controller});
@@ -119,6 +123,7 @@ void service_stop(struct service *service)
         loop_call(*worker, clients_close_all, NULL);
         loop_call(*worker, verifications_stop, NULL);
     }
+    transactions_stop(service->transactions); /* First, since it asks for producer ids. */
     loop_call(service->node->home, stop_errands, service);
     monitor_stop(service->monitor);
     service->monitor = NULL;
@@ -130,6 +135,7 @@ void service_free(struct service *service)
     backlog_free(&service->limits.output);
     seats_free(service->seats);
     groups_free(service->groups);
+    transactions_free(service->transactions);
     live_settings_free(service->node->settings);
 }
 
@@ -138,6 +144,8 @@ void service_unregistered(struct service *service)
     orders_unregistered(&service->orders);
     if (service->groups != NULL)
         groups_review(service->groups);
+    if (service->transactions != NULL)
+        transactions_review(service->transactions);
 }
 
 void service_registered(struct service *service, int64_t broker_epoch)

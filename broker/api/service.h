@@ -11,6 +11,7 @@ struct service {
     struct replicas *replicas;
     struct groups *groups;
     struct monitor *monitor;       /* From service_start until service_stop. */
+    struct transactions *transactions;
     struct orders orders;          /* The orders thread's. */
     struct controller *controller; /* The control thread's; NULL while unregistered. */
     _Atomic int64_t lost_epoch;    /* See service_is_deposed; otherwise 0. */

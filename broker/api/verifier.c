@@ -1,8 +1,8 @@
 #include "broker/api/verifier.h"
 
 #include "broker/api/outcomes.h"
-#include "broker/group/placement.h"
 #include "broker/metadata/link.h"
+#include "broker/steward/placement.h"
 #include "common/base/containers.h"
 #include "common/base/topic_name.h"
 

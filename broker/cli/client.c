@@ -50,9 +50,9 @@ static int64_t patience_ends_at_ms(const struct client *client)
 static const void *ask_at(struct client *client, struct connection *connection,
                           struct question *question, struct error *err)
 {
-    /* These two may have to wait for replicas or for ZooKeeper. */
+    /* The others may have to wait for replicas or for ZooKeeper. */
     bool slow =
-        (question->route == TO_COORDINATOR || question->route == TO_CONTROLLER) && !question->quick;
+        question->route != TO_ANY_BROKER && question->route != TO_BROKER && !question->quick;
 
     if (!connection_open(connection, patience_ends_at_ms(client), err))
         return NULL;
@@ -150,17 +150,18 @@ static struct verdict coordinator_verdict(const void *response)
         code, slice_of(code == ERR_COORDINATOR_NOT_AVAILABLE ? "it has no coordinator" : NULL)};
 }
 
-static struct connection *find_coordinator(struct client *client, struct slice group, int32_t *id,
+static struct connection *find_coordinator(struct client *client, struct question *asked,
                                            struct error *err)
 {
-    struct question question = {.api = API_FIND_COORDINATOR,
-                                .request = &(struct find_coordinator_request){.key = group},
-                                .verdict = coordinator_verdict};
+    struct find_coordinator_request request = {
+        .key = asked->group, .key_type = (int8_t)(asked->route == TO_TRANSACTION_COORDINATOR)};
+    struct question question = {
+        .api = API_FIND_COORDINATOR, .request = &request, .verdict = coordinator_verdict};
     const struct find_coordinator_response *found = ask_any(client, &question, err);
 
     if (found == NULL)
         return NULL;
-    *id = found->node_id;
+    asked->broker_id = found->node_id;
     return connection_to(client, found->host, found->port);
 }
 
@@ -175,7 +176,8 @@ const void *client_ask_once(struct client *client, struct question *question, st
         connection = find_broker(client, question->broker_id, err);
         break;
     case TO_COORDINATOR:
-        connection = find_coordinator(client, question->group, &question->broker_id, err);
+    case TO_TRANSACTION_COORDINATOR:
+        connection = find_coordinator(client, question, err);
         break;
     case TO_CONTROLLER:
         connection = find_controller(client, &question->broker_id, err);
@@ -194,6 +196,7 @@ static bool error_passes(int code)
     case ERR_NOT_COORDINATOR:
     case ERR_COORDINATOR_NOT_AVAILABLE:
     case ERR_COORDINATOR_LOAD_IN_PROGRESS:
+    case ERR_CONCURRENT_TRANSACTIONS:
     case ERR_LEADER_NOT_AVAILABLE:
     case ERR_NOT_LEADER_OR_FOLLOWER:
     case ERR_REPLICA_NOT_AVAILABLE:

@@ -28,6 +28,7 @@ enum route {
     TO_ANY_BROKER,
     TO_BROKER, /* One that the last metadata listed. */
     TO_COORDINATOR,
+    TO_TRANSACTION_COORDINATOR,
     TO_CONTROLLER,
 };
 
@@ -48,7 +49,7 @@ struct slice partition_verdict_text(const struct partition_verdict *verdict);
 struct question {
     enum route route;
     int32_t broker_id;  /* Given for TO_BROKER; filled in for the coordinator and the controller. */
-    struct slice group; /* For TO_COORDINATOR. */
+    struct slice group; /* Or the transactional id, for its coordinator. */
     enum api_key api;
     const void *request;
     struct verdict (*verdict)(const void *response); /* Finds its error; may be NULL. */

@@ -114,6 +114,7 @@ extern const struct command_list serve_commands;
 extern const struct command_list dev_commands;
 extern const struct command_list manual_commands;
 extern const struct command_list groups_commands;
+extern const struct command_list transactions_commands;
 extern const struct command_list topics_commands;
 extern const struct command_list configs_commands;
 extern const struct command_list acls_commands;

@@ -11,29 +11,6 @@ struct reset {
     int64_t *new_offsets;
 };
 
-static bool add_choice(struct reset *reset, struct topic_choice choice, struct error *err)
-{
-    const struct metadata_response *cluster =
-        client_metadata(reset->invocation->client, (struct string_list){&choice.topic, 1}, err);
-
-    if (cluster == NULL)
-        return false;
-    const struct metadata_topic *topic = cluster->topics.items;
-    if (cluster->topics.count != 1 || topic->error_code == ERR_UNKNOWN_TOPIC_OR_PARTITION)
-        return fail(err, ERR_UNKNOWN_TOPIC_OR_PARTITION, "topic '%.*s' does not exist",
-                    SLICE_ARGS(choice.topic));
-    if (topic->error_code != ERR_NONE)
-        return fail(err, topic->error_code, "topic '%.*s' got the answer %s",
-                    SLICE_ARGS(choice.topic), error_name(topic->error_code));
-
-    EACH(index, choice.partitions)
-        VEC_PUSH(reset->set, (struct partition_name){choice.topic, *index});
-    if (choice.partitions.count == 0)
-        EACH(partition, topic->partitions)
-            VEC_PUSH(reset->set, (struct partition_name){choice.topic, partition->index});
-    return true;
-}
-
 static bool choose_partitions(struct reset *reset, struct error *err)
 {
     struct invocation *invocation = reset->invocation;
@@ -45,7 +22,8 @@ static bool choose_partitions(struct reset *reset, struct error *err)
     if (invocation->given & OPTION(ALL_TOPICS))
         group_offsets_collect(committed, &reset->set);
     EACH(text, invocation->values[OPTION_TOPIC])
-        if (!add_choice(reset, topic_choice_of(*text, &invocation->arena), err))
+        if (!partitions_add_choice(invocation->client, &reset->set,
+                                   topic_choice_of(*text, &invocation->arena), err))
             return false;
     if (reset->set.count == 0)
         return fail(err, ERR_INVALID_REQUEST, "it has no offsets, so name a topic with --topic");

@@ -121,20 +121,9 @@ static struct slice heading_of(const char *key, struct arena *arena)
     return (struct slice){heading, len};
 }
 
-static struct slice text_of_ids(const json_t *ids, struct arena *arena)
+/* Anything but an array that has items. */
+static struct slice text_of_item(const json_t *value, struct arena *arena)
 {
-    struct slice text = SLICE_EMPTY;
-
-    for (size_t i = 0; i < json_array_size(ids); i++)
-        text = arena_printf(arena, "%.*s%s%" JSON_INTEGER_FORMAT, SLICE_ARGS(text),
-                            i > 0 ? "," : "", json_integer_value(json_array_get(ids, i)));
-    return text;
-}
-
-static struct slice text_of(const json_t *value, struct arena *arena)
-{
-    if (json_array_size(value) > 0)
-        return text_of_ids(value, arena);
     if (json_is_integer(value))
         return arena_printf(arena, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
     if (json_is_boolean(value))
@@ -144,6 +133,24 @@ static struct slice text_of(const json_t *value, struct arena *arena)
     if (json_string_length(value) == 0)
         return slice_of("\"\"");
     return (struct slice){(const uint8_t *)json_string_value(value), json_string_length(value)};
+}
+
+static struct slice text_of(const json_t *value, struct arena *arena)
+{
+    struct buffer joined = {0};
+
+    if (json_array_size(value) == 0)
+        return text_of_item(value, arena);
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        struct slice item = text_of_item(json_array_get(value, i), arena);
+
+        if (i > 0)
+            buffer_append(&joined, ",", 1);
+        buffer_append(&joined, item.data, item.len);
+    }
+    struct slice text = arena_copy(arena, buffer_slice(&joined));
+    buffer_free(&joined);
+    return text;
 }
 
 static struct cell cell_of(struct slice text, struct arena *arena)

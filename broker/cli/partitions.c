@@ -12,6 +12,30 @@ static int compare_names(const void *left, const void *right)
     return partition_names_compare(left, right);
 }
 
+bool partitions_add_choice(struct client *client, struct partition_set *set,
+                           struct topic_choice choice, struct error *err)
+{
+    const struct metadata_response *cluster =
+        client_metadata(client, (struct string_list){&choice.topic, 1}, err);
+
+    if (cluster == NULL)
+        return false;
+    const struct metadata_topic *topic = cluster->topics.items;
+    if (cluster->topics.count != 1 || topic->error_code == ERR_UNKNOWN_TOPIC_OR_PARTITION)
+        return fail(err, ERR_UNKNOWN_TOPIC_OR_PARTITION, "topic '%.*s' does not exist",
+                    SLICE_ARGS(choice.topic));
+    if (topic->error_code != ERR_NONE)
+        return fail(err, topic->error_code, "topic '%.*s' got the answer %s",
+                    SLICE_ARGS(choice.topic), error_name(topic->error_code));
+
+    EACH(index, choice.partitions)
+        VEC_PUSH(*set, (struct partition_name){choice.topic, *index});
+    if (choice.partitions.count == 0)
+        EACH(partition, topic->partitions)
+            VEC_PUSH(*set, (struct partition_name){choice.topic, partition->index});
+    return true;
+}
+
 void partitions_sort(struct partition_set *set)
 {
     size_t kept = 1;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "broker/cli/client.h"
+#include "broker/cli/values.h"
 
 enum {
     OFFSET_NONE = -1,
@@ -23,6 +24,10 @@ struct partition_set {
 };
 
 int partition_names_compare(const struct partition_name *a, const struct partition_name *b);
+
+/* Adds what a --topic names. Fails if there is no such topic. */
+bool partitions_add_choice(struct client *client, struct partition_set *set,
+                           struct topic_choice choice, struct error *err);
 
 /* Call it after the last VEC_PUSH, and before anything below. It drops repeats. */
 void partitions_sort(struct partition_set *set);

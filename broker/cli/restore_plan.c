@@ -173,7 +173,7 @@ static bool take_report(struct backup *plan, json_t *report, json_t *found, stru
 static void adopt_topic(struct backup *plan, const char *name, json_t *topic, json_t *warnings,
                         struct arena *arena)
 {
-    bool internal = strcmp(name, TOPIC_CONSUMER_OFFSETS) == 0;
+    bool internal = topic_name_is_internal(slice_of(name));
 
     json_object_set(plan->topics, name, topic);
     json_object_set_new(plan->settings, settings_key(arena, name),

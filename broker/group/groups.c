@@ -1,6 +1,6 @@
 #include "broker/group/groups.h"
 
-#include "broker/group/placement.h"
+#include "broker/steward/placement.h"
 #include "common/base/topic_name.h"
 
 enum {

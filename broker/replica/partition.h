@@ -179,6 +179,9 @@ bool partition_measure(struct partition *partition, struct partition_size *out);
 /* Names this broker's unbroken spell as leader, across leader epochs; 0 if it does not lead. */
 int64_t partition_tenure(struct partition *partition);
 
+/* The same, with the leader epoch of that very moment. */
+int64_t partition_tenure_and_epoch(struct partition *partition, int32_t *leader_epoch);
+
 /* Sets the watch, and its offset, for the log's present end to be committed within this tenure,
  * or for the ISR to be too small for that. Returns the log's start. */
 int64_t partition_await_committed(struct partition *partition, int64_t tenure, struct watch *watch);

@@ -480,8 +480,14 @@ enum error_code partition_epoch_end(struct partition *p, int32_t leader_epoch, i
 
 int64_t partition_tenure(struct partition *p)
 {
+    return partition_tenure_and_epoch(p, &(int32_t){0});
+}
+
+int64_t partition_tenure_and_epoch(struct partition *p, int32_t *leader_epoch)
+{
     partition_lock(p);
     int64_t tenure = tenure_of(p);
+    *leader_epoch = p->replica.leader_epoch;
     partition_unlock(p);
     return tenure;
 }

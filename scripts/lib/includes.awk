@@ -11,6 +11,7 @@ BEGIN {
     layer("controller")
     layer("broker/log broker/metadata")
     layer("broker/replica")
+    layer("broker/steward")
     layer("broker/group broker/txn")
     layer("broker/monitor")
     layer("broker/api broker/http")

@@ -2,6 +2,7 @@
 #include "common/base/endian.h"
 #include "tests/cluster/versions_admin.h"
 #include "tests/cluster/versions_clients.h"
+#include "tests/cluster/versions_transactions.h"
 #include "tests/support/acls.h"
 #include "tests/support/support.h"
 
@@ -474,6 +475,11 @@ static const struct trial {
     {API_DESCRIBE_ACLS, 3, try_describe_acls},
     {API_CREATE_ACLS, 3, try_create_acls},
     {API_DELETE_ACLS, 3, try_delete_acls},
+    {API_ADD_PARTITIONS_TO_TXN, 5, try_add_partitions_to_txn},
+    {API_ADD_OFFSETS_TO_TXN, 4, try_add_offsets_to_txn},
+    {API_END_TXN, 4, try_end_txn},
+    {API_DESCRIBE_TRANSACTIONS, 0, try_describe_transactions},
+    {API_LIST_TRANSACTIONS, 1, try_list_transactions},
     {API_CREATE_PARTITIONS, 3, try_create_partitions},
     {API_DELETE_GROUPS, 2, try_delete_groups},
     {API_OFFSET_DELETE, 0, try_offset_delete},
@@ -506,7 +512,7 @@ static const struct trial *trial_for(int key)
 
 SCENARIO(versions, every_listed_api_works_at_every_version_from_0)
 {
-    CLUSTER(.brokers = 1, .settings = QUICK_GROUPS);
+    CLUSTER(.brokers = 1, .settings = QUICK_GROUPS ONE_TXN_PARTITION);
     topic_create("orders", "1", NULL);
     write_words(1, ORDERS, ACKS_ALL, "a");
     struct api_versions_response *listed = broker_call(1, API_API_VERSIONS, 0, new_api_versions());

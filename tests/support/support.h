@@ -6,6 +6,7 @@
 #include "tests/support/cluster.h"
 #include "tests/support/command.h"
 #include "tests/support/consumers.h"
+#include "tests/support/coordinators.h"
 #include "tests/support/disk.h"
 #include "tests/support/files.h"
 #include "tests/support/groups.h"

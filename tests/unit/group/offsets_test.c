@@ -1,4 +1,4 @@
-#include "broker/group/placement.h"
+#include "broker/steward/placement.h"
 #include "tests/unit/group/stage.h"
 
 TestSuite(offsets, .init = stage_set_up, .fini = stage_tear_down);

@@ -1,4 +1,4 @@
-#include "broker/group/placement.h"
+#include "broker/steward/placement.h"
 
 enum {
     REPLACEMENT_CHARACTER = 0xfffd
