@@ -10,16 +10,11 @@ enum {
     BROKERS_ADD_PARTITIONS_SINCE = 4,
 };
 
-/* A partition takes one batch, and refuses one whose header does not decode. */
 static bool has_transactional_batch(const struct produce_request *in)
 {
-    struct batch batch;
-    struct error ignored;
-
     EACH(topic, in->topics)
         EACH(partition, topic->partitions)
-            if (batch_decode_header(partition->records.bytes, &batch, &ignored) &&
-                (batch.attributes & BATCH_TRANSACTIONAL))
+            if (batch_is_transactional(partition->records.bytes))
                 return true;
     return false;
 }

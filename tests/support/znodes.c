@@ -259,6 +259,15 @@ struct znode_rights znode_rights(const char *path)
     return call.rights;
 }
 
+void znode_hide(const char *path, bool hidden)
+{
+    struct ACL acl = {hidden ? ZOO_PERM_ALL & ~ZOO_PERM_READ : ZOO_PERM_ALL, ZOO_ANYONE_ID_UNSAFE};
+
+    end_call(zoo_aset_acl(begin_call(), in_chroot(path), -1, &(struct ACL_vector){1, &acl}, on_done,
+                          NULL),
+             ZOK, path);
+}
+
 void znode_write(const char *path, const char *data)
 {
     const char *full = in_chroot(path);

@@ -40,6 +40,9 @@ struct znode_rights {
 
 struct znode_rights znode_rights(const char *path);
 
+/* Stops everyone from reading it, or lets them again. */
+void znode_hide(const char *path, bool hidden);
+
 /* Creates the node, or sets its data. */
 void znode_write(const char *path, const char *data);
 
