@@ -1,5 +1,6 @@
 /* disk_failure.c - A log directory whose writes or syncs fail or hang. */
 #include "common/zk/disk_znodes.h"
+#include "tests/support/alerts.h"
 #include "tests/support/disk_faults.h"
 #include "tests/support/support.h"
 #include "tests/support/tool.h"
@@ -69,6 +70,7 @@ SCENARIO(disk_failure, a_failed_write_takes_one_directory_offline_until_a_restar
     CHECK_EQ(status_of(OTHER).leader, 1);
     CHECK_CODE(fetch(1, ORDERS, 0)->error_code, ERR_KAFKA_STORAGE_ERROR);
     CHECK_CONTAINS(tool(1, "doctor"), "directory-offline");
+    EVENTUALLY_TEXT(alert_field("directory-lost@1:", "subject"), dir_named("one"));
     EVENTUALLY_TEXT(znode_children(PATH_LOG_DIR_EVENTS), "");
     topic_create("later", "1 1 1", NULL);
     CHECK_EQ(count_of(files_matching(dir_named("two/later-*"))), 3);
@@ -84,6 +86,7 @@ SCENARIO(disk_failure, a_failed_write_takes_one_directory_offline_until_a_restar
     broker_start(1);
     AWAIT_LEADER(ORDERS, 2, "1,2");
     CHECK_TEXT(replica_words(1, ORDERS), "a b c");
+    EVENTUALLY(alert_path("directory-lost") == NULL);
 }
 
 SCENARIO(disk_failure, a_failed_sync_is_never_acknowledged)

@@ -1,4 +1,5 @@
 /* disk_full.c - A log directory that runs out of room, and gets some back. */
+#include "tests/support/alerts.h"
 #include "tests/support/disk_faults.h"
 #include "tests/support/settings.h"
 #include "tests/support/support.h"
@@ -97,8 +98,10 @@ SCENARIO(disk_full, deleting_a_topic_makes_room_even_with_no_byte_free)
     small_disk_fill(broker_data_dir(1));
     CHECK_CODE(offer(ORDERS, "refused"), ERR_KAFKA_STORAGE_ERROR);
 
+    EVENTUALLY(alert_path("directory-full@1:") != NULL);
     znode_write("/admin/delete_topics/hog", "");
     EVENTUALLY_EQ(offer(ORDERS, "a"), ERR_NONE);
+    EVENTUALLY_TEXT(alert_names(), "");
     CHECK_TEXT(read_words(1, ORDERS), "a");
 }
 

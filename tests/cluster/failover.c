@@ -1,4 +1,5 @@
 /* failover.c - Who leads after a death, and what becomes of the records. */
+#include "tests/support/alerts.h"
 #include "tests/support/support.h"
 
 SCENARIO(failover, the_next_replica_in_assignment_order_leads)
@@ -65,6 +66,7 @@ SCENARIO(failover, with_unclean_election_an_osr_member_leads)
     AWAIT_LEADER(ORDERS, 2, "2");
     write_words(2, ORDERS, ACKS_ALL, "c");
     CHECK_TEXT(consume_words(ORDERS), "a c");
+    EVENTUALLY(alert_path("unclean-election:orders") != NULL);
 
     broker_start(1);
     AWAIT_LEADER(ORDERS, 2, "1,2");

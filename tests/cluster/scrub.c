@@ -1,4 +1,5 @@
 /* scrub.c - Bits that flip on a disk are found, and the replica is mended from a sound one. */
+#include "tests/support/alerts.h"
 #include "tests/support/support.h"
 
 #include <fcntl.h>
@@ -87,6 +88,7 @@ SCENARIO(scrub, a_damaged_follower_is_out_of_every_set_before_it_cuts_and_surviv
     broker_await_log(2, "checking the copy on broker 1");
     CHECK_TEXT(status_of(ORDERS).summary, "leader 1, ISR 1");
     expect_nothing_cut(2);
+    EVENTUALLY(alert_path("log-damaged@2:orders-0") != NULL);
 
     broker_crash(2);
     replication_release(1, 2);
@@ -106,6 +108,7 @@ SCENARIO(scrub, the_only_copy_is_not_cut_and_goes_on_serving)
     expect_nothing_cut(1);
     write_words(1, ORDERS, ACKS_ALL, "10");
     CHECK_TEXT(words_in(fetch(1, ORDERS, 5)->records.bytes), numbers(5, 11));
+    EVENTUALLY_TEXT(alert_names(), "log-damaged@1:orders-0");
 }
 
 /* Broker 1 scrubs only when it has a suspicion, so broker 2 is the first to know of its damage. */
@@ -132,6 +135,7 @@ SCENARIO(scrub, two_damaged_replicas_are_both_mended_from_a_third)
     flip(2, 3, RECORDS_AT);
     AWAIT_LEADER(ORDERS, 3, "1,2,3");
     CHECK(is_sound(1) && is_sound(2) && is_sound(3));
+    EVENTUALLY_TEXT(alert_names(), "");
 }
 
 SCENARIO(scrub, a_follower_never_stores_a_bad_checksum_from_its_leader)

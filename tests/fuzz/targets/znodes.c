@@ -4,6 +4,7 @@
  */
 #include "common/base/topic_name.h"
 #include "common/zk/admin_znodes.h"
+#include "common/zk/alert_znodes.h"
 #include "common/zk/cluster_znodes.h"
 #include "common/zk/group_znodes.h"
 #include "common/zk/names.h"
@@ -137,6 +138,17 @@ static bool respell_broker_settings(struct slice *value, struct arena *arena, st
     return true;
 }
 
+static bool respell_alert(struct slice *value, struct arena *arena, struct error *err)
+{
+    struct alert alert;
+
+    (void)health_decode_brokers(*value, arena);
+    if (!alert_decode("name", *value, arena, &alert, err))
+        return false;
+    *value = alert_encode(&alert, arena);
+    return true;
+}
+
 /* The seeds are written with ' for ". */
 static const struct kind {
     bool (*respell)(struct slice *value, struct arena *arena, struct error *err);
@@ -159,6 +171,8 @@ static const struct kind {
     {respell_admin, "{'partitions':[{'topic':'t','partition':0,'replicas':[1,2]}]}"},
     {respell_tombstone, "{'topic':'t','partitions':3,'brokers':[1,2]}"},
     {respell_rebalance, "{'generation':3,'cause':'topic','reason':'why\\n'}"},
+    {respell_alert, "{'kind':'broker-lost','subject':'2','message':'gone','brokers':[1],"
+                    "'since':'2026-03-02T10:15:04.120Z','until':'2026-03-02T10:25:04.120Z'}"},
     {respell_topic_settings, "{'config':{'retention.ms':'5','cleanup.policy':'compact,delete',"
                              "'segment.bytes':1,'retension.ms':'5'}}"},
     {respell_broker_settings,
