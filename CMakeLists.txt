@@ -22,6 +22,11 @@ if(ROOKERY_SANITIZE)
   add_compile_options(-fsanitize=${ROOKERY_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer -O1)
   add_link_options(-fsanitize=${ROOKERY_SANITIZE})
+else()
+  # The sanitizers check all this and more. scripts/lib/hardening.sh looks for it in the program.
+  add_compile_options(-fPIE -fstack-protector-strong -fstack-clash-protection
+                      "$<$<NOT:$<CONFIG:Debug>>:-U_FORTIFY_SOURCE;-D_FORTIFY_SOURCE=3>")
+  add_link_options(-pie LINKER:-z,relro,-z,now,-z,noexecstack)
 endif()
 
 find_package(Threads REQUIRED)
@@ -44,7 +49,7 @@ rookery_library(protocol common/protocol base)
 rookery_library(record common/record base PkgConfig::libisal PkgConfig::zlib PkgConfig::liblz4
                 PkgConfig::libzstd PkgConfig::snappy)
 rookery_library(auth common/auth base PkgConfig::libpcre2-8)
-rookery_library(net common/net protocol auth PkgConfig::libevent_core PkgConfig::libssl)
+rookery_library(net common/net protocol auth config PkgConfig::libevent_core PkgConfig::libssl)
 rookery_library(zk common/zk net config PkgConfig::jansson PkgConfig::zlib ${ZOOKEEPER_LIBRARY})
 
 rookery_library(controller controller zk)

@@ -26,6 +26,7 @@ struct controller {
     struct loop *loop;
     struct zk *zk;
     const struct config *config;
+    struct client_security *security;
     int32_t broker_id;
     struct election *election;
     struct lookout *lookout;
@@ -132,7 +133,8 @@ static void send_request(struct controller *controller, const struct effect *eff
         *line = (struct line){
             .controller = controller,
             .broker_id = effect->broker_id,
-            .peer = peer_new(controller->loop, client_id, effect->host, effect->port),
+            .peer = peer_new(controller->loop, controller->security, client_id, effect->host,
+                             effect->port),
         };
         DL_APPEND(controller->lines, line);
     }
@@ -298,7 +300,8 @@ static void on_silence(void *context, int32_t broker_id, bool silent)
 }
 
 struct controller *controller_start(struct loop *loop, struct zk *zk, const struct config *config,
-                                    int32_t broker_id, controller_silence *silence, void *context)
+                                    struct client_security *security, int32_t broker_id,
+                                    controller_silence *silence, void *context)
 {
     static const struct lookout_events sightings = {.silence = on_silence, .crashed = on_crashed};
     static const struct election_events events = {.elected = begin_tenure, .deposed = end_tenure};
@@ -307,13 +310,14 @@ struct controller *controller_start(struct loop *loop, struct zk *zk, const stru
     *controller = (struct controller){.loop = loop,
                                       .zk = zk,
                                       .config = config,
+                                      .security = security,
                                       .broker_id = broker_id,
                                       .silence = silence,
                                       .context = context,
                                       .turn.run = take_turn};
     timer_init(&controller->wake, loop, on_wake);
     controller->election = election_start(zk, broker_id, &events, controller);
-    controller->lookout = lookout_start(zk, config, broker_id, &sightings, controller);
+    controller->lookout = lookout_start(zk, config, security, broker_id, &sightings, controller);
     return controller;
 }
 

@@ -10,6 +10,7 @@
 #include "common/net/loop.h"
 #include "common/protocol/messages.h"
 
+struct client_security;
 struct controller;
 struct diagnosis;
 struct zk;
@@ -19,7 +20,8 @@ typedef void controller_silence(void *context, int32_t broker_id, bool silent);
 
 /* Call it each time the broker has registered. */
 struct controller *controller_start(struct loop *loop, struct zk *zk, const struct config *config,
-                                    int32_t broker_id, controller_silence *silence, void *context);
+                                    struct client_security *security, int32_t broker_id,
+                                    controller_silence *silence, void *context);
 
 /* Resigns, and answers the calls in progress with NOT_CONTROLLER. Takes NULL. */
 void controller_stop(struct controller *controller);

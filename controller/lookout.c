@@ -35,6 +35,7 @@ struct lookout {
     struct zk *zk;
     struct zk_scope *scope;
     const struct config *config;
+    struct client_security *security;
     int32_t broker_id;
     char *client_id;
     const struct lookout_events *events;
@@ -93,8 +94,8 @@ static void probe(struct ward *ward, const struct broker_endpoint *endpoint, int
 
     timer_stop(&ward->pause);
     if (ward->peer == NULL) {
-        ward->peer =
-            peer_new(zk_loop(lookout->zk), lookout->client_id, endpoint->host, endpoint->port);
+        ward->peer = peer_new(zk_loop(lookout->zk), lookout->security, lookout->client_id,
+                              endpoint->host, endpoint->port);
         peer_on_idle_close(ward->peer, on_broken, ward);
     }
     peer_send(ward->peer, API_API_VERSIONS, 0, &(struct api_versions_request){0}, timeout_ms,
@@ -231,7 +232,8 @@ static void on_brokers_changed(void *context, const char *path)
         zk_read(lookout->scope, &listing, 1, on_listed);
 }
 
-struct lookout *lookout_start(struct zk *zk, const struct config *config, int32_t broker_id,
+struct lookout *lookout_start(struct zk *zk, const struct config *config,
+                              struct client_security *security, int32_t broker_id,
                               const struct lookout_events *events, void *context)
 {
     static const struct zk_listener listener = {.changed = on_brokers_changed};
@@ -239,6 +241,7 @@ struct lookout *lookout_start(struct zk *zk, const struct config *config, int32_
 
     *lookout = (struct lookout){.zk = zk,
                                 .config = config,
+                                .security = security,
                                 .broker_id = broker_id,
                                 .client_id = xasprintf("rookery-lookout-%d", broker_id),
                                 .events = events,

@@ -12,6 +12,7 @@
 #include "common/zk/eviction.h"
 #include "common/zk/session.h"
 
+struct client_security;
 struct lookout;
 
 /* Neither may stop the lookout. */
@@ -22,7 +23,8 @@ struct lookout_events {
     void (*crashed)(void *context, const struct sighting *victim);
 };
 
-struct lookout *lookout_start(struct zk *zk, const struct config *config, int32_t broker_id,
+struct lookout *lookout_start(struct zk *zk, const struct config *config,
+                              struct client_security *security, int32_t broker_id,
                               const struct lookout_events *events, void *context);
 
 /* Cuts short the pauses, so that each crash is reported again now. */

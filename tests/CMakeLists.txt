@@ -7,7 +7,7 @@ add_compile_definitions(ROOKERY_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_compile_options(-Wno-conversion -Wno-sign-conversion -Wno-missing-prototypes
                     -Wno-format-nonliteral -Wno-format-zero-length -Wno-missing-field-initializers)
 
-rookery_library(test_support support record protocol auth PkgConfig::jansson ${ZOOKEEPER_LIBRARY}
+rookery_library(test_support support record net PkgConfig::jansson ${ZOOKEEPER_LIBRARY}
                 PkgConfig::criterion PkgConfig::rdkafka)
 set(ROOKERY_BINARY "" CACHE FILEPATH "A program from another build, for the cluster tests to run")
 if(NOT ROOKERY_BINARY)

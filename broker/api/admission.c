@@ -4,6 +4,7 @@
  * is counted in those reviews: a broker that was itself held up does not blame its clients.
  */
 #include "broker/api/client_private.h"
+#include "broker/metadata/authorizer.h"
 #include "common/base/containers.h"
 #include "common/base/logging_rare.h"
 
@@ -49,7 +50,19 @@ static bool id_matches(const struct request_header *header, const char *pattern)
     return fnmatch(pattern, id, 0) == 0;
 }
 
-/* Nothing proves it. Where clients are not trusted, brokers need a listener of their own. */
+static bool may_be_broker(const struct client *client)
+{
+    const struct node *node = client->service->node;
+    char *host = slice_dup(address_host(&client->address));
+    bool may = strcmp(client->gate->name, node->config->inter_broker_listener) == 0 &&
+               authorizer_trusts_as_broker(node->authorizer, slice_of(client->principal), host);
+
+    free(host);
+    return may;
+}
+
+/* Without an authorizer nothing proves it, and where clients are not trusted, brokers need a
+ * listener of their own. */
 static bool speaks_as_broker(const struct request_header *header)
 {
     static const enum api_key apis[] = {
@@ -78,9 +91,7 @@ bool admission_hear(struct client *client, struct slice head)
 {
     struct arena arena = {0};
     const struct request_header *header = frame_decode_header(&head, &arena, &(struct error){0});
-    bool eligible =
-        header != NULL &&
-        strcmp(client->listener, client->service->node->config->inter_broker_listener) == 0;
+    bool eligible = header != NULL && may_be_broker(client);
 
     client->has_spoken = !(eligible && may_yet_speak_as_broker(header));
     client->is_broker = eligible && speaks_as_broker(header);
@@ -105,13 +116,20 @@ static int64_t review_ms(const struct config *config)
 static void review_client(struct client *client, const struct config *config)
 {
     enum conn_health health = conn_review(client->conn, review_ms(config));
-    bool idle = client->on_trial != NULL || (health == CONN_QUIET && client->requests == NULL);
+    bool idle = client->on_trial != NULL ||
+                (health == CONN_QUIET && client->requests == NULL && !client->resting);
 
     client->idle_ms = idle ? client->idle_ms + review_ms(config) : 0;
     if (client->on_trial != NULL) {
         if (client->idle_ms > TRIAL_MS)
             fail_trial(client);
         return;
+    }
+
+    if (!client->authentication.passed) {
+        authentication_review(client, review_ms(config));
+        if (client->conn == NULL)
+            return;
     }
 
     if (health == CONN_HOGS_INPUT)
@@ -162,17 +180,17 @@ void admission_leave(struct client *client)
         timer_stop(&review);
 }
 
-void service_accept(struct service *service, struct loop *worker, const char *listener, int socket,
+void service_accept(struct service *service, struct loop *worker, struct gate *gate, int socket,
                     const struct address_text *from)
 {
     const struct node *node = service->node;
     struct error why;
-    struct seat seat = seats_take(service->seats, listener, address_host(from), &why);
+    struct seat seat = seats_take(service->seats, gate->name, address_host(from), &why);
 
     /* A broker speaks at once, so the one that has been silent the longest makes way. */
-    if (seat.kind == SEAT_NONE && on_trial != NULL && on_trial->listener == listener) {
+    if (seat.kind == SEAT_NONE && on_trial != NULL && on_trial->gate == gate) {
         fail_trial(on_trial);
-        seat = seats_take(service->seats, listener, address_host(from), &why);
+        seat = seats_take(service->seats, gate->name, address_host(from), &why);
     }
     /* Never by ceasing to listen: a refused connect would tell the controller of a crash. */
     if (seat.kind == SEAT_NONE) {
@@ -184,7 +202,7 @@ void service_accept(struct service *service, struct loop *worker, const char *li
     struct client *client = xmalloc(sizeof *client);
     *client = (struct client){.service = service,
                               .worker = seat.kind == SEAT_SPARE ? node->home : worker,
-                              .listener = listener,
+                              .gate = gate,
                               .address = *from,
                               .socket = socket,
                               .task.run = come_in,

@@ -1,11 +1,14 @@
 /* alter_configs.c - AlterConfigs and IncrementalAlterConfigs: change one resource after another,
  * and answer once this broker has applied them.
  *
- * Thread: the control thread writes, and the orders thread answers.
+ * Thread: the control thread writes, and the orders thread answers. The keyring's checks and
+ * applies a change of TLS stores.
  */
 #include "broker/api/config_resource.h"
 #include "broker/api/dispatch.h"
+#include "broker/api/keyring.h"
 #include "broker/api/loggers.h"
+#include "common/config/listener_settings.h"
 #include "common/zk/paths.h"
 #include "common/zk/settings_writer.h"
 
@@ -22,6 +25,7 @@ struct altering {
     struct alteration *alterations; /* One for each result. */
     size_t next;
     struct settings_change change; /* The one in hand. */
+    bool rekeyed;
 };
 
 static void refuse(struct request *request, struct alteration *alteration, const struct error *err)
@@ -33,6 +37,21 @@ static void refuse(struct request *request, struct alteration *alteration, const
 static void answer(struct request *request)
 {
     request_reply_from_afar(request, ((struct altering *)request->state)->response);
+}
+
+static bool names_tls_stores(const struct alteration *alteration)
+{
+    for (size_t i = 0; alteration->resource.scope == SCOPE_BROKER && i < alteration->edit_count;
+         i++)
+        if (listener_setting_is_dynamic(alteration->edits[i].name))
+            return true;
+    return false;
+}
+
+static void apply_tls_stores(struct request *request)
+{
+    keyring_refresh(request->service->keyring);
+    request_move(request, request->service->node->orders, answer);
 }
 
 static struct topic_config inherited_by(struct request *request, enum resource_kind kind)
@@ -69,6 +88,7 @@ static void on_written(void *context, const struct znode *node, const struct err
         refuse(request, &altering->alterations[altering->next], err);
     else
         live_settings_note(request->service->node->settings, altering->change.path, node);
+    altering->rekeyed |= err == NULL && names_tls_stores(&altering->alterations[altering->next]);
     overrides_free(&altering->change.last_good.overrides);
     altering->next++;
 
@@ -95,8 +115,10 @@ static void alter_next(struct request *request)
            !needs_writing(&altering->alterations[altering->next]))
         altering->next++;
     if (altering->next == altering->results.count) {
-        /* Behind the task that applies the changes. */
-        request_move(request, node->orders, answer);
+        if (altering->rekeyed && request->service->keyring != NULL)
+            request_move(request, keyring_loop(request->service->keyring), apply_tls_stores);
+        else /* Behind the task that applies the changes. */
+            request_move(request, node->orders, answer);
         return;
     }
 
@@ -114,6 +136,40 @@ static void alter_next(struct request *request)
     else
         on_written(request, NULL,
                    &(struct error){ERR_REQUEST_TIMED_OUT, "the broker is stopping; ask another"});
+}
+
+static void check_tls_stores(struct request *request)
+{
+    struct altering *altering = request->state;
+    struct error err;
+
+    for (size_t i = 0; i < altering->results.count; i++) {
+        struct alteration *alteration = &altering->alterations[i];
+
+        if (needs_writing(alteration) && names_tls_stores(alteration) &&
+            !keyring_check_edits(request->service->keyring, alteration->edits,
+                                 alteration->edit_count, altering->change.replaces, &err))
+            refuse(request, alteration, &err);
+    }
+    request_move(request, request->service->node->control, alter_next);
+}
+
+/* Refuses a change of TLS stores that cannot be meant. True if one is left to be checked. */
+static bool screen_tls_stores(struct request *request, struct alteration *alteration)
+{
+    static const struct error misplaced = {
+        ERR_INVALID_REQUEST, "TLS stores are set on one broker, for one of its TLS listeners"};
+    bool sets = false;
+
+    if (!needs_writing(alteration) || !names_tls_stores(alteration))
+        return false;
+    if (alteration->resource.kind == RESOURCE_OF_BROKER && request->service->keyring != NULL)
+        return true;
+    for (size_t i = 0; i < alteration->edit_count; i++)
+        sets |= alteration->edits[i].operation != EDIT_DELETE;
+    if (sets)
+        refuse(request, alteration, &misplaced);
+    return false;
 }
 
 static int compare_paths(const void *a, const void *b)
@@ -166,7 +222,14 @@ static void start(struct request *request)
         if (found[i]->resource.kind == RESOURCE_OF_LOGGERS &&
             found[i]->result->error_code == ERR_NONE)
             alter_loggers(request, found[i]);
-    request_move(request, request->service->node->control, alter_next);
+
+    bool rekeys = false;
+    for (size_t i = 0; i < count; i++)
+        rekeys |= screen_tls_stores(request, found[i]);
+    if (rekeys)
+        request_move(request, keyring_loop(request->service->keyring), check_tls_stores);
+    else
+        request_move(request, request->service->node->control, alter_next);
 }
 
 static struct altering *begin(struct request *request, size_t count, bool validate_only)

@@ -5,7 +5,6 @@
 #include "broker/api/fetch_session.h"
 #include "broker/api/needs.h"
 #include "broker/monitor/request_tallies.h"
-#include "common/auth/principal.h"
 #include "common/base/clock.h"
 #include "common/base/containers.h"
 #include "common/base/endian.h"
@@ -120,16 +119,26 @@ static void end_rest(struct timer *timer)
     conn_resume(client->conn);
 }
 
+void client_mute(struct client *client, int64_t duration_ms)
+{
+    int64_t ends_at_ms = clock_monotonic_ms() + duration_ms;
+
+    if (client->conn == NULL || (client->resting && ends_at_ms <= client->rest_ends_at_ms))
+        return;
+    client->resting = true;
+    client->rest_ends_at_ms = ends_at_ms;
+    timer_start(&client->rest, duration_ms);
+}
+
 /* A timer and not a task, because only then does the loop look at the other sockets first. */
 void request_note_inflated(struct request *request, size_t bytes)
 {
     struct client *client = request->client;
 
     client->inflated_bytes += bytes;
-    if (client->inflated_bytes >= INFLATED_PER_TURN_BYTES && client->conn != NULL) {
+    if (client->inflated_bytes >= INFLATED_PER_TURN_BYTES) {
         client->inflated_bytes = 0;
-        client->resting = true;
-        timer_start(&client->rest, 0);
+        client_mute(client, 0);
     }
 }
 
@@ -145,8 +154,7 @@ struct slice request_host(const struct request *request)
 
 struct slice request_principal(const struct request *request)
 {
-    (void)request;
-    return slice_of(PRINCIPAL_ANONYMOUS);
+    return slice_of(request->client->principal);
 }
 
 static void free_client(struct task *task)
@@ -156,6 +164,8 @@ static void free_client(struct task *task)
     fetch_session_free(client->memory.session);
     refusals_free(&client->memory.refusals);
     free(client->memory.permit);
+    authentication_free(&client->authentication);
+    free(client->principal);
     free(client);
 }
 
@@ -171,8 +181,11 @@ static void on_close(void *context, const struct error *why)
 {
     struct client *client = context;
     struct request *request;
+    bool noteworthy = why != NULL && why->code != ERR_NETWORK_EXCEPTION;
 
-    if (why != NULL && why->code != ERR_NETWORK_EXCEPTION)
+    if (noteworthy && !client->authentication.passed)
+        authentication_log_refusal(client, why);
+    else if (noteworthy)
         LOG_WARN_AT_MOST(CLOSINGS_LOGGED, "closing the connection from %s: %s",
                          client->address.text, why->message);
     client->conn = NULL;
@@ -258,7 +271,7 @@ static bool has_its_turn(struct client *client, struct slice head)
             expire_now(oldest);
         return false;
     }
-    return client->has_spoken || admission_hear(client, head);
+    return client->has_spoken || !client->authentication.passed || admission_hear(client, head);
 }
 
 static bool on_frame(void *context, uint8_t *data, size_t len)
@@ -274,13 +287,15 @@ static bool on_frame(void *context, uint8_t *data, size_t len)
     request->arena = arena;
     request->service = client->service;
     request->worker = client->worker;
-    request->listener = client->listener;
+    request->listener = client->gate->name;
     request->client = client;
     request->began_at_us = clock_monotonic_us();
     request->task.run = run_step;
     DL_APPEND(client->requests, request);
     client->request_count++;
 
+    if (!client->authentication.settled && authentication_intercept(request, frame))
+        return true;
     /* Produce is done with the frame when its handler returns, so its records are never copied. */
     dispatch(request, is_produce(frame) ? frame : arena_copy(&request->arena, frame));
     return true;
@@ -303,6 +318,7 @@ void client_start(struct client *client)
     DL_APPEND(clients, client);
     metric_add(METRIC_CONNECTIONS, 1);
     metric_add(METRIC_CONNECTIONS_ACCEPTED, 1);
+    authentication_begin(client);
 }
 
 void clients_dismiss(void *busy)

@@ -1,17 +1,18 @@
 /* client_private.h - What client.c, which runs requests, shares with admission.c, which decides
- * who may come in and who may stay.
+ * who may come in and who may stay, and with authentication.c, which finds out who they are.
  *
  * Thread: the client's worker.
  */
 #pragma once
 
+#include "broker/api/authentication.h"
 #include "broker/api/request.h"
 #include "common/net/conn.h"
 
 struct client {
     struct service *service;
     struct loop *worker;
-    const char *listener;
+    struct gate *gate;
     struct address_text address;
     int socket;
     struct conn *conn; /* NULL once it is gone. */
@@ -22,8 +23,13 @@ struct client {
     size_t inflated_bytes; /* Since it last rested. */
     struct timer rest;
     bool resting;
+    int64_t rest_ends_at_ms;
     struct memory memory;
     struct client *prev, *next;
+
+    /* authentication.c's. */
+    struct authentication authentication;
+    char *principal;
 
     /* admission.c's. */
     struct seat seat;
@@ -39,6 +45,9 @@ struct client *clients_of_worker(void);
 
 /* On its worker: starts reading. */
 void client_start(struct client *client);
+
+/* Its next request waits at least this long. Does nothing once the connection is gone. */
+void client_mute(struct client *client, int64_t duration_ms);
 
 /* Logs `why` unless it is NULL. The client itself is freed later. */
 void client_hang_up(struct client *client, const struct error *why);

@@ -79,6 +79,7 @@ static void list_setting(void *context, const struct description *setting)
         .name = slice_of(setting->name),
         .value = setting->value,
         .read_only = setting->read_only,
+        .is_sensitive = setting->secret,
         .is_default = listing->kind == RESOURCE_OF_TOPIC ? setting->source != SETTING_FROM_TOPIC
                                                          : setting->source == SETTING_FROM_DEFAULT,
         .source = (int8_t)setting->source,

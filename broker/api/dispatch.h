@@ -33,6 +33,8 @@ request_step handle_add_offsets_to_txn;
 request_step handle_end_txn;
 request_step handle_describe_transactions;
 request_step handle_list_transactions;
+request_step handle_sasl_handshake;
+request_step handle_sasl_authenticate;
 request_step handle_delete_records;
 request_step handle_describe_acls;
 request_step handle_create_acls;

@@ -2,6 +2,7 @@
 
 #include "broker/api/auto_create.h"
 #include "broker/api/client.h"
+#include "broker/api/keyring.h"
 #include "broker/api/producer_ids.h"
 #include "broker/api/verifier.h"
 #include "broker/group/groups.h"
@@ -10,6 +11,7 @@
 #include "broker/monitor/monitor.h"
 #include "broker/txn/transactions.h"
 #include "common/base/clock.h"
+#include "common/net/client_security.h"
 #include "common/zk/settings_writer.h"
 
 #include <stdatomic.h>
@@ -35,6 +37,39 @@ bool service_set_limits(struct service *service, struct error *err)
     budget_init(&service->limits.input, input_bytes > 0 ? (size_t)input_bytes : SIZE_MAX);
     service->seats = seats_new(config, shares, err);
     return service->seats != NULL;
+}
+
+static bool add_gate(struct service *service, const struct endpoint *listener, struct error *err)
+{
+    struct node *node = service->node;
+    struct gate *gate = gate_new(node->config, listener, err);
+    struct sasl_login *login = NULL;
+
+    if (gate == NULL)
+        return false;
+    VEC_PUSH(service->gates, gate);
+    if (gate->protocol == SECURITY_PLAINTEXT ||
+        strcmp(gate->name, node->config->inter_broker_listener) != 0)
+        return true;
+    if (security_has_sasl(gate->protocol)) {
+        login = gate_own_login(gate, node->config, err);
+        if (login == NULL)
+            return false;
+    }
+    node->security = client_security_new(NULL, login); /* The keyring adds any TLS. */
+    return true;
+}
+
+bool service_set_gates(struct service *service, struct error *err)
+{
+    EACH(listener, service->node->config->listeners) {
+        if (!add_gate(service, listener, err)) {
+            error_prefix(err, "listener %s", listener->listener);
+            return false;
+        }
+    }
+    service->keyring = keyring_new(service->node, service->gates.items, service->gates.count);
+    return true;
 }
 
 static void start_errands(void *argument)
@@ -92,6 +127,7 @@ void service_start(struct service *service)
     loop_call(service->node->home, start_errands, service);
     service->monitor = monitor_start(&(struct monitor_spec){service->node, service->replicas,
                                                             start.groups, &service->controller});
+    keyring_start(service->keyring);
 }
 
 static void step_down(void *service)
@@ -123,6 +159,7 @@ void service_stop(struct service *service)
         loop_call(*worker, clients_close_all, NULL);
         loop_call(*worker, verifications_stop, NULL);
     }
+    keyring_stop(service->keyring);
     transactions_stop(service->transactions); /* First, since it asks for producer ids. */
     loop_call(service->node->home, stop_errands, service);
     monitor_stop(service->monitor);
@@ -132,6 +169,10 @@ void service_stop(struct service *service)
 
 void service_free(struct service *service)
 {
+    keyring_free(service->keyring);
+    EACH(gate, service->gates)
+        gate_free(*gate);
+    VEC_FREE(service->gates);
     backlog_free(&service->limits.output);
     seats_free(service->seats);
     groups_free(service->groups);

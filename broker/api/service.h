@@ -1,6 +1,7 @@
 /* service.h - What the request handlers work with, and how connections reach them. */
 #pragma once
 
+#include "broker/api/gate.h"
 #include "broker/api/seats.h"
 #include "broker/replica/orders.h"
 #include "common/net/conn.h"
@@ -10,11 +11,14 @@ struct service {
     struct node *node;
     struct replicas *replicas;
     struct groups *groups;
-    struct monitor *monitor;       /* From service_start until service_stop. */
+    struct monitor *monitor; /* From service_start until service_stop. */
     struct transactions *transactions;
     struct orders orders;          /* The orders thread's. */
     struct controller *controller; /* The control thread's; NULL while unregistered. */
     _Atomic int64_t lost_epoch;    /* See service_is_deposed; otherwise 0. */
+
+    VEC(struct gate *) gates; /* One for each listener, in their order. */
+    struct keyring *keyring;  /* NULL unless one has TLS. */
 
     /* What clients share. */
     struct seats *seats;
@@ -31,9 +35,11 @@ struct service {
 /* First of all: shares out descriptors and memory. It may wait for DNS. */
 bool service_set_limits(struct service *service, struct error *err);
 
-/* On the home loop. Takes over the socket, and serves it on `worker` or closes it. `listener` must
- * outlive it. */
-void service_accept(struct service *service, struct loop *worker, const char *listener, int socket,
+/* Next: reads the listeners' security settings, and sets node->security. */
+bool service_set_gates(struct service *service, struct error *err);
+
+/* On the home loop. Takes over the socket, and serves it on `worker` or closes it. */
+void service_accept(struct service *service, struct loop *worker, struct gate *gate, int socket,
                     const struct address_text *from);
 
 /* These block. Stop the listeners before the service, and drain the loops before freeing it. */

@@ -73,7 +73,8 @@ static void aim(struct link *link)
     if (link->peer != NULL && (host == NULL || !peer_is_at(link->peer, host, endpoint->port)))
         drop_peer(link);
     if (link->peer == NULL && host != NULL)
-        link->peer = peer_new(link->loop, link->client_id, host, endpoint->port);
+        link->peer =
+            peer_new(link->loop, link->node->security, link->client_id, host, endpoint->port);
     cluster_release(cluster);
 }
 

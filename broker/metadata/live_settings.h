@@ -49,6 +49,6 @@ void live_settings_sweep(struct live_settings *live);
 /* Takes in someone else's read of a znode, if it is one that is followed. */
 void live_settings_note(struct live_settings *live, const char *path, const struct znode *node);
 
-/* A copy of that znode's last good value, for the caller to free. False, with `out` zeroed, if it
- * is not followed. */
+/* Any thread: a copy of that znode's last good value, for the caller to free. False, with `out`
+ * zeroed, if it is not followed. */
 bool live_settings_copy(struct live_settings *live, const char *path, struct stored_settings *out);

@@ -24,6 +24,8 @@ struct node {
     struct loop *orders;  /* Carries out the controller's orders, one at a time. It may block. */
     struct zk *zk;        /* The control thread's; NULL once the broker is stopping. */
 
+    struct client_security *security; /* For connections to other brokers; NULL for plaintext. */
+
     /* Stops the broker, with this as the reason. */
     void (*halt)(struct node *node, const struct error *why);
 

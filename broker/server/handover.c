@@ -142,8 +142,8 @@ static void ask(struct handover *handover, const struct broker_endpoint *control
         timer_start(&handover->deadline, ANSWER_MS);
     handover->retry_at_ms = 0;
     peer_free(handover->peer);
-    handover->peer =
-        peer_new(node->control, (const char *)client_id.data, controller->host, controller->port);
+    handover->peer = peer_new(node->control, node->security, (const char *)client_id.data,
+                              controller->host, controller->port);
     peer_send(handover->peer, API_CONTROLLED_SHUTDOWN,
               api_find(API_CONTROLLED_SHUTDOWN)->version_max, &request, ANSWER_MS, on_answer,
               handover);

@@ -4,7 +4,7 @@
 
 struct port {
     struct listeners *listeners;
-    const char *name;
+    struct gate *gate;
     struct listener *listener;
 };
 
@@ -27,7 +27,7 @@ struct listeners *listeners_open(struct service *service, struct error *err)
 {
     const struct config *config = service->node->config;
 
-    if (!service_set_limits(service, err))
+    if (!service_set_limits(service, err) || !service_set_gates(service, err))
         return NULL;
 
     struct listeners *listeners = xcalloc(1, sizeof *listeners);
@@ -47,7 +47,8 @@ struct listeners *listeners_open(struct service *service, struct error *err)
             listeners_close(listeners);
             return NULL;
         }
-        VEC_PUSH(listeners->ports, (struct port){listeners, endpoint->listener, listener});
+        struct gate *gate = service->gates.items[listeners->ports.count];
+        VEC_PUSH(listeners->ports, (struct port){listeners, gate, listener});
         if (advertised != NULL && advertised->port == 0)
             advertised->port = listener_port(listener);
     }
@@ -74,9 +75,9 @@ static void on_accept(void *context, int socket, const struct address_text *from
     struct listeners *listeners = port->listeners;
     const struct node *node = listeners->service->node;
 
-    LOG_DEBUG("accepted a connection from %s on %s", from->text, port->name);
+    LOG_DEBUG("accepted a connection from %s on %s", from->text, port->gate->name);
     service_accept(listeners->service,
-                   node->workers.items[listeners->accepted++ % node->workers.count], port->name,
+                   node->workers.items[listeners->accepted++ % node->workers.count], port->gate,
                    socket, from);
 }
 
@@ -85,18 +86,19 @@ static void start_accepting(void *argument)
     struct listeners *listeners = argument;
 
     EACH(port, listeners->ports) {
-        const struct endpoint *advertised = find_advertised(listeners, port->name);
+        const char *name = port->gate->name;
+        const struct endpoint *advertised = find_advertised(listeners, name);
         const char *address = listener_address(port->listener);
 
         listener_start(port->listener, listeners->service->node->home, on_accept, port);
         if (advertised == NULL)
-            LOG_INFO("listening on %s://%s, not advertised", port->name, address);
+            LOG_INFO("listening on %s://%s, not advertised", name, address);
         else if (strchr(advertised->host, ':') != NULL)
-            LOG_INFO("listening on %s://%s, advertised as [%s]:%d", port->name, address,
-                     advertised->host, advertised->port);
+            LOG_INFO("listening on %s://%s, advertised as [%s]:%d", name, address, advertised->host,
+                     advertised->port);
         else
-            LOG_INFO("listening on %s://%s, advertised as %s:%d", port->name, address,
-                     advertised->host, advertised->port);
+            LOG_INFO("listening on %s://%s, advertised as %s:%d", name, address, advertised->host,
+                     advertised->port);
     }
 }
 

@@ -86,9 +86,11 @@ static bool encode(const struct registration *registration, struct arena *arena,
     };
 
     for (size_t i = 0; i < spec->endpoint_count; i++)
-        znode.endpoints.items[i] = (struct broker_endpoint){.listener = spec->endpoints[i].listener,
-                                                            .host = spec->endpoints[i].host,
-                                                            .port = spec->endpoints[i].port};
+        znode.endpoints.items[i] =
+            (struct broker_endpoint){.listener = spec->endpoints[i].listener,
+                                     .host = spec->endpoints[i].host,
+                                     .port = spec->endpoints[i].port,
+                                     .security_protocol = (int16_t)spec->endpoints[i].protocol};
     return broker_znode_encode(&znode, registration->timestamp_ms, arena, out, err);
 }
 

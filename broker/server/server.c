@@ -1,6 +1,7 @@
 /* server.c - Wires the layers together. The main thread only starts them, waits, and stops them. */
 #include "broker/server/server.h"
 
+#include "broker/api/keyring.h"
 #include "broker/http/http.h"
 #include "broker/metadata/alerts.h"
 #include "broker/metadata/client_settings.h"
@@ -15,6 +16,7 @@
 #include "broker/server/watchdog.h"
 #include "common/base/clock.h"
 #include "common/base/logging.h"
+#include "common/net/client_security.h"
 #include "common/zk/session.h"
 #include "controller/controller.h"
 
@@ -46,6 +48,7 @@ struct server {
     sigset_t signals;
     _Atomic bool identified;
     _Atomic bool knows_clients;
+    _Atomic bool has_keys;
     _Atomic bool registered;
     _Atomic bool handed_over;
     _Atomic bool halted;
@@ -180,8 +183,8 @@ static void on_registered(void *context, int64_t broker_epoch)
     tell_orders(server, broker_epoch);
     stop_controller(server);
     if (!server->resigned)
-        server->service.controller =
-            controller_start(node->control, node->zk, node->config, node->id, on_silence, node);
+        server->service.controller = controller_start(node->control, node->zk, node->config,
+                                                      node->security, node->id, on_silence, node);
     announce(server, &server->registered);
 }
 
@@ -334,6 +337,13 @@ static bool gather_identity(struct server *server, struct error *err)
     return true;
 }
 
+static void on_keys_loaded(void *context)
+{
+    struct server *server = context;
+
+    announce(server, &server->has_keys);
+}
+
 static bool load_logs(struct server *server, struct error *err)
 {
     struct replicas *replicas = server->service.replicas;
@@ -382,6 +392,9 @@ static bool serve(struct server *server, struct error *err)
         return false;
     loop_call(server->node.control, connect_to_zookeeper, server);
     if (!await(server, &server->identified))
+        return true;
+    keyring_load(server->service.keyring, on_keys_loaded, server);
+    if (!await(server, &server->has_keys))
         return true;
     server->readiness.phase = PHASE_LOADING;
     if (!load_logs(server, err))
@@ -443,6 +456,7 @@ static void free_server(struct server *server)
     cluster_release(node->cluster);
     alerts_free(node->alerts);
     authorizer_free(node->authorizer);
+    client_security_free(node->security);
     free(node->cluster_id);
 }
 

@@ -25,18 +25,6 @@ static bool is_listener_name(struct slice name)
     return name.len > 0 && is_made_of(name, "_-.");
 }
 
-static bool is_secure_protocol(struct slice name)
-{
-    return text_is(name, "SSL") || text_is(name, "SASL_PLAINTEXT") || text_is(name, "SASL_SSL");
-}
-
-static bool refuse_protocol(struct slice protocol, struct error *err)
-{
-    return fail(err, ERR_INVALID_CONFIG,
-                "asks for %.*s, but Rookery has no TLS or SASL; only PLAINTEXT is allowed",
-                SLICE_ARGS(protocol));
-}
-
 static const char *keep_upper(struct config *config, struct slice name)
 {
     char *copy = text_keep(&config->arena, name);
@@ -153,7 +141,7 @@ bool parse_listeners(struct config *config, struct slice value, struct error *er
 {
     config->listeners.count = 0;
     for (struct slice item; text_next_item(&value, &item);) {
-        struct endpoint endpoint;
+        struct endpoint endpoint = {0};
 
         if (!parse_endpoint(config, item, &endpoint, err))
             return false;
@@ -173,7 +161,7 @@ bool parse_advertised_listeners(struct config *config, struct slice value, struc
 {
     config->advertised_listeners.count = 0;
     for (struct slice item; text_next_item(&value, &item);) {
-        struct endpoint endpoint;
+        struct endpoint endpoint = {0};
 
         if (!parse_endpoint(config, item, &endpoint, err))
             return false;
@@ -185,30 +173,47 @@ bool parse_advertised_listeners(struct config *config, struct slice value, struc
     return check_not_empty(config->advertised_listeners.count, err);
 }
 
-static bool is_mapped(const struct config *config, const char *listener)
+static const struct protocol_mapping *find_mapping(const struct config *config,
+                                                   const char *listener)
 {
-    EACH(name, config->plaintext_listeners)
-        if (strcmp(*name, listener) == 0)
-            return true;
-    return false;
+    EACH(mapping, config->protocol_map)
+        if (strcmp(mapping->listener, listener) == 0)
+            return mapping;
+    return NULL;
 }
 
 bool parse_protocol_map(struct config *config, struct slice value, struct error *err)
 {
-    config->plaintext_listeners.count = 0;
+    config->protocol_map.count = 0;
     for (struct slice item; text_next_item(&value, &item);) {
-        struct slice name = SLICE_EMPTY, protocol = SLICE_EMPTY;
-        bool split = text_split_last(item, ':', &name, &protocol);
+        struct slice name, protocol;
+        struct protocol_mapping mapping;
 
-        name = text_trim(name);
-        protocol = text_trim(protocol);
-        if (is_secure_protocol(protocol))
-            return refuse_protocol(protocol, err);
-        if (!split || !is_listener_name(name) || !text_is(protocol, "PLAINTEXT"))
-            return fail(err, ERR_INVALID_CONFIG, "'%.*s' is not allowed; use NAME:PLAINTEXT",
+        if (!text_split_last(item, ':', &name, &protocol) || !is_listener_name(text_trim(name)))
+            return fail(err, ERR_INVALID_CONFIG,
+                        "'%.*s' is not allowed; use NAME:PROTOCOL, such as OUTSIDE:SASL_SSL",
                         SLICE_ARGS(text_excerpt(item)));
-        VEC_PUSH(config->plaintext_listeners, keep_upper(config, name));
+        if (!security_protocol_parse(protocol, &mapping.protocol, err))
+            return false;
+        mapping.listener = keep_upper(config, text_trim(name));
+
+        const struct protocol_mapping *earlier = find_mapping(config, mapping.listener);
+        if (earlier != NULL && earlier->protocol != mapping.protocol)
+            return fail(err, ERR_INVALID_CONFIG, "%s is given two protocols", mapping.listener);
+        VEC_PUSH(config->protocol_map, mapping);
     }
+    return true;
+}
+
+bool parse_inter_broker_protocol(struct config *config, struct slice value, struct error *err)
+{
+    return value.len == 0 || security_protocol_parse(value, &config->inter_broker_protocol, err);
+}
+
+bool parse_inter_broker_mechanism(struct config *config, struct slice value, struct error *err)
+{
+    (void)err;
+    config->inter_broker_mechanism = value.len > 0 ? text_keep(&config->arena, value) : NULL;
     return true;
 }
 
@@ -257,20 +262,23 @@ bool parse_zookeeper_connect(struct config *config, struct slice value, struct e
     return true;
 }
 
-static bool check_protocol(const struct config *config, const char *listener, struct error *err)
+static bool assign_protocol(const struct config *config, struct endpoint *endpoint,
+                            struct error *err)
 {
-    if (is_mapped(config, listener))
-        return true;
-    if (is_secure_protocol(slice_of(listener)))
-        return refuse_protocol(slice_of(listener), err);
-    return fail(err, ERR_INVALID_CONFIG,
-                "%s has no protocol; add %s:PLAINTEXT to listener.security.protocol.map", listener,
-                listener);
+    const struct protocol_mapping *mapping = find_mapping(config, endpoint->listener);
+
+    if (mapping == NULL)
+        return fail(err, ERR_INVALID_CONFIG,
+                    "%s has no protocol; add %s:PLAINTEXT, :SSL, :SASL_PLAINTEXT or :SASL_SSL to "
+                    "listener.security.protocol.map",
+                    endpoint->listener, endpoint->listener);
+    endpoint->protocol = mapping->protocol;
+    return true;
 }
 
 static bool finish_advertised(struct config *config, struct endpoint *endpoint, struct error *err)
 {
-    if (!check_protocol(config, endpoint->listener, err))
+    if (!assign_protocol(config, endpoint, err))
         return false;
     if (FIND_ENDPOINT(config->listeners, endpoint->listener) == NULL)
         return fail(err, ERR_INVALID_CONFIG, "%s is not in listeners; advertise only those",
@@ -291,11 +299,39 @@ static bool finish_advertised(struct config *config, struct endpoint *endpoint, 
     return true;
 }
 
+static bool finish_inter_broker(struct config *config, const char **blamed, struct error *err)
+{
+    const char *protocol_key = "security.inter.broker.protocol";
+    const char *protocol_name = security_protocol_name(config->inter_broker_protocol);
+    const struct override *given = overrides_find(&config->given, slice_of(protocol_key));
+    bool has_protocol = given != NULL && given->value[0] != '\0';
+
+    *blamed = has_protocol && config->inter_broker_listener == NULL ? protocol_key
+                                                                    : "inter.broker.listener.name";
+    if (config->inter_broker_listener == NULL)
+        config->inter_broker_listener = protocol_name;
+
+    const struct endpoint *endpoint =
+        FIND_ENDPOINT(config->advertised_listeners, config->inter_broker_listener);
+    if (endpoint == NULL)
+        return fail(err, ERR_INVALID_CONFIG,
+                    "%s is not an advertised listener; name one that is in "
+                    "inter.broker.listener.name, such as %s",
+                    config->inter_broker_listener, config->advertised_listeners.items->listener);
+    *blamed = protocol_key;
+    if (has_protocol && endpoint->protocol != config->inter_broker_protocol)
+        return fail(err, ERR_INVALID_CONFIG,
+                    "is %s, but the inter-broker listener %s has %s; remove it", protocol_name,
+                    endpoint->listener, security_protocol_name(endpoint->protocol));
+    config->inter_broker_protocol = endpoint->protocol;
+    return true;
+}
+
 bool listeners_finish(struct config *config, const char **blamed, struct error *err)
 {
     *blamed = "listeners";
     EACH(endpoint, config->listeners)
-        if (!check_protocol(config, endpoint->listener, err))
+        if (!assign_protocol(config, endpoint, err))
             return false;
 
     if (config->advertised_listeners.count > 0)
@@ -307,10 +343,5 @@ bool listeners_finish(struct config *config, const char **blamed, struct error *
         if (!finish_advertised(config, endpoint, err))
             return false;
 
-    *blamed = "inter.broker.listener.name";
-    if (FIND_ENDPOINT(config->advertised_listeners, config->inter_broker_listener) == NULL)
-        return fail(err, ERR_INVALID_CONFIG,
-                    "%s is not an advertised listener; name one that is, such as %s",
-                    config->inter_broker_listener, config->advertised_listeners.items->listener);
-    return true;
+    return finish_inter_broker(config, blamed, err);
 }

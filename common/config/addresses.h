@@ -11,6 +11,8 @@ bool parse_listeners(struct config *config, struct slice value, struct error *er
 bool parse_advertised_listeners(struct config *config, struct slice value, struct error *err);
 bool parse_protocol_map(struct config *config, struct slice value, struct error *err);
 bool parse_inter_broker_listener(struct config *config, struct slice value, struct error *err);
+bool parse_inter_broker_protocol(struct config *config, struct slice value, struct error *err);
+bool parse_inter_broker_mechanism(struct config *config, struct slice value, struct error *err);
 bool parse_connection_overrides(struct config *config, struct slice value, struct error *err);
 bool parse_zookeeper_connect(struct config *config, struct slice value, struct error *err);
 

@@ -1,10 +1,12 @@
 /* config.c - Loads a broker's file: the defaults, its values, then the rules that join settings. */
 #include "common/config/config.h"
 
+#include "common/base/logging.h"
 #include "common/base/logging_levels.h"
 #include "common/config/addresses.h"
 #include "common/config/environment.h"
 #include "common/config/keys.h"
+#include "common/config/listener_settings.h"
 #include "common/config/settings.h"
 #include "common/config/text.h"
 
@@ -64,6 +66,30 @@ static bool apply_all(struct loader *l)
         if (!apply(l, setting, entry->value))
             return blame(l, setting->name);
         overrides_set(&l->config->given, slice_of(setting->name), slice_of(entry->value));
+    }
+    return true;
+}
+
+/* Once the listeners are known. */
+static bool keep_listener_settings(struct loader *l)
+{
+    EACH(entry, l->file.entries) {
+        const struct listener_setting *row = listener_setting_find(slice_of(entry->key));
+        struct slice value = text_trim(slice_of(entry->value));
+
+        if (row == NULL || entry != properties_find(&l->file, entry->key))
+            continue;
+        if (row->check != NULL && !row->check(value, l->err)) {
+            if (value.len > 0)
+                return blame(l, entry->key);
+            continue; /* As if it were not set. */
+        }
+        if (listener_setting_has_effect(l->config, entry->key))
+            overrides_set(&l->config->listener_settings, slice_of(entry->key), value);
+        else
+            LOG_WARN("%s: %s is ignored: no listener reads it; write listener.name.<listener>.%s%s",
+                     property_place(entry, l->path, &l->config->arena), entry->key,
+                     row->per_mechanism ? "<mechanism>." : "", row->name);
     }
     return true;
 }
@@ -144,6 +170,8 @@ static bool finish(struct loader *l)
 
     if (!listeners_finish(config, &blamed, l->err))
         return blame(l, blamed);
+    if (!keep_listener_settings(l))
+        return false;
     if (config->zookeeper_connect == NULL)
         return REJECT(l, "zookeeper.connect", "is required; use host:port, such as localhost:2181");
     if (config->zookeeper_set_acl && config->zookeeper_logins.count == 0)
@@ -209,10 +237,11 @@ void config_free(struct config *config)
         return;
     VEC_FREE(config->listeners);
     VEC_FREE(config->advertised_listeners);
-    VEC_FREE(config->plaintext_listeners);
+    VEC_FREE(config->protocol_map);
     VEC_FREE(config->connection_overrides);
     VEC_FREE(config->log_dirs);
     overrides_free(&config->given);
+    overrides_free(&config->listener_settings);
     arena_free(&config->arena);
     free(config);
 }

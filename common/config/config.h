@@ -10,6 +10,7 @@
 #include "common/base/slice.h"
 #include "common/config/logins.h"
 #include "common/config/overrides.h"
+#include "common/config/security_protocol.h"
 
 enum cleanup_policy {
     CLEANUP_DELETE = 1,
@@ -74,6 +75,12 @@ struct endpoint {
     const char *listener; /* Its name, in upper case. */
     const char *host;     /* Without brackets. To listen on, empty means every interface. */
     int32_t port;         /* To listen on, 0 means any free one; to advertise, that one. */
+    enum security_protocol protocol;
+};
+
+struct protocol_mapping {
+    const char *listener;
+    enum security_protocol protocol;
 };
 
 enum {
@@ -94,14 +101,21 @@ struct config {
     VEC(struct endpoint) listeners;
     VEC(struct endpoint) advertised_listeners; /* Never empty, and each has a real host. */
     const char *inter_broker_listener;         /* The name of an advertised listener. */
-    VEC(const char *) plaintext_listeners;     /* The names that the protocol map defines. */
-    int32_t network_threads;                   /* At least 1. */
+    VEC(struct protocol_mapping) protocol_map;
+    int32_t network_threads; /* At least 1. */
     int32_t network_poll_us;
     int32_t socket_request_max_bytes;
     int32_t socket_send_buffer_bytes; /* For both, -1 lets the kernel tune it. */
     int32_t socket_receive_buffer_bytes;
     int32_t fetch_max_bytes;
     int32_t request_timeout_ms;
+
+    enum security_protocol inter_broker_protocol;
+    const char *inter_broker_mechanism; /* NULL if it is not set. */
+    struct overrides listener_settings; /* For listener_settings.h. Some are secrets. */
+    int32_t authentication_timeout_ms;
+    int32_t failed_authentication_delay_ms;
+    int32_t tls_check_interval_ms;
 
     const char *http_host; /* NULL unless HTTP is served; empty for every interface. */
     int32_t http_port;

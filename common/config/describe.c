@@ -1,6 +1,7 @@
 /* describe.c - Walks the tables, and for each row the layers. */
 #include "common/config/describe.h"
 
+#include "common/config/listener_settings.h"
 #include "common/config/settings.h"
 #include "common/config/text.h"
 #include "common/config/unsupported.h"
@@ -12,6 +13,7 @@ enum {
     TYPE_LONG = 5,
     TYPE_DOUBLE = 6,
     TYPE_LIST = 7,
+    TYPE_PASSWORD = 9,
 };
 
 static const int8_t types[] = {
@@ -148,6 +150,54 @@ void describe_topic_settings(const struct layers *layers, struct arena *arena,
     }
 }
 
+static struct description describe_for_listener(const struct layers *layers, const char *name,
+                                                struct arena *arena)
+{
+    const struct listener_setting *row = listener_setting_find(slice_of(name));
+    struct description out = {.name = (const char *)arena_copy(arena, slice_of(name)).data,
+                              .source = SETTING_FROM_DEFAULT,
+                              .read_only = !listener_setting_is_dynamic(slice_of(name)),
+                              .secret = row->secret,
+                              .type = row->secret ? TYPE_PASSWORD : TYPE_STRING,
+                              .doc = row->doc};
+
+    add_layer(&out, layers->broker, out.name, SETTING_FROM_BROKER, arena);
+    add_layer(&out, &layers->file->listener_settings, out.name, SETTING_FROM_FILE, arena);
+    if (row->initial != NULL)
+        add(&out, row->name, slice_of(row->initial), SETTING_FROM_DEFAULT);
+    for (size_t i = 0; row->secret && i < out.synonym_count; i++)
+        out.synonyms[i].value = slice_of(NULL);
+    settle(&out);
+    return out;
+}
+
+/* Every row, and then each key with a listener's prefix that has been given. */
+static void describe_listener_settings(const struct layers *layers, struct arena *arena,
+                                       description_visit *visit, void *context)
+{
+    const struct overrides *file = &layers->file->listener_settings;
+    struct description out;
+
+    EACH(row, listener_settings) {
+        out = describe_for_listener(layers, row->name, arena);
+        visit(context, &out);
+    }
+    EACH(given, *file) {
+        if (strcmp(given->name, listener_setting_find(slice_of(given->name))->name) == 0)
+            continue;
+        out = describe_for_listener(layers, given->name, arena);
+        visit(context, &out);
+    }
+    for (size_t i = 0; layers->broker != NULL && i < layers->broker->count; i++) {
+        const char *name = layers->broker->items[i].name;
+
+        if (!listener_setting_is_dynamic(slice_of(name)) || overrides_find(file, slice_of(name)))
+            continue;
+        out = describe_for_listener(layers, name, arena);
+        visit(context, &out);
+    }
+}
+
 void describe_broker_settings(const struct layers *layers, int32_t broker_id, struct arena *arena,
                               description_visit *visit, void *context)
 {
@@ -165,6 +215,7 @@ void describe_broker_settings(const struct layers *layers, int32_t broker_id, st
             out.value = setting_format(row, (const char *)layers->file + row->offset, arena);
         visit(context, &out);
     }
+    describe_listener_settings(layers, arena, visit, context);
     /* As in Kafka, a rate shows only while it is set. */
     EACH(row, throttle_settings) {
         if (row->name == NULL)

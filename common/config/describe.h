@@ -42,6 +42,7 @@ struct description {
     struct slice value; /* Null if it has none. */
     enum setting_source source;
     bool read_only;
+    bool secret; /* Its values are then all null. */
     int8_t type; /* Kafka's ConfigType. */
     const char *doc;
     struct synonym synonyms[SYNONYMS_MAX]; /* Every value that has a say, the winner first. */

@@ -1,7 +1,9 @@
-/* dynamic.c - A broker may change its topics' defaults and its throttles; a topic, all its own. */
+/* dynamic.c - A broker may change its topics' defaults, its throttles and its TLS stores; a topic,
+ * all its own. */
 #include "common/config/dynamic.h"
 
 #include "common/base/buffer.h"
+#include "common/config/listener_settings.h"
 #include "common/config/settings.h"
 #include "common/config/text.h"
 #include "common/config/unsupported.h"
@@ -36,6 +38,8 @@ bool dynamic_is_misspelt(enum config_scope scope, struct slice name)
     EACH(setting, settings)
         if (slice_is(name, setting->name))
             return false;
+    if (listener_setting_find(name) != NULL)
+        return false;
 
     char *key = slice_dup(name);
     bool misspelt = unsupported_find(key) == NULL;
@@ -76,9 +80,32 @@ static bool refuse_for_broker(struct slice name, struct error *err)
     return false;
 }
 
+static bool check_for_listener(const struct listener_setting *row, struct slice name,
+                               struct slice value, struct error *err)
+{
+    if (!row->dynamic)
+        return fail(err, ERR_INVALID_REQUEST,
+                    "%s cannot change at run time%s; set it in the broker's file and restart",
+                    row->name, row->secret ? ", since ZooKeeper would hold it" : "");
+    if (!listener_setting_is_dynamic(name))
+        return fail(err, ERR_INVALID_REQUEST,
+                    "%s changes for one listener at a time; use listener.name.<listener>.%s",
+                    row->name, row->name);
+    if (row->check == NULL || row->check(text_trim(value), err))
+        return true;
+    error_prefix(err, "%s", row->name);
+    err->code = ERR_INVALID_REQUEST;
+    return false;
+}
+
 static bool set_for_broker(struct topic_config *config, struct slice name, struct slice value,
                            struct error *err)
 {
+    const struct listener_setting *of_listener = listener_setting_find(name);
+
+    if (of_listener != NULL)
+        return check_for_listener(of_listener, name, value, err);
+
     const struct setting *setting = find_dynamic(SCOPE_BROKER, name);
     int64_t rate;
     void *field = setting ? topic_config_field(config, setting) : &rate;

@@ -2,6 +2,7 @@
 #include "common/config/keys.h"
 
 #include "common/base/logging.h"
+#include "common/config/listener_settings.h"
 #include "common/config/settings.h"
 #include "common/config/text.h"
 #include "common/config/unsupported.h"
@@ -19,6 +20,8 @@ static struct nearest find_nearest(const char *key)
     struct nearest nearest = {.wanted = slice_of(key)};
 
     EACH(setting, settings)
+        nearest_offer(&nearest, setting->name);
+    EACH(setting, listener_settings)
         nearest_offer(&nearest, setting->name);
     EACH(group, unsupported_groups)
         for (const char *const *known = group->keys; *known != NULL; known++)
@@ -79,7 +82,9 @@ bool keys_review(const struct properties *file, const char *path, struct error *
         const char *place = property_place(entry, path, &arena);
 
         if (entry == last)
-            ok = setting_find(entry->key) != NULL || review_unapplied(entry, place, err);
+            ok = setting_find(entry->key) != NULL ||
+                 listener_setting_find(slice_of(entry->key)) != NULL ||
+                 review_unapplied(entry, place, err);
         else if (last->line > 0 && is_safe_to_show(entry->key))
             LOG_WARN("%s: %s is set again on line %d, which wins", place, entry->key, last->line);
     }

@@ -1,6 +1,7 @@
 #include "common/net/conn.h"
 
 #include "common/base/endian.h"
+#include "common/net/tls_stream.h"
 
 #include <errno.h>
 #include <linux/sockios.h>
@@ -31,12 +32,18 @@ struct conn {
     void *context;
     int socket; /* -1 once closed; the task then frees the rest. */
     size_t frame_max_bytes;
+    const char *frame_max_name;
     struct event readable;
     struct event writable;
     struct task task;
     struct buffer unread; /* Starts at a frame's length. */
     struct outbox outbox;
     bool holding; /* `unread` starts with a whole frame that has to wait. */
+
+    struct tls_stream *tls; /* Or NULL. */
+    void (*secured)(void *context, const SSL *ssl);
+    bool handshaking;
+    bool draining; /* Reads take only what the stream has in hand. */
 
     struct conn_limits *limits; /* Or NULL. */
     size_t allowed_bytes;       /* How far a large frame may be read; 0 between them. */
@@ -79,14 +86,27 @@ static void break_off(struct conn *conn, const struct error *why)
     conn->handler->on_close(conn->context, why);
 }
 
+static enum outbox_state write_output(struct conn *conn, struct error *err)
+{
+    if (conn->tls == NULL)
+        return outbox_write(&conn->outbox, conn->socket, err);
+    if (!conn->handshaking)
+        return outbox_write_tls(&conn->outbox, conn->tls, err);
+
+    enum tls_progress progress = tls_stream_flush(conn->tls, err);
+    if (progress == TLS_ENDED)
+        return OUTBOX_BROKEN;
+    return progress == TLS_DONE ? OUTBOX_EMPTY : OUTBOX_BLOCKED;
+}
+
 void conn_close(struct conn *conn)
 {
     struct error ignored;
 
     if (conn == NULL)
         return;
-    if (!conn->overflowed)
-        outbox_write(&conn->outbox, conn->socket, &ignored);
+    if (!conn->overflowed && write_output(conn, &ignored) == OUTBOX_EMPTY && conn->tls != NULL)
+        tls_stream_say_goodbye(conn->tls);
     shut(conn);
 }
 
@@ -102,9 +122,8 @@ static size_t deliver(struct conn *conn, uint8_t *data, size_t len)
 
         if (claimed < 0 || size > conn->frame_max_bytes) {
             struct error err;
-            error_set(&err, ERR_INVALID_REQUEST,
-                      "a frame claims %d bytes, and socket.request.max.bytes is %zu%s", claimed,
-                      conn->frame_max_bytes,
+            error_set(&err, ERR_INVALID_REQUEST, "a frame claims %d bytes, and %s is %zu%s",
+                      claimed, conn->frame_max_name, conn->frame_max_bytes,
                       claimed >> 16 == 0x1603 ? "; this looks like TLS on a plaintext port" : "");
             break_off(conn, &err);
             break;
@@ -135,9 +154,27 @@ static void deliver_unread(struct conn *conn)
     }
 }
 
+static size_t receive_tls(struct conn *conn, uint8_t *into, size_t room)
+{
+    struct error err;
+    ssize_t got = tls_stream_read(conn->tls, into, room, !conn->draining, &err);
+
+    if (got < 0) {
+        break_off(conn, &err);
+        return 0;
+    }
+    if (tls_stream_unsent_bytes(conn->tls) > 0 && !event_pending(&conn->writable, EV_WRITE, NULL))
+        event_add(&conn->writable, NULL);
+    conn->received_bytes += (size_t)got;
+    return (size_t)got;
+}
+
 /* Returns 0 if there is nothing to read, or the connection has ended. */
 static size_t receive(struct conn *conn, uint8_t *into, size_t room)
 {
+    if (conn->tls != NULL)
+        return receive_tls(conn, into, room);
+
     ssize_t got = recv(conn->socket, into, room, 0);
     struct error err;
 
@@ -234,6 +271,42 @@ static size_t large_frame_bytes(const struct conn *conn)
     return size > SCRATCH_BYTES ? size : 0;
 }
 
+static void read_frames(struct conn *conn)
+{
+    if (large_frame_bytes(conn) == 0)
+        read_small(conn);
+
+    size_t frame_bytes = large_frame_bytes(conn);
+    if (frame_bytes > 0)
+        read_large(conn, frame_bytes);
+}
+
+/* TLS comes in records, so the stream may have taken more from the socket than was asked for. No
+ * event will tell of that. The socket is left alone, or a fast sender could keep us here. */
+static void drain_tls(struct conn *conn)
+{
+    conn->draining = true;
+    while (conn->socket >= 0 && !conn->handshaking && !conn->holding && !conn->deferred &&
+           !conn->starved && tls_stream_has_input(conn->tls))
+        read_frames(conn);
+    conn->draining = false;
+}
+
+static void shake_hands(struct conn *conn)
+{
+    struct error err;
+    enum tls_progress progress = tls_stream_handshake(conn->tls, &err);
+
+    if (progress == TLS_ENDED) {
+        break_off(conn, &err);
+        return;
+    }
+    loop_post(conn->loop, &conn->task);
+    conn->handshaking = progress == TLS_WAITING;
+    if (progress == TLS_DONE && conn->secured != NULL)
+        conn->secured(conn->context, tls_stream_ssl(conn->tls));
+}
+
 static void on_readable(evutil_socket_t fd, short what, void *argument)
 {
     struct conn *conn = argument;
@@ -244,12 +317,12 @@ static void on_readable(evutil_socket_t fd, short what, void *argument)
         event_del(&conn->readable);
         return;
     }
-    if (large_frame_bytes(conn) == 0)
-        read_small(conn);
-
-    size_t frame_bytes = large_frame_bytes(conn);
-    if (frame_bytes > 0)
-        read_large(conn, frame_bytes);
+    if (conn->handshaking)
+        shake_hands(conn);
+    else
+        read_frames(conn);
+    if (conn->tls != NULL)
+        drain_tls(conn);
 }
 
 static void on_writable(evutil_socket_t fd, short what, void *argument)
@@ -268,6 +341,7 @@ static void service(struct task *task)
     if (conn->socket < 0) {
         buffer_free(&conn->unread);
         outbox_free(&conn->outbox);
+        tls_stream_free(conn->tls);
         free(conn);
         return;
     }
@@ -280,7 +354,7 @@ static void service(struct task *task)
         return;
     }
 
-    enum outbox_state state = outbox_write(&conn->outbox, conn->socket, &err);
+    enum outbox_state state = write_output(conn, &err);
     if (state == OUTBOX_BROKEN) {
         break_off(conn, &err);
         return;
@@ -296,6 +370,8 @@ static void service(struct task *task)
         if (conn->socket >= 0 && !conn->holding)
             event_add(&conn->readable, NULL);
     }
+    if (conn->tls != NULL)
+        drain_tls(conn);
 }
 
 struct conn *conn_new(struct loop *loop, int socket, size_t frame_max_bytes,
@@ -309,6 +385,7 @@ struct conn *conn_new(struct loop *loop, int socket, size_t frame_max_bytes,
                           .context = context,
                           .socket = socket,
                           .frame_max_bytes = frame_max_bytes,
+                          .frame_max_name = "socket.request.max.bytes",
                           .task.run = service,
                           .claim = {.loop = loop, .granted = &conn->task}};
     setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
@@ -317,6 +394,20 @@ struct conn *conn_new(struct loop *loop, int socket, size_t frame_max_bytes,
     event_assign(&conn->writable, loop_base(loop), socket, EV_WRITE, on_writable, conn);
     event_add(&conn->readable, NULL);
     return conn;
+}
+
+void conn_secure(struct conn *conn, SSL *ssl, void (*secured)(void *context, const SSL *ssl))
+{
+    conn->tls = tls_stream_new(ssl, conn->socket);
+    conn->secured = secured;
+    conn->handshaking = true;
+    event_active(&conn->readable, EV_READ, 0); /* A client speaks first. */
+}
+
+void conn_cap_frames(struct conn *conn, size_t max_bytes, const char *name)
+{
+    conn->frame_max_bytes = max_bytes;
+    conn->frame_max_name = name;
 }
 
 void conn_limit(struct conn *conn, struct conn_limits *limits)
@@ -392,8 +483,7 @@ static void count_if_large(struct conn *conn)
     if (own_bytes <= LARGE_OUTPUT_BYTES || (backlog->bytes - own_bytes) / 2 <= backlog->max_bytes)
         return;
     /* What the socket takes at once is no burden. */
-    if (!conn->overflowed &&
-        outbox_write(outbox, conn->socket, &(struct error){0}) == OUTBOX_EMPTY) {
+    if (!conn->overflowed && write_output(conn, &(struct error){0}) == OUTBOX_EMPTY) {
         outbox_count(outbox, backlog);
     } else {
         outbox_free(outbox);

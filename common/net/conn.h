@@ -1,4 +1,4 @@
-/* conn.h - A socket that carries length-prefixed frames.
+/* conn.h - A socket that carries length-prefixed frames, in the clear or through TLS.
  *
  * Owns:   the socket. An idle connection holds no receive buffer.
  * Thread: the loop's. No callback runs from within these calls.
@@ -8,6 +8,8 @@
 #include "common/net/budget.h"
 #include "common/net/outbox.h"
 #include "common/protocol/frame.h"
+
+#include <openssl/types.h>
 
 struct conn;
 
@@ -22,6 +24,13 @@ struct conn_handler {
 
 struct conn *conn_new(struct loop *loop, int socket, size_t frame_max_bytes,
                       const struct conn_handler *handler, void *context);
+
+/* Straight after conn_new: takes over `ssl`, and speaks TLS. Output waits for the handshake.
+ * `secured`, unless it is NULL, runs between that and the first frame, and may close. */
+void conn_secure(struct conn *conn, SSL *ssl, void (*secured)(void *context, const SSL *ssl));
+
+/* Replaces `frame_max_bytes`. `name` is what the error calls that limit, and is not copied. */
+void conn_cap_frames(struct conn *conn, size_t max_bytes, const char *name);
 
 /* What the connections of clients share. */
 struct conn_limits {

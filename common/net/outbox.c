@@ -1,5 +1,8 @@
 #include "common/net/outbox.h"
 
+#include "common/base/file_io.h"
+#include "common/net/tls_stream.h"
+
 #include <errno.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
@@ -71,6 +74,30 @@ static void drop_first_span(struct outbox *outbox)
     free(span);
 }
 
+static void finish_first_span(struct outbox *outbox)
+{
+    if (outbox_counts_spans(outbox))
+        uncount_span(outbox, outbox->splices_sent);
+    drop_first_span(outbox);
+}
+
+static void start_afresh(struct outbox *outbox)
+{
+    struct encoded *queued = &outbox->queued;
+
+    if (queued->bytes.capacity > KEPT_BYTES)
+        encoded_free(queued);
+    queued->bytes.len = queued->splices.count = 0;
+    outbox->bytes_sent = outbox->splices_sent = outbox->splices_adopted = outbox->splices_counted =
+        0;
+}
+
+/* The frame's length is already promised, so closing is the only way to take it back. */
+static bool refuse_truncated(struct error *err)
+{
+    return fail(err, ERR_NOT_LEADER_OR_FOLLOWER, "the log was truncated during a response");
+}
+
 static enum outbox_state stopped(struct error *err)
 {
     if (errno == EAGAIN || errno == EINTR)
@@ -97,14 +124,13 @@ static enum outbox_state write_bytes(struct outbox *outbox, int socket, size_t e
 static enum outbox_state write_span(struct outbox *outbox, struct file_span *span, int socket,
                                     struct error *err)
 {
-    /* The frame's length is already promised, so closing is the only way to take it back. */
     ssize_t sent =
         file_span_intact(span) ? sendfile(socket, span->fd, &span->position, span->len) : 0;
 
     if (sent < 0)
         return stopped(err);
     if (sent == 0) {
-        error_set(err, ERR_NOT_LEADER_OR_FOLLOWER, "the log was truncated during a response");
+        refuse_truncated(err);
         return OUTBOX_BROKEN;
     }
     span->len -= (size_t)sent;
@@ -125,20 +151,102 @@ enum outbox_state outbox_write(struct outbox *outbox, int socket, struct error *
             state = write_span(outbox, splice->external, socket, err);
         if (state != OUTBOX_EMPTY)
             return state;
-        if (outbox_counts_spans(outbox))
-            uncount_span(outbox, outbox->splices_sent);
-        drop_first_span(outbox);
+        finish_first_span(outbox);
     }
     state = write_bytes(outbox, socket, queued->bytes.len, 0, err);
-    if (state != OUTBOX_EMPTY)
-        return state;
+    if (state == OUTBOX_EMPTY)
+        start_afresh(outbox);
+    return state;
+}
 
-    if (queued->bytes.capacity > KEPT_BYTES)
-        encoded_free(queued);
-    queued->bytes.len = queued->splices.count = 0;
-    outbox->bytes_sent = outbox->splices_sent = outbox->splices_adopted = outbox->splices_counted =
-        0;
-    return OUTBOX_EMPTY;
+static bool has_unsent_span(const struct outbox *outbox)
+{
+    return outbox->splices_sent < outbox->queued.splices.count;
+}
+
+static bool has_unsent(const struct outbox *outbox)
+{
+    return outbox->bytes_sent < outbox->queued.bytes.len || has_unsent_span(outbox);
+}
+
+/* Up to `max_bytes` of those that come before the next span. */
+static struct slice take_bytes(struct outbox *outbox, size_t max_bytes)
+{
+    const struct encoded *queued = &outbox->queued;
+    size_t end = has_unsent_span(outbox) ? queued->splices.items[outbox->splices_sent].position
+                                         : queued->bytes.len;
+    struct slice bytes = {queued->bytes.data + outbox->bytes_sent,
+                          MIN(end - outbox->bytes_sent, max_bytes)};
+
+    outbox->bytes_sent += bytes.len;
+    return bytes;
+}
+
+/* Moves the front of the next span to the end of `piece`. */
+static bool take_from_span(struct outbox *outbox, struct buffer *piece, struct error *err)
+{
+    struct file_span *span = outbox->queued.splices.items[outbox->splices_sent].external;
+    size_t len = MIN(span->len, piece->capacity - piece->len);
+    enum read_result result =
+        file_read_at(span->fd, piece->data + piece->len, len, span->position, FILE_WAIT);
+
+    /* Asked after the read, because the mark falls before the file changes. */
+    if (!file_span_intact(span))
+        return refuse_truncated(err);
+    if (result != READ_DONE)
+        return fail_errno(err, ERR_KAFKA_STORAGE_ERROR, "cannot read a log segment");
+    piece->len += len;
+    span->position += (int64_t)len;
+    span->len -= len;
+    if (span->len == 0)
+        finish_first_span(outbox);
+    return true;
+}
+
+/* Bytes and spans share records, so that all but the last of a response are full. */
+static bool gather(struct outbox *outbox, struct buffer *piece, struct error *err)
+{
+    while (piece->len < piece->capacity && has_unsent(outbox)) {
+        struct slice bytes = take_bytes(outbox, piece->capacity - piece->len);
+
+        if (bytes.len > 0) {
+            memcpy(piece->data + piece->len, bytes.data, bytes.len);
+            piece->len += bytes.len;
+        } else if (!take_from_span(outbox, piece, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static enum tls_progress write_piece(struct outbox *outbox, struct tls_stream *stream,
+                                     struct error *err)
+{
+    uint8_t room[TLS_PIECE_BYTES];
+    struct buffer gathered = {room, 0, sizeof room};
+
+    if (has_unsent_span(outbox) && !gather(outbox, &gathered, err))
+        return TLS_ENDED;
+
+    struct slice piece =
+        gathered.len > 0 ? buffer_slice(&gathered) : take_bytes(outbox, TLS_PIECE_BYTES);
+    return piece.len > 0 ? tls_stream_write(stream, piece, has_unsent(outbox), err) : TLS_DONE;
+}
+
+enum outbox_state outbox_write_tls(struct outbox *outbox, struct tls_stream *stream,
+                                   struct error *err)
+{
+    enum tls_progress progress = tls_stream_flush(stream, err);
+
+    while (progress == TLS_DONE && has_unsent(outbox))
+        progress = write_piece(outbox, stream, err);
+    if (!has_unsent(outbox))
+        start_afresh(outbox);
+    outbox->written_bytes = tls_stream_sent_bytes(stream);
+    outbox->sealed_bytes = tls_stream_unsent_bytes(stream);
+    if (progress == TLS_ENDED)
+        return OUTBOX_BROKEN;
+    return progress == TLS_DONE ? OUTBOX_EMPTY : OUTBOX_BLOCKED;
 }
 
 static void count_bytes_as(struct outbox *outbox, size_t bytes)
@@ -152,7 +260,7 @@ static void count_bytes_as(struct outbox *outbox, size_t bytes)
 void outbox_count(struct outbox *outbox, struct backlog *backlog)
 {
     outbox->backlog = backlog;
-    count_bytes_as(outbox, outbox->queued.bytes.len);
+    count_bytes_as(outbox, outbox->queued.bytes.len + outbox->sealed_bytes);
     for (size_t i = MAX(outbox->splices_sent, outbox->splices_counted); i < outbox->splices_adopted;
          i++)
         count_span(outbox, i);

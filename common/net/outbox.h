@@ -8,12 +8,15 @@
 #include "common/base/file_span.h"
 #include "common/protocol/codec.h"
 
+struct tls_stream;
+
 struct outbox {
     struct encoded queued; /* Encode onto its end, then call outbox_adopt_spans. */
     size_t bytes_sent;
     size_t splices_sent;
     size_t splices_adopted;
     uint64_t written_bytes; /* Ever. */
+    size_t sealed_bytes;    /* That its TLS stream has yet to send. */
 
     /* Its part of a backlog: these bytes, and the unsent splices before that index. */
     struct backlog *backlog; /* NULL if it has none. */
@@ -60,6 +63,10 @@ bool outbox_full(const struct outbox *outbox);
 
 /* Writes what the socket will take. */
 enum outbox_state outbox_write(struct outbox *outbox, int socket, struct error *err);
+
+/* The same through TLS, for which spans have to be read. */
+enum outbox_state outbox_write_tls(struct outbox *outbox, struct tls_stream *stream,
+                                   struct error *err);
 
 /* Brings its part of the backlog up to date. The shared counts are touched only if it changed. */
 void outbox_count(struct outbox *outbox, struct backlog *backlog);

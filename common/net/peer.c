@@ -1,6 +1,9 @@
 #include "common/net/peer.h"
 
+#include "common/base/clock.h"
+#include "common/net/client_security.h"
 #include "common/net/conn.h"
+#include "common/net/login.h"
 #include "common/net/resolver.h"
 
 #include <errno.h>
@@ -14,6 +17,7 @@ struct address {
 
 struct peer {
     struct loop *loop;
+    struct client_security *security;
     char *client_id;
     char *host;
     int32_t port;
@@ -29,6 +33,11 @@ struct peer {
     struct address reached; /* Where the last connection led. */
     bool refused_there;     /* These two are of the latest attempt. */
     bool failed_otherwise;
+
+    struct login *login; /* While it is under way, the request stays unsent. */
+    struct request_header login_header;
+    int64_t login_began_at_ms;
+    int64_t login_due_at_ms; /* When this connection needs its next. */
 
     void (*idle_closed)(void *context);
     void *idle_context;
@@ -53,6 +62,8 @@ static void disconnect(struct peer *peer)
     }
     conn_close(peer->conn);
     encoded_free(&peer->unsent);
+    login_free(peer->login);
+    peer->login = NULL;
     peer->lookup = NULL;
     peer->dialing = -1;
     peer->conn = NULL;
@@ -92,6 +103,67 @@ static void on_deadline(struct timer *timer)
     give_up(peer, &err);
 }
 
+static void send_unsent(struct peer *peer)
+{
+    if (peer->conn != NULL && peer->login == NULL) {
+        conn_send_bytes(peer->conn, buffer_slice(&peer->unsent.bytes));
+        encoded_free(&peer->unsent);
+    }
+}
+
+/* A request that is sent before the time that this sets arrives while the session lasts. */
+static void end_login(struct peer *peer)
+{
+    int64_t lifetime_ms = login_lifetime_ms(peer->login);
+
+    peer->login_due_at_ms = lifetime_ms > 0 ? peer->login_began_at_ms + lifetime_ms / 2 : NEVER;
+    login_free(peer->login);
+    peer->login = NULL;
+    send_unsent(peer);
+}
+
+static bool advance_login(struct peer *peer, const void *response, struct error *err)
+{
+    struct login_request next;
+    enum sasl_step step = login_step(peer->login, response, &next, err);
+
+    if (step == SASL_CONTINUE) {
+        struct encoded frame = {0};
+
+        /* Ids below zero, where no request's can be. */
+        peer->login_header = (struct request_header){(int16_t)next.api, next.version,
+                                                     -(int32_t)next.api, peer->header.client_id};
+        frame_encode_request(&peer->login_header, next.message, &frame);
+        conn_send_bytes(peer->conn, buffer_slice(&frame.bytes));
+        encoded_free(&frame);
+    } else if (step == SASL_DONE) {
+        end_login(peer);
+    }
+    return step != SASL_FAILED;
+}
+
+static void send_when_logged_in(struct peer *peer)
+{
+    if (peer->login_due_at_ms == NEVER || clock_monotonic_ms() < peer->login_due_at_ms) {
+        send_unsent(peer);
+        return;
+    }
+    peer->login = login_new(client_security_login(peer->security));
+    peer->login_began_at_ms = clock_monotonic_ms();
+    advance_login(peer, NULL, &(struct error){0}); /* The first step cannot fail. */
+}
+
+static void take_login_frame(struct peer *peer, struct slice frame)
+{
+    struct arena arena = {0};
+    struct error err;
+    const void *response = frame_decode_response(&peer->login_header, frame, &arena, &err);
+
+    if (response == NULL || !advance_login(peer, response, &err))
+        give_up(peer, &err);
+    arena_free(&arena);
+}
+
 static bool on_frame(void *context, uint8_t *frame, size_t len)
 {
     struct peer *peer = context;
@@ -101,6 +173,10 @@ static bool on_frame(void *context, uint8_t *frame, size_t len)
 
     if (peer->skip_answer) {
         peer->skip_answer = false;
+        return true;
+    }
+    if (peer->login != NULL) {
+        take_login_frame(peer, (struct slice){frame, len});
         return true;
     }
     if (peer->done == NULL)
@@ -127,12 +203,22 @@ static void on_close(void *context, const struct error *why)
     give_up(peer, why);
 }
 
-static void send_unsent(struct peer *peer)
+static void start_talking(struct peer *peer, int socket)
 {
-    if (peer->conn != NULL) {
-        conn_send_bytes(peer->conn, buffer_slice(&peer->unsent.bytes));
-        encoded_free(&peer->unsent);
+    static const struct conn_handler handler = {on_frame, on_close};
+    struct error err;
+    SSL *ssl;
+
+    if (!client_security_connect(peer->security, peer->host, &ssl, &err)) {
+        close(socket);
+        give_up(peer, &err);
+        return;
     }
+    peer->conn = conn_new(peer->loop, socket, INT32_MAX, &handler, peer);
+    if (ssl != NULL)
+        conn_secure(peer->conn, ssl, NULL);
+    peer->login_due_at_ms = client_security_login(peer->security) != NULL ? 0 : NEVER;
+    send_when_logged_in(peer);
 }
 
 static void on_dialed(evutil_socket_t fd, short what, void *argument);
@@ -177,7 +263,6 @@ static void dial_next(struct peer *peer)
 
 static void on_dialed(evutil_socket_t fd, short what, void *argument)
 {
-    static const struct conn_handler handler = {on_frame, on_close};
     struct peer *peer = argument;
     int failure = 0;
 
@@ -193,8 +278,7 @@ static void on_dialed(evutil_socket_t fd, short what, void *argument)
     }
     peer->reached = peer->addresses.items[peer->addresses_tried - 1];
     peer->refused_there = false;
-    peer->conn = conn_new(peer->loop, fd, INT32_MAX, &handler, peer);
-    send_unsent(peer);
+    start_talking(peer, fd);
 }
 
 static void on_resolved(void *context, const struct addrinfo *addresses, const struct error *err)
@@ -215,11 +299,13 @@ static void on_resolved(void *context, const struct addrinfo *addresses, const s
     dial_next(peer);
 }
 
-struct peer *peer_new(struct loop *loop, const char *client_id, const char *host, int32_t port)
+struct peer *peer_new(struct loop *loop, struct client_security *security, const char *client_id,
+                      const char *host, int32_t port)
 {
     struct peer *peer = xmalloc(sizeof *peer);
 
     *peer = (struct peer){.loop = loop,
+                          .security = security,
                           .client_id = xstrdup(client_id),
                           .host = xstrdup(host),
                           .port = port,
@@ -278,8 +364,9 @@ void peer_send(struct peer *peer, enum api_key api, int16_t version, const void 
     if (peer->conn == NULL) {
         peer->refused_there = peer->failed_otherwise = false;
         peer->lookup = lookup_start(peer->loop, peer->host, peer->port, on_resolved, peer);
+    } else {
+        send_when_logged_in(peer);
     }
-    send_unsent(peer);
 }
 
 void peer_nudge(struct peer *peer)

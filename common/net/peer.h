@@ -1,5 +1,7 @@
 /* peer.h - Requests to another broker, one at a time, over a connection made when needed.
  *
+ * Any TLS handshake and SASL login come before the request, and within its timeout.
+ *
  * Owns:   the connection.
  * Thread: the loop's.
  */
@@ -8,13 +10,16 @@
 #include "common/net/loop.h"
 #include "common/protocol/frame.h"
 
+struct client_security;
 struct peer;
 
 /* Gets either the decoded response, which lasts for the call, or why there is none: the connection
  * could not be made, broke or timed out. It may send again, or free the peer. */
 typedef void peer_done(void *context, void *response, const struct error *err);
 
-struct peer *peer_new(struct loop *loop, const char *client_id, const char *host, int32_t port);
+/* `security` is NULL for plaintext, and must otherwise outlive the peer. */
+struct peer *peer_new(struct loop *loop, struct client_security *security, const char *client_id,
+                      const char *host, int32_t port);
 
 /* Drops the request in flight without calling its `done`. */
 void peer_free(struct peer *peer);

@@ -191,6 +191,28 @@ static bool use_trust(SSL_CTX *ssl, const struct tls_options *options, struct er
     return ok;
 }
 
+struct tls_options tls_options_gather(enum tls_role role,
+                                      const char *(*find)(const void *source, const char *name),
+                                      const void *source)
+{
+    const char *identification = find(source, "ssl.endpoint.identification.algorithm");
+
+    return (struct tls_options){
+        .role = role,
+        .keystore_location = find(source, "ssl.keystore.location"),
+        .keystore_key = find(source, "ssl.keystore.key"),
+        .keystore_certificate_chain = find(source, "ssl.keystore.certificate.chain"),
+        .keystore_password = find(source, "ssl.keystore.password"),
+        .key_password = find(source, "ssl.key.password"),
+        .truststore_location = find(source, "ssl.truststore.location"),
+        .truststore_certificates = find(source, "ssl.truststore.certificates"),
+        .truststore_password = find(source, "ssl.truststore.password"),
+        .enabled_protocols = find(source, "ssl.enabled.protocols"),
+        .cipher_suites = find(source, "ssl.cipher.suites"),
+        .skip_host_check = identification != NULL && identification[0] == '\0',
+    };
+}
+
 struct tls_context *tls_context_new(const struct tls_options *options, struct error *err)
 {
     SSL_CTX *ssl = SSL_CTX_new(TLS_method());
@@ -234,6 +256,11 @@ void tls_context_release(struct tls_context *context)
         return;
     SSL_CTX_free(context->ssl);
     free(context);
+}
+
+const X509 *tls_context_certificate(const struct tls_context *context)
+{
+    return SSL_CTX_get0_certificate(context->ssl);
 }
 
 int64_t tls_context_expires_at_ms(const struct tls_context *context)

@@ -51,6 +51,11 @@ struct tls_options {
     bool skip_host_check; /* For a client: ssl.endpoint.identification.algorithm is empty. */
 };
 
+/* Fills in all but `client_auth` from what `find` gives for each setting's name, or NULL. */
+struct tls_options tls_options_gather(enum tls_role role,
+                                      const char *(*find)(const void *source, const char *name),
+                                      const void *source);
+
 /* With one reference. Fails with ERR_INVALID_CONFIG, naming the setting and quoting no secret. */
 struct tls_context *tls_context_new(const struct tls_options *options, struct error *err);
 
@@ -59,13 +64,17 @@ struct tls_context *tls_context_retain(struct tls_context *context);
 /* Takes NULL. */
 void tls_context_release(struct tls_context *context);
 
+/* Our own, or NULL. */
+const X509 *tls_context_certificate(const struct tls_context *context);
+
 /* When our certificate runs out, by the wall clock; NEVER without one. */
 int64_t tls_context_expires_at_ms(const struct tls_context *context);
 
-/* One connection's state, which may outlive the context. Give it a socket with SSL_set_fd, drive
- * it with SSL_do_handshake (then see tls_handshake.h), and end it with SSL_free. Writes may be
- * partial, and a retry may come from a buffer that has moved. An end of file without close_notify
- * reads as SSL_ERROR_ZERO_RETURN. Sessions are neither resumed nor renegotiated.
+/* One connection's state, which may outlive the context. Hand it to tls_stream_new; or give it a
+ * socket with SSL_set_fd, drive it with SSL_do_handshake (then see tls_handshake.h), and end it
+ * with SSL_free. Writes may be partial, and a retry may come from a buffer that has moved. An end
+ * of file without close_notify reads as SSL_ERROR_ZERO_RETURN. Sessions are neither resumed nor
+ * renegotiated.
  *
  * `host` is the name or IP address that was asked for, which the certificate must be for. */
 SSL *tls_context_accept(const struct tls_context *context) ALLOCATES;

@@ -64,9 +64,9 @@ SCENARIO(command_line, security_that_is_not_built_is_refused_and_never_ignored)
         const char *setting;
         const char *named;
     } rows[] = {
-        {textf("listeners=SSL://%s", broker_address(1)), "SSL"},
-        {textf("listeners=SASL_PLAINTEXT://%s", broker_address(2)), "SASL_PLAINTEXT"},
-        {"listener.security.protocol.map=PLAINTEXT:SASL_SSL", "SASL_SSL"},
+        {"listener.security.protocol.map=PLAINTEXT:SSL", "needs a key and a certificate"},
+        {"listener.security.protocol.map=PLAINTEXT:SASL_PLAINTEXT", "GSSAPI"},
+        {"sasl.server.callback.handler.class=Ldap", "sasl.server.callback.handler.class"},
         {"authorizer.class.name=com.example.Authorizer", "authorizer.class.name"},
         {"zookeeper.set.acl=true", "needs zookeeper.digest.credentials.file"},
         {"zookeeper.ssl.client.enable=true", "TLS proxy"},

@@ -446,6 +446,23 @@ static void try_delete_acls(int version)
     CHECK_CODE(response->results.items->error_code, ERR_SECURITY_DISABLED);
 }
 
+/* A plaintext listener takes no login. authentication.c has those that do. */
+static void try_sasl_handshake(int version)
+{
+    struct sasl_handshake_response *response = broker_call(
+        1, API_SASL_HANDSHAKE, version, &(struct sasl_handshake_request){slice_of("PLAIN")});
+
+    CHECK_CODE(response->error_code, ERR_ILLEGAL_SASL_STATE);
+}
+
+static void try_sasl_authenticate(int version)
+{
+    struct sasl_authenticate_response *response = broker_call(
+        1, API_SASL_AUTHENTICATE, version, &(struct sasl_authenticate_request){slice_of("hello")});
+
+    CHECK_CODE(response->error_code, ERR_ILLEGAL_SASL_STATE);
+}
+
 /* The versions are Kafka 3.9's, on purpose not taken from the broker's own table. */
 static const struct trial {
     enum api_key key;
@@ -468,6 +485,8 @@ static const struct trial {
     {API_SYNC_GROUP, 5, try_sync_group},
     {API_DESCRIBE_GROUPS, 5, try_describe_groups},
     {API_LIST_GROUPS, 5, try_list_groups},
+    {API_SASL_HANDSHAKE, 1, try_sasl_handshake},
+    {API_SASL_AUTHENTICATE, 2, try_sasl_authenticate},
     {API_API_VERSIONS, 4, try_api_versions},
     {API_CREATE_TOPICS, 7, try_create_topics},
     {API_INIT_PRODUCER_ID, 5, try_init_producer_id},

@@ -6,12 +6,16 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 struct client {
     int fd;
+    SSL *ssl; /* Or NULL. */
     int port;
     const char *id;
     int32_t last_correlation_id;
@@ -48,6 +52,25 @@ struct client *client_connect_from(const char *address, int port)
     return adopt(connect(fd, (struct sockaddr *)&to, sizeof to) == 0 ? fd : -1, port);
 }
 
+void client_adopt_tls(struct client *client, SSL *ssl)
+{
+    const struct timeval patience = {.tv_sec = PATIENCE_MS / 1000};
+
+    signal(SIGPIPE, SIG_IGN); /* OpenSSL has no MSG_NOSIGNAL. */
+    client->ssl = ssl;
+    REQUIRE(setsockopt(client->fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0);
+    SSL_set_fd(ssl, client->fd);
+    SSL_clear_mode(ssl, SSL_MODE_ENABLE_PARTIAL_WRITE);
+    ERR_clear_error();
+    if (SSL_connect(ssl) != 1)
+        FAIL("no TLS with port %d: %s", client->port, ERR_error_string(ERR_get_error(), NULL));
+}
+
+const X509 *client_peer_certificate(const struct client *client)
+{
+    return SSL_get0_peer_certificate(client->ssl);
+}
+
 void client_set_id(struct client *client, const char *id)
 {
     client->id = id;
@@ -57,19 +80,25 @@ void client_close(struct client *client)
 {
     if (client->fd >= 0)
         close(client->fd);
+    SSL_free(client->ssl);
     client->fd = -1;
+    client->ssl = NULL;
 }
 
 void client_send_bytes(struct client *client, struct slice bytes)
 {
-    if (send(client->fd, bytes.data, bytes.len, MSG_NOSIGNAL) != (ssize_t)bytes.len)
+    ssize_t sent = client->ssl ? SSL_write(client->ssl, bytes.data, (int)bytes.len)
+                               : send(client->fd, bytes.data, bytes.len, MSG_NOSIGNAL);
+
+    if (sent != (ssize_t)bytes.len)
         FAIL("port %d hung up in the middle of a request", client->port);
 }
 
 struct slice client_offer_bytes(struct client *client, struct slice bytes)
 {
-    ssize_t sent = send(client->fd, bytes.data, bytes.len, MSG_NOSIGNAL | MSG_DONTWAIT);
+    CHECK(client->ssl == NULL);
 
+    ssize_t sent = send(client->fd, bytes.data, bytes.len, MSG_NOSIGNAL | MSG_DONTWAIT);
     if (sent < 0)
         return errno == EAGAIN ? bytes : SLICE_EMPTY;
     return (struct slice){bytes.data + sent, bytes.len - sent};
@@ -103,9 +132,15 @@ const struct request_header *client_send(struct client *client, enum api_key api
     return header;
 }
 
+static bool has_input_within(struct client *client, int timeout_ms)
+{
+    return (client->ssl != NULL && SSL_pending(client->ssl) > 0) ||
+           socket_readable_within(client->fd, timeout_ms);
+}
+
 static void await_input(struct client *client)
 {
-    if (!socket_readable_within(client->fd, PATIENCE_MS))
+    if (!has_input_within(client, PATIENCE_MS))
         FAIL("port %d does not answer", client->port);
 }
 
@@ -115,7 +150,8 @@ static const uint8_t *read_exactly(struct client *client, size_t len)
 
     for (size_t done = 0; done < len;) {
         await_input(client);
-        ssize_t got = recv(client->fd, data + done, len - done, 0);
+        ssize_t got = client->ssl ? SSL_read(client->ssl, data + done, (int)(len - done))
+                                  : recv(client->fd, data + done, len - done, 0);
         if (got <= 0)
             FAIL("port %d hung up instead of answering", client->port);
         done += got;
@@ -127,7 +163,7 @@ struct slice client_read_frame(struct client *client)
 {
     int32_t len = load_be32(read_exactly(client, FRAME_PREFIX_BYTES));
 
-    CHECK(len > 0 && len < 256 << 20);
+    CHECK(len >= 0 && len < 256 << 20);
     return (struct slice){read_exactly(client, len), len};
 }
 
@@ -148,7 +184,7 @@ void *client_call(struct client *client, enum api_key api, int version, const vo
 
 bool client_hears_nothing(struct client *client)
 {
-    return !socket_readable_within(client->fd, QUIET_MS);
+    return !has_input_within(client, QUIET_MS);
 }
 
 bool client_is_dropped(struct client *client)
@@ -156,5 +192,6 @@ bool client_is_dropped(struct client *client)
     uint8_t byte;
 
     await_input(client);
-    return recv(client->fd, &byte, 1, MSG_PEEK) <= 0;
+    return (client->ssl ? SSL_peek(client->ssl, &byte, 1) : recv(client->fd, &byte, 1, MSG_PEEK)) <=
+           0;
 }

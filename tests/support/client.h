@@ -7,6 +7,8 @@
 
 #include "common/protocol/frame.h"
 
+#include <openssl/types.h>
+
 enum {
     NEWEST = -1 /* As a version: the API's last. */
 };
@@ -17,6 +19,10 @@ struct client *client_connect(int port);
 
 /* From another address of the loopback network, such as 127.0.0.2. */
 struct client *client_connect_from(const char *address, int port);
+
+/* Takes over `ssl`, and holds the handshake. See security.h for the rest. */
+void client_adopt_tls(struct client *client, SSL *ssl);
+const X509 *client_peer_certificate(const struct client *client);
 
 /* The client id of its later requests, which is "test" at first. */
 void client_set_id(struct client *client, const char *id);

@@ -5,9 +5,11 @@
 #include "tests/support/process.h"
 #include "tests/support/proxy.h"
 #include "tests/support/scenario.h"
+#include "tests/support/security.h"
 #include "tests/support/znodes.h"
 #include "tests/support/zookeeper.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/stat.h>
@@ -42,6 +44,25 @@ static const char *proxied_listeners(struct broker *broker)
                  proxy_port(broker->proxy));
 }
 
+const char *cluster_protocol(void)
+{
+    return cluster.security ? cluster.security : "PLAINTEXT";
+}
+
+static const char *one_listener(const struct broker *broker)
+{
+    const char *protocol = cluster_protocol();
+    const char *listener = textf("listeners=%s://" LOOPBACK ":%d", protocol, broker->port);
+    char *name = textf("%s", protocol);
+
+    if (cluster.security == NULL)
+        return listener;
+    for (char *c = name; *c != '\0'; c++)
+        *c = (char)tolower(*c);
+    return textf("%s security.inter.broker.protocol=%s %s", listener, protocol,
+                 listener_security(name, protocol));
+}
+
 static const char *or_nothing(const char *text)
 {
     return text ? text : "";
@@ -59,9 +80,7 @@ static struct broker *broker_of(int id)
     broker->home = scratch_path(name);
     REQUIRE(mkdir(broker->home, 0755) == 0);
     broker->port = port_reserve();
-    const char *listeners = cluster.proxied
-                                ? proxied_listeners(broker)
-                                : textf("listeners=PLAINTEXT://" LOOPBACK ":%d", broker->port);
+    const char *listeners = cluster.proxied ? proxied_listeners(broker) : one_listener(broker);
     broker->settings =
         textf("broker.id=%d log.dirs=%s/data zookeeper.connect=%s%s %s " STEADY_SETTINGS " %s %s",
               id, broker->home, zookeeper_address(), zookeeper_chroot(), listeners,
@@ -346,7 +365,7 @@ void broker_await_log(int id, const char *text)
 
 struct client *broker_connect(int id)
 {
-    return client_connect(broker_port(id));
+    return broker_connect_as(id, ADMIN);
 }
 
 void *broker_call(int id, enum api_key api, int version, const void *request)

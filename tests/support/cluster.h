@@ -25,13 +25,16 @@ struct cluster_spec {
     int brokers;
     const char *settings;
     const char *settings_of[BROKERS_MAX + 1]; /* By id, on top of `settings`. */
-    bool proxied;                             /* Allows replication_hold. */
+    const char *security;      /* The listener's protocol, if not PLAINTEXT. See security.h. */
+    bool proxied;              /* Allows replication_hold. */
     const char *own_zookeeper; /* A chroot, or "" for none, in a server that the test may stop. */
 };
 
 /* Starts the brokers and waits until each knows all. The last one is the controller. */
 #define CLUSTER(...) cluster_start(&(struct cluster_spec){__VA_ARGS__})
 void cluster_start(const struct cluster_spec *spec);
+
+const char *cluster_protocol(void);
 
 /* Of the brokers that are running and not paused. */
 const char *cluster_bootstrap_servers(void);

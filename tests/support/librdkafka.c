@@ -3,6 +3,7 @@
 #include "common/base/buffer.h"
 #include "tests/support/cluster.h"
 #include "tests/support/scenario.h"
+#include "tests/support/security.h"
 
 #define QUICK_SETTINGS                                                                    \
     "log_level=0 reconnect.backoff.ms=20 reconnect.backoff.max.ms=200 "                   \
@@ -17,8 +18,9 @@ struct producer {
 rd_kafka_conf_t *librdkafka_conf(const char *settings)
 {
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
-    const char *all = textf("bootstrap.servers=%s " QUICK_SETTINGS " %s",
-                            cluster_bootstrap_servers(), settings ? settings : "");
+    const char *all =
+        textf("bootstrap.servers=%s " QUICK_SETTINGS " %s %s", cluster_bootstrap_servers(),
+              librdkafka_as(ADMIN), settings ? settings : "");
     char problem[256];
 
     for (char **pair = split(all, " "); *pair != NULL; pair++) {

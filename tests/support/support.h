@@ -17,6 +17,7 @@
 #include "tests/support/process.h"
 #include "tests/support/requests.h"
 #include "tests/support/scenario.h"
+#include "tests/support/security.h"
 #include "tests/support/topics.h"
 #include "tests/support/znodes.h"
 #include "tests/support/zookeeper.h"

@@ -1,5 +1,6 @@
 /* config_test.c - Loading a broker's file, and a topic's overrides. */
 #include "common/config/describe.h"
+#include "common/config/listener_settings.h"
 
 #include <criterion/criterion.h>
 #include <stdio.h>
@@ -201,6 +202,39 @@ Test(config, several_named_listeners_go_through_the_protocol_map)
     cr_assert_str_eq(config->inter_broker_listener, "INNER");
 }
 
+Test(config, the_inter_broker_listener_is_named_or_goes_by_its_protocol)
+{
+    given("listeners=PLAINTEXT://:1,SASL_SSL://:2\nsecurity.inter.broker.protocol=sasl_ssl");
+    cr_assert_str_eq(config->inter_broker_listener, "SASL_SSL");
+    cr_assert_eq(config->advertised_listeners.items[1].protocol, SECURITY_SASL_SSL);
+
+    assert_refused("security.inter.broker.protocol=SSL", ":2: security.inter.broker.protocol: SSL");
+    assert_refused("security.inter.broker.protocol=SSL\ninter.broker.listener.name=PLAINTEXT",
+                   "is SSL, but the inter-broker listener PLAINTEXT has PLAINTEXT");
+    assert_refused("listener.security.protocol.map=PLAINTEXT:TLS", "'TLS' is not allowed");
+    assert_refused("listener.security.protocol.map=A:SSL,a:PLAINTEXT", "A is given two protocols");
+}
+
+Test(config, a_listener_takes_the_most_specific_value_that_is_given)
+{
+    const char *name = "connections.max.reauth.ms";
+
+    given("listeners=PLAINTEXT://:1,A.B://:2\n"
+          "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,A.B:SASL_SSL\n"
+          "connections.max.reauth.ms=1\nlistener.name.a.b.connections.max.reauth.ms=2\n"
+          "listener.name.a.b.plain.connections.max.reauth.ms=3\n"
+          "listener.name.c.ssl.client.auth=required\nsasl.jaas.config=hunter2");
+    cr_assert_str_eq(listener_value(&(struct listener_scope){config, NULL, "PLAINTEXT"}, name),
+                     "1");
+    cr_assert_str_eq(listener_value(&(struct listener_scope){config, NULL, "A.B", "X"}, name), "2");
+    cr_assert_str_eq(listener_value(&(struct listener_scope){config, NULL, "A.B", "PLAIN"}, name),
+                     "3");
+    assert_has(warnings, ":7: listener.name.c.ssl.client.auth is ignored: no listener reads it");
+    assert_has(warnings, "write listener.name.<listener>.<mechanism>.sasl.jaas.config");
+    cr_assert_null(strstr(warnings, "hunter2"));
+    assert_refused("ssl.client.auth=true", ":2: ssl.client.auth: 'true' is not allowed");
+}
+
 Test(config, listeners_that_could_not_work_are_refused)
 {
     assert_refused("listeners=localhost:9092", "use NAME://host:port");
@@ -220,16 +254,14 @@ Test(config, listeners_that_could_not_work_are_refused)
 Test(config, security_and_kraft_are_refused_and_no_secret_is_shown)
 {
     const char *lines[] = {
-        "listeners=SSL://:9093",
-        "advertised.listeners=SASL_PLAINTEXT://h:9092",
-        "listener.security.protocol.map=PLAINTEXT:SASL_SSL",
-        "security.inter.broker.protocol=SSL",
+        "ssl.client.auht=required",
+        "listener.name.a.plain.sasl.server.callback.handler.class=Ldap",
         "authorizer.class.name=com.example.Authorizer",
         "zookeeper.set.acl=TRUE",
         "zookeeper.ssl.client.enable=true",
         "process.roles=broker",
-        "ssl.keystore.password=hunter2",
-        "listener.name.a.plain.sasl.jaas.config=hunter2",
+        "ssl.keystore.pasword=hunter2",
+        "delegation.token.secret.key=hunter2",
     };
 
     for (size_t i = 0; i < ARRAY_LEN(lines); i++) {

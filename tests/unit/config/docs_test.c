@@ -1,5 +1,6 @@
 /* docs_test.c - Holds docs/configuration.md to the tables. A failure prints the table to paste. */
 #include "common/base/buffer.h"
+#include "common/config/listener_settings.h"
 #include "common/config/settings.h"
 #include "common/config/unsupported.h"
 
@@ -70,6 +71,20 @@ Test(docs, every_setting_is_listed)
         put_code_cell(&table, setting->initial);
         put_allowed_cell(&table, setting);
         buffer_printf(&table, "| %s |\n", setting->doc);
+    }
+    assert_documented(&table);
+}
+
+Test(docs, every_listener_setting_is_listed)
+{
+    struct buffer table = {0};
+
+    buffer_printf(&table, "| Listener setting | Default | Meaning |\n| --- | --- | --- |\n");
+    EACH(setting, listener_settings) {
+        put_code_cell(&table, setting->name);
+        put_code_cell(&table, setting->initial);
+        buffer_printf(&table, "| %s%s%s |\n", setting->doc, setting->secret ? " Never shown." : "",
+                      setting->dynamic ? " May be set at run time." : "");
     }
     assert_documented(&table);
 }
