@@ -2,9 +2,8 @@
 
 #include "broker/api/outcomes.h"
 #include "broker/metadata/link.h"
-#include "broker/steward/placement.h"
+#include "broker/txn/transactions.h"
 #include "common/base/containers.h"
-#include "common/base/topic_name.h"
 
 enum {
     /* A coordinator answers from memory, and a producer's connection stands still meanwhile. */
@@ -209,13 +208,35 @@ static struct channel *channel_to(const struct request *request, int32_t broker_
     return channel;
 }
 
-static int32_t transactions_coordinator(const struct cluster *cluster, struct slice id)
-{
-    const struct cluster_topic *topic = cluster_topic(cluster, slice_of(TOPIC_TRANSACTION_STATE));
-    const struct cluster_partition *state =
-        topic ? cluster_partition(topic, placement_of_name(id, topic->partitions.count)) : NULL;
+struct local_visit {
+    struct txn_visit visit;
+    struct verification *verification;
+};
 
-    return state ? state->leader : -1;
+/* On the coordinator's worker. Nothing else touches the claims until they are handed back. */
+static void on_visited(struct txn_visit *visit)
+{
+    struct verification *v = CONTAINER_OF(visit, struct local_visit, visit)->verification;
+
+    if (visit->call.error != ERR_NONE)
+        refuse_all(v, visit->call.error);
+    else
+        judge(v, visit->call.topics, visit->call.coordinator_epoch);
+}
+
+static void ask_here(struct verification *v)
+{
+    struct arena *arena = &v->request->arena;
+    struct local_visit *local = arena_alloc(arena, sizeof *local);
+
+    local->verification = v;
+    local->visit.done = on_visited;
+    local->visit.call = (struct txn_call){.kind = TXN_VERIFY,
+                                          .transactional_id = v->transactional_id,
+                                          .producer_id = v->producer_id,
+                                          .producer_epoch = v->producer_epoch,
+                                          .topics = outcomes_for(list_topics(v, arena), arena)};
+    transactions_submit(v->request->service->transactions, &local->visit);
 }
 
 void verification_start(struct verification *v)
@@ -227,6 +248,8 @@ void verification_start(struct verification *v)
     cluster_release(cluster);
     if (stopped || broker_id < 0) {
         refuse_all(v, ERR_COORDINATOR_NOT_AVAILABLE);
+    } else if (broker_id == node->id) {
+        ask_here(v);
     } else {
         struct channel *channel = channel_to(v->request, broker_id);
 

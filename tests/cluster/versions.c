@@ -1,6 +1,7 @@
 /* versions.c - Every API that ApiVersions lists works, at every version that Kafka 3.9 serves. */
 #include "common/base/endian.h"
 #include "tests/cluster/versions_admin.h"
+#include "tests/cluster/versions_markers.h"
 #include "tests/cluster/versions_clients.h"
 #include "tests/cluster/versions_transactions.h"
 #include "tests/support/acls.h"
@@ -515,6 +516,9 @@ static const struct trial {
     {API_INCREMENTAL_ALTER_CONFIGS, 1, try_incremental_alter_configs},
     {API_ALTER_REASSIGNMENTS, 0, try_alter_reassignments},
     {API_LIST_REASSIGNMENTS, 0, try_list_reassignments},
+    {API_WRITE_TXN_MARKERS, 1, try_write_txn_markers},
+    {API_TXN_OFFSET_COMMIT, 4, try_txn_offset_commit},
+    {API_DESCRIBE_PRODUCERS, 0, try_describe_producers},
     {API_DESCRIBE_CLIENT_QUOTAS, 1, try_describe_client_quotas},
     {API_ALTER_CLIENT_QUOTAS, 1, try_alter_client_quotas},
     {API_DESCRIBE_USER_SCRAM_CREDENTIALS, 0, try_describe_user_scram_credentials},
