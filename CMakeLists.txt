@@ -64,6 +64,9 @@ rookery_library(monitor broker/monitor group txn controller)
 target_compile_definitions(monitor PRIVATE ROOKERY_VERSION="${PROJECT_VERSION}")
 rookery_library(api broker/api monitor group txn controller)
 rookery_library(http broker/http monitor PkgConfig::libevent_extra)
+file(GLOB page_files CONFIGURE_DEPENDS broker/http/page/*)
+set_source_files_properties(broker/http/assets.c PROPERTIES OBJECT_DEPENDS "${page_files}"
+                            COMPILE_DEFINITIONS PAGE_FOLDER="${PROJECT_SOURCE_DIR}/broker/http/page")
 rookery_library(server broker/server api http)
 
 rookery_library(cli broker/cli server)

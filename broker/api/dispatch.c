@@ -104,6 +104,7 @@ static const struct route {
     {API_ALLOCATE_PRODUCER_IDS, ON_CONTROL, handle_controller_call, {CLUSTER(CLUSTER_ACTION)}},
     {API_REBALANCE_GROUP, ON_WORKER, handle_rebalance_group, {NAMED(READ, GROUP, "group_id")}},
     {API_INSPECT_BROKER, ON_CONTROL, handle_inspect_broker, {CLUSTER(DESCRIBE)}},
+    {API_REPORT_STATUS, ON_WORKER, handle_report_status, {CLUSTER(CLUSTER_ACTION)}},
     /* clang-format on */
 };
 

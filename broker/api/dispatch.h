@@ -48,6 +48,7 @@ request_step handle_alter_client_quotas;
 request_step handle_describe_user_scram_credentials;
 request_step handle_alter_user_scram_credentials;
 request_step handle_inspect_broker;
+request_step handle_report_status;
 request_step handle_leader_and_isr;
 request_step handle_update_metadata;
 request_step handle_stop_replica;

@@ -8,6 +8,7 @@
 #include "broker/group/groups.h"
 #include "broker/log/producers.h"
 #include "broker/metadata/live_settings.h"
+#include "broker/monitor/history.h"
 #include "broker/monitor/monitor.h"
 #include "broker/txn/transactions.h"
 #include "common/base/clock.h"
@@ -125,6 +126,7 @@ void service_start(struct service *service)
     loop_call(service->node->control, start_purging, service->node);
     loop_call(service->node->orders, publish_coordinators, &start);
     loop_call(service->node->home, start_errands, service);
+    service->history = history_new(service->node->home);
     service->monitor = monitor_start(&(struct monitor_spec){service->node, service->replicas,
                                                             start.groups, &service->controller});
     keyring_start(service->keyring);
@@ -164,6 +166,7 @@ void service_stop(struct service *service)
     loop_call(service->node->home, stop_errands, service);
     monitor_stop(service->monitor);
     service->monitor = NULL;
+    history_free(service->history);
     groups_stop(service->groups);
 }
 

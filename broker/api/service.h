@@ -12,6 +12,7 @@ struct service {
     struct replicas *replicas;
     struct groups *groups;
     struct monitor *monitor; /* From service_start until service_stop. */
+    struct history *history; /* Likewise. */
     struct transactions *transactions;
     struct orders orders;          /* The orders thread's. */
     struct controller *controller; /* The control thread's; NULL while unregistered. */

@@ -71,6 +71,11 @@ struct access *access_new(const struct config *config, const char *address, stru
         if (read_credentials(access, config->http_credentials_file, err))
             return access;
         error_prefix(err, "http.credentials.file");
+    } else if (config->authorizer && !access->on_loopback) {
+        error_set(err, ERR_INVALID_CONFIG,
+                  "http.listener: %s would show anyone the topics and groups that the authorizer "
+                  "hides; set http.credentials.file, or listen on 127.0.0.1",
+                  address);
     } else {
         return access;
     }

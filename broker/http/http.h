@@ -8,8 +8,11 @@
 #include "broker/http/readiness.h"
 
 struct http;
+struct monitor;
 
 /* Listens on http.listener, and answers the probes from now on. */
 struct http *http_start(struct readiness *readiness, struct error *err);
 
+/* The rest is served while it has a monitor; NULL takes that away. Both take a NULL `http`. */
+void http_set_monitor(struct http *http, struct monitor *monitor);
 void http_stop(struct http *http);

@@ -410,6 +410,7 @@ static bool serve(struct server *server, struct error *err)
 
     /* Only now can an order meant for our previous life be told from one meant for us. */
     service_start(&server->service);
+    http_set_monitor(server->http, server->service.monitor);
     server->readiness.phase = PHASE_SERVING;
     listeners_start(server->listeners);
     LOG_INFO("broker %d of cluster %s is serving", server->node.id, server->node.cluster_id);
@@ -431,6 +432,7 @@ static void shut_down(struct server *server)
     server->readiness.phase = PHASE_STOPPING;
     /* First, so that the others elect new leaders while we flush. */
     loop_call(server->node.control, leave_zookeeper, server);
+    http_set_monitor(server->http, NULL);
     listeners_close(server->listeners);
     if (server->service.producer_ids != NULL)
         service_stop(&server->service);

@@ -59,6 +59,7 @@ SCENARIO(http, the_probes_tell_a_stuck_broker_from_one_that_starts_or_stops)
     broker_launch(1);
     EVENTUALLY_TEXT(http_line(1, "/live"), "200 starting: waiting for ZooKeeper");
     CHECK_TEXT(http_line(1, "/ready"), "503 starting: waiting for ZooKeeper");
+    CHECK_TEXT(http_line(1, "/metrics"), "503 starting: waiting for ZooKeeper");
 }
 
 SCENARIO(http, slow_and_faulty_clients_hold_up_nobody)
@@ -128,4 +129,48 @@ SCENARIO(http, slow_and_faulty_clients_hold_up_nobody)
             close(socket);
     }
     broker_stop(1);
+}
+
+SCENARIO(http, all_but_the_probes_needs_credentials_or_a_name_of_this_machine)
+{
+    const char *path = scratch_path("credentials");
+
+    CLUSTER(.brokers = 1, .settings_of[1] = http_setting(1));
+    CHECK_EQ(http_get_with(1, "/", "Host: localhost:8080\r\n").status, 200);
+    CHECK_EQ(http_get_with(1, "/", "Host: [::1]:8080\r\n").status, 200);
+    CHECK_EQ(http_get_with(1, "/", "Host: rebound.example\r\n").status, 421);
+    CHECK_EQ(http_get_with(1, "/metrics", "Host: 127.0.0.1.example\r\n").status, 421);
+    CHECK_EQ(http_get_with(1, "/live", "Host: broker.example\r\n").status, 200);
+    broker_stop(1);
+
+    broker_configure(1, textf("http.credentials.file=%s", path));
+    CHECK_CONTAINS(broker_start_refused(1), "http.credentials.file: cannot open");
+    file_replace(path, slice_of("# Nobody.\n"));
+    CHECK_CONTAINS(broker_start_refused(1), "has no line of the form user:password");
+    file_replace(path, slice_of("ann:secret\nbob:\n"));
+    CHECK_CONTAINS(broker_start_refused(1), "credentials:2: expected user:password");
+
+    file_replace(path, slice_of("# Operators\nann:secret\r\n\nbob:a:b"));
+    broker_start(1);
+    const char *const guarded[] = {"/",           "/page.js", "/metrics", "/api/cluster",
+                                   "/api/groups", "/x"};
+    for (size_t i = 0; i < ARRAY_LEN(guarded); i++)
+        CHECK_EQ(http_get(1, guarded[i]).status, 401);
+    CHECK_CONTAINS(http_get(1, "/").headers, "WWW-Authenticate: Basic");
+    CHECK_EQ(http_get_with(1, "/", "Authorization: Basic YW5uOnNlY3JldA==\r\n").status, 200);
+    CHECK_EQ(
+        http_get_with(1, "/", "Host: a.example\r\nAuthorization: basic Ym9iOmE6Yg==\r\n").status,
+        200);
+    CHECK_EQ(http_get_with(1, "/", "Authorization: Basic YW5uOnNlY3Jl\r\n").status, 401);
+    CHECK_EQ(http_get_with(1, "/", "Authorization: Basic \r\n").status, 401);
+    CHECK_EQ(http_get(1, "/live").status, 200);
+    EVENTUALLY_TEXT(http_line(1, "/ready"), "200 ready");
+    broker_stop(1);
+
+    int taken;
+    port_listen(&taken);
+    broker_configure(1, textf("http.listener=" LOOPBACK ":%d", taken));
+    CHECK_CONTAINS(broker_start_refused(1), "http.listener: cannot listen on");
+    broker_configure(1, "http.listener=8080");
+    CHECK_CONTAINS(broker_start_refused(1), "http.listener: expected host:port");
 }

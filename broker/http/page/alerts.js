@@ -1,0 +1,73 @@
+// alerts.js - The verdict at the top of the page, and what is wrong.
+
+import { html, show } from "./dom.js";
+import { count, number, visible } from "./format.js";
+import { ago, badge, button } from "./parts.js";
+
+const SHOWN_AT_FIRST = 5;
+
+// Alerts follow the facts by a moment, and a broker that hangs has none until its session expires.
+export function verdict({ alerts, brokers, totals }) {
+  const absent = brokers.filter((broker) => broker.state !== "up").length;
+  const critical = alerts.some((alert) => alert.severity === "critical");
+  const findings = [
+    absent > 0 && `${absent} of ${count(brokers.length, "broker")} not answering`,
+    totals.offline > 0 && `${count(totals.offline, "partition")} offline`,
+    totals.below_minimum > 0 && `${count(totals.below_minimum, "partition")} below minimum`,
+    totals.under_replicated > 0 && `${count(totals.under_replicated, "partition")} under-replicated`,
+  ].filter(Boolean);
+
+  if (critical || totals.offline + totals.below_minimum > 0) {
+    return { tone: "critical", title: "Needs attention", findings };
+  }
+  if (alerts.length + findings.length > 0) return { tone: "warning", title: "Degraded", findings };
+  return { tone: "good", title: "Healthy", findings: ["No alerts. Every replica is in sync."] };
+}
+
+function figure(value, label) {
+  return html("div", {}, html("dt", {}, label), html("dd", {}, value));
+}
+
+function alertItem(alert, nowMs) {
+  return html(
+    "li",
+    {},
+    badge(alert.severity, alert.severity),
+    html("span", { class: "message" }, visible(alert.message)),
+    ago(alert.since_ms, nowMs),
+  );
+}
+
+export function showAlerts(cluster, view) {
+  const { alerts, brokers, totals } = cluster;
+  const { tone, title, findings } = verdict(cluster);
+  const up = brokers.filter((broker) => broker.state === "up").length;
+  const shown = view.allAlerts ? alerts : alerts.slice(0, SHOWN_AT_FIRST);
+  const toggle = view.allAlerts ? "Show fewer" : `Show all ${number(alerts.length)}`;
+
+  const summary = html(
+    "div",
+    { class: "summary" },
+    html("div", { class: "verdict" }, html("h2", {}, title), html("p", {}, findings.join(" · "))),
+    html(
+      "dl",
+      {},
+      figure(`${up}/${brokers.length}`, "brokers"),
+      figure(number(totals.topics), "topics"),
+      figure(number(totals.partitions), "partitions"),
+      figure(number(totals.groups), "groups"),
+    ),
+  );
+  const items = shown.map((alert) => alertItem(alert, cluster.time_ms));
+  show(
+    "alerts",
+    html(
+      "div",
+      { class: `panel status ${tone}` },
+      summary,
+      items.length > 0 && html("ul", {}, items),
+      alerts.length > SHOWN_AT_FIRST &&
+        button("allAlerts", !view.allAlerts, { class: "more" }, toggle),
+    ),
+  );
+}

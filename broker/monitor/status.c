@@ -1,0 +1,200 @@
+#include "broker/monitor/status.h"
+
+#include "common/protocol/codec.h"
+#include "common/zk/names.h"
+
+/* Groups, members and offsets together. With the partitions, it is within what the codec takes. */
+enum {
+    GROUP_ENTRIES_MAX = 100000
+};
+
+static struct status_partition describe_partition(const struct partition_report *report,
+                                                  struct arena *arena)
+{
+    size_t count = report->replicas.count;
+    struct status_partition out = {
+        .topic = report->topic,
+        .index = report->index,
+        .start_offset = report->start_offset,
+        .high_watermark = report->high_watermark,
+        .size_bytes = report->size_bytes,
+        .min_isr = report->min_isr,
+        .replicas = {arena_array(arena, count, sizeof(int32_t)), count},
+        .end_offsets = {arena_array(arena, count, sizeof(int64_t)), count},
+    };
+
+    for (size_t i = 0; i < count; i++) {
+        out.replicas.items[i] = report->replicas.items[i].id;
+        out.end_offsets.items[i] = report->replicas.items[i].end_offset;
+        out.moving |= !report->replicas.items[i].in_sync && !report->under_replicated;
+    }
+    return out;
+}
+
+static int compare_members(const void *a, const void *b)
+{
+    return slice_compare(((const struct status_member *)a)->id,
+                         ((const struct status_member *)b)->id);
+}
+
+static int compare_offsets(const void *a, const void *b)
+{
+    const struct status_offset *x = a, *y = b;
+    int order = slice_compare(x->topic, y->topic);
+
+    return order != 0 ? order : (x->index > y->index) - (x->index < y->index);
+}
+
+static struct status_member_list list_members(const struct group_report *report,
+                                              struct arena *arena)
+{
+    struct status_member_list list = MESSAGE_LIST(arena, status_member, report->members.count);
+    struct status_member *out = list.items;
+
+    EACH(member, report->members)
+        *out++ = (struct status_member){.id = member->id,
+                                        .instance_id = member->instance_id,
+                                        .client_id = member->client_id,
+                                        .host = member->host};
+    qsort(list.items, list.count, sizeof *list.items, compare_members);
+    return list;
+}
+
+static struct string_list list_topics(const struct census_group *group, struct arena *arena)
+{
+    VEC(struct slice) topics = {0};
+
+    EACH(offset, group->offsets)
+        if (topics.count == 0 || !slice_equal(topics.items[topics.count - 1], offset->topic))
+            VEC_PUSH(topics, offset->topic);
+
+    struct string_list list = {NULL, topics.count};
+    if (topics.count > 0)
+        list.items = arena_memdup(arena, topics.items, topics.count * sizeof *topics.items);
+    VEC_FREE(topics);
+    return list;
+}
+
+/* One row for each partition that has a committed offset or an owner. */
+static struct status_offset_list list_offsets(const struct census_group *group,
+                                              struct status_member_list members,
+                                              struct arena *arena)
+{
+    struct status_offset_list list =
+        MESSAGE_LIST(arena, status_offset, group->offsets.count + group->report->owners.count);
+
+    list.count = 0;
+    EACH(in, group->offsets)
+        list.items[list.count++] = (struct status_offset){
+            in->topic, in->partition, -1, in->committed, in->high_watermark, in->lag};
+    EACH(owner, group->report->owners) {
+        struct status_offset wanted = {owner->topic, owner->partition, -1, -1, -1, -1};
+        struct status_member *member =
+            bsearch(&(struct status_member){.id = owner->member_id}, members.items, members.count,
+                    sizeof *members.items, compare_members);
+        if (member == NULL)
+            continue;
+
+        struct status_offset *row =
+            bsearch(&wanted, list.items, group->offsets.count, sizeof wanted, compare_offsets);
+        if (row == NULL) {
+            row = &list.items[list.count++];
+            *row = wanted;
+        }
+        row->member = (int32_t)(member - members.items);
+        member->partitions++;
+        member->lag += MAX(row->lag, 0);
+    }
+    qsort(list.items, list.count, sizeof *list.items, compare_offsets);
+    return list;
+}
+
+static bool is_among(struct string_list keys, struct slice group_id, struct arena *arena)
+{
+    const char *key = keys.count > 0 ? znode_name_encode(group_id, arena) : "";
+
+    EACH(wanted, keys)
+        if (slice_is(*wanted, key))
+            return true;
+    return false;
+}
+
+static struct status_group describe_group(const struct census_group *group, bool detailed,
+                                          struct arena *arena)
+{
+    const struct group_report *report = group->report;
+    struct status_group out = {
+        .id = report->id,
+        .state = slice_of(report->state),
+        .generation = report->generation,
+        .protocol = report->protocol_name,
+        .lag = -1,
+        .rebalance_reason = report->rebalance_reason,
+        .rebalance_at_ms = report->rebalance_at_ms,
+        .topics = list_topics(group, arena),
+        .members = list_members(report, arena),
+        .detailed = detailed,
+    };
+
+    EACH(offset, group->offsets)
+        if (offset->lag >= 0)
+            out.lag = group->lag;
+    if (detailed)
+        out.offsets = list_offsets(group, out.members, arena);
+    return out;
+}
+
+static void describe_groups(const struct census *census, struct string_list detailed,
+                            struct arena *arena, struct report_status_response *out)
+{
+    size_t entries_left = GROUP_ENTRIES_MAX;
+
+    out->groups = MESSAGE_LIST(arena, status_group, MIN(census->groups.count, entries_left));
+    out->groups.count = 0;
+    out->groups_whole = census->groups_whole;
+    EACH(group, census->groups) {
+        struct status_group described =
+            describe_group(group, is_among(detailed, group->report->id, arena), arena);
+        size_t entries =
+            1 + described.topics.count + described.members.count + described.offsets.count;
+
+        if (entries > entries_left) {
+            out->groups_whole = false;
+            continue;
+        }
+        entries_left -= entries;
+        out->groups.items[out->groups.count++] = described;
+    }
+}
+
+static void describe_disks(const struct census *census, struct report_status_response *out)
+{
+    double least_share = 2;
+
+    EACH(topic, census->topics)
+        out->size_bytes += topic->size_bytes;
+    EACH(dir, census->dirs) {
+        double free_share = (double)dir->free_bytes / (double)MAX(dir->size_bytes, 1);
+
+        if (dir->size_bytes > 0 && free_share < least_share) {
+            least_share = free_share;
+            out->disk_total_bytes = dir->size_bytes;
+            out->disk_free_bytes = dir->free_bytes;
+        }
+    }
+}
+
+struct report_status_response *status_of_census(const struct census *census,
+                                                struct string_list detailed_groups,
+                                                struct arena *arena)
+{
+    struct report_status_response *out = MESSAGE_NEW(arena, report_status_response);
+
+    out->uptime_ms = census->taken_at_ms - census->started_at_ms;
+    out->partitions = MESSAGE_LIST(arena, status_partition, census->led.count);
+    for (size_t i = 0; i < census->led.count; i++)
+        out->partitions.items[i] = describe_partition(&census->led.items[i], arena);
+    describe_groups(census, detailed_groups, arena, out);
+    describe_disks(census, out);
+    return out;
+}
