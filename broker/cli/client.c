@@ -19,6 +19,7 @@ struct client {
     struct arena *arena;
     struct arena *responses; /* That one, or `round`. */
     struct arena round;
+    struct client_security *security;
     int64_t timeout_ms;
     int64_t deadline_ms;
     int pause_ms;
@@ -37,6 +38,7 @@ static struct connection *connection_to(struct client *client, struct slice host
     *connection = (struct connection){.host = (const char *)arena_copy(client->arena, host).data,
                                       .port = port,
                                       .arena = client->responses,
+                                      .security = client->security,
                                       .fd = -1};
     VEC_PUSH(client->connections, connection);
     return connection;
@@ -290,8 +292,17 @@ void client_begin_round(struct client *client)
     arena_free(&client->round);
 }
 
-struct client *client_open(const char *servers, int64_t timeout_ms, struct arena *arena,
-                           struct error *err)
+/* Whether a server took the connection and then dropped it, as a secure listener does. */
+static bool was_turned_away(const struct client *client)
+{
+    EACH(connection, client->connections)
+        if ((*connection)->turned_away)
+            return true;
+    return false;
+}
+
+struct client *client_open(const char *servers, struct client_security *security,
+                           int64_t timeout_ms, struct arena *arena, struct error *err)
 {
     struct client *client = arena_alloc(arena, sizeof *client);
     struct slice list = slice_of(servers), host;
@@ -299,6 +310,7 @@ struct client *client_open(const char *servers, int64_t timeout_ms, struct arena
 
     *client = (struct client){.arena = arena,
                               .responses = arena,
+                              .security = security,
                               .timeout_ms = timeout_ms,
                               .deadline_ms = clock_monotonic_ms() + timeout_ms,
                               .pause_ms = PAUSE_FIRST_MS};
@@ -306,6 +318,11 @@ struct client *client_open(const char *servers, int64_t timeout_ms, struct arena
         connection_to(client, host, port);
     if (client_metadata(client, (struct string_list){0}, err) != NULL)
         return client;
+    if (security == NULL && was_turned_away(client)) {
+        struct error cause = *err;
+        error_set(err, cause.code, "%.400s; if it wants TLS or SASL, give --command-config",
+                  cause.message);
+    }
     error_prefix(err, "cannot reach the cluster");
     client_close(client);
     return NULL;

@@ -8,10 +8,12 @@
 #include "common/protocol/frame.h"
 
 struct client;
+struct client_security;
 
-/* `servers` must have passed parse_servers. The timeout runs from now, over all requests. */
-struct client *client_open(const char *servers, int64_t timeout_ms, struct arena *arena,
-                           struct error *err);
+/* `servers` must have passed parse_servers. `security` is NULL for plain text, and must outlive the
+ * client. The timeout runs from now, over all requests. */
+struct client *client_open(const char *servers, struct client_security *security,
+                           int64_t timeout_ms, struct arena *arena, struct error *err);
 
 /* Takes NULL. */
 void client_close(struct client *client);

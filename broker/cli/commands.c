@@ -1,6 +1,7 @@
 #include "broker/cli/commands.h"
 
 #include "broker/cli/acl_values.h"
+#include "broker/cli/users.h"
 #include "broker/cli/values.h"
 
 #include <stdio.h>
@@ -139,9 +140,29 @@ const struct option_spec option_specs[OPTION_COUNT] = {
                      .parse = parse_acl_host,
                      .doc = "For clients at this IP address."},
     [OPTION_DENY] = {.name = "--deny", .doc = "Denials, not permissions."},
+    [OPTION_USER] = {.name = "--user", .value = "USER", .doc = "Of this user, without \"User:\"."},
+    [OPTION_DEFAULT_USER] = {.name = "--default-user", .doc = "Of each user that has no other."},
+    [OPTION_CLIENT_ID] = {.name = "--client-id", .value = "ID", .doc = "Of this client id."},
+    [OPTION_DEFAULT_CLIENT_ID] = {.name = "--default-client-id",
+                                  .doc = "Of each client id that has no other."},
+    [OPTION_PASSWORD_FILE] = {.name = "--password-file",
+                              .value = "FILE",
+                              .doc = "Its first line is the password."},
+    [OPTION_MECHANISM] = {.name = "--mechanism",
+                          .value = "NAME",
+                          .parse = parse_scram_mechanism,
+                          .doc = "SCRAM-SHA-256 or SCRAM-SHA-512, instead of both."},
+    [OPTION_ITERATIONS] = {.name = "--iterations",
+                           .value = "COUNT",
+                           .initial = "4096",
+                           .parse = parse_scram_iterations,
+                           .doc = "How often the password is hashed."},
     [OPTION_VALIDATE] = {.name = "--dry-run", .doc = "Check the change, and do not make it."},
     [OPTION_EXECUTE] = {.name = "--execute", .alias = "--apply", .doc = "Make the change."},
     [OPTION_DRY_RUN] = {.name = "--dry-run", .doc = "Only show the change, as without --execute."},
+    [OPTION_COMMAND_CONFIG] = {.name = "--command-config",
+                               .value = "FILE",
+                               .doc = "A client's properties, for TLS and SASL."},
     [OPTION_JSON] = {.name = "--json", .doc = "Print JSON instead of tables."},
     [OPTION_TIMEOUT] = {.name = "--timeout",
                         .value = "MS",
@@ -152,10 +173,10 @@ const struct option_spec option_specs[OPTION_COUNT] = {
 
 /* In the order that help lists them. */
 static const struct command_list *const table[] = {
-    &serve_commands,  &dev_commands,          &topics_commands,  &configs_commands,
-    &groups_commands, &transactions_commands, &acls_commands,    &brokers_commands,
-    &elect_commands,  &doctor_commands,       &inspect_commands, &metadata_commands,
-    &manual_commands,
+    &serve_commands,   &dev_commands,          &topics_commands, &configs_commands,
+    &groups_commands,  &transactions_commands, &acls_commands,   &users_commands,
+    &quotas_commands,  &brokers_commands,      &elect_commands,  &doctor_commands,
+    &inspect_commands, &metadata_commands,     &manual_commands,
 };
 
 const struct family_list families = {table, ARRAY_LEN(table)};

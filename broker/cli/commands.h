@@ -51,9 +51,17 @@ enum option_id {
     OPTION_CONSUMER,
     OPTION_HOST,
     OPTION_DENY,
+    OPTION_USER,
+    OPTION_DEFAULT_USER,
+    OPTION_CLIENT_ID,
+    OPTION_DEFAULT_CLIENT_ID,
+    OPTION_PASSWORD_FILE,
+    OPTION_MECHANISM,
+    OPTION_ITERATIONS,
     OPTION_VALIDATE,
     OPTION_EXECUTE,
     OPTION_DRY_RUN,
+    OPTION_COMMAND_CONFIG,
     OPTION_JSON,
     OPTION_TIMEOUT,
     OPTION_COUNT,
@@ -120,6 +128,8 @@ extern const struct command_list configs_commands;
 extern const struct command_list acls_commands;
 extern const struct command_list brokers_commands;
 extern const struct command_list elect_commands;
+extern const struct command_list users_commands;
+extern const struct command_list quotas_commands;
 extern const struct command_list doctor_commands;
 extern const struct command_list inspect_commands;
 extern const struct command_list metadata_commands;
@@ -132,7 +142,7 @@ extern const struct family_list families;
         EACH(command, **rows_)
 
 /* What each command that talks to a cluster takes. */
-#define CLUSTER_OPTIONS (OPTION(JSON) | OPTION(TIMEOUT))
+#define CLUSTER_OPTIONS (OPTION(COMMAND_CONFIG) | OPTION(JSON) | OPTION(TIMEOUT))
 #define CLUSTER_ADDRESS                                     \
     {                                                       \
         .among = OPTION(BOOTSTRAP_SERVER), .required = true \

@@ -2,10 +2,13 @@
 
 #include "common/base/clock.h"
 #include "common/base/endian.h"
+#include "common/net/login.h"
+#include "common/net/tls_handshake.h"
 
 #include <errno.h>
 #include <netdb.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -74,46 +77,99 @@ static bool dial(struct connection *connection, int64_t deadline_ms, struct erro
     return connection->fd >= 0;
 }
 
-static bool send_all(int fd, struct slice bytes, int64_t deadline_ms, struct error *err)
+enum operation {
+    SHAKE_HANDS,
+    SEND,
+    RECEIVE,
+};
+
+/* OpenSSL writes without MSG_NOSIGNAL, and a closed stdout should still end the command. */
+static int call_tls(SSL *tls, enum operation operation, void *bytes, size_t len, size_t *moved)
 {
-    while (bytes.len > 0) {
-        if (!await(fd, POLLOUT, deadline_ms, err))
+    struct sigaction before;
+
+    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, &before);
+    errno = 0;
+    int result = operation == SHAKE_HANDS ? SSL_do_handshake(tls)
+                 : operation == SEND      ? SSL_write_ex(tls, bytes, len, moved)
+                                          : SSL_read_ex(tls, bytes, len, moved);
+    sigaction(SIGPIPE, &before, NULL);
+    return SSL_get_error(tls, result);
+}
+
+static bool move_by_tls(struct connection *connection, enum operation operation, void *bytes,
+                        size_t len, size_t *moved, int64_t deadline_ms, struct error *err)
+{
+    for (;;) {
+        int status = call_tls(connection->tls, operation, bytes, len, moved);
+
+        if (status == SSL_ERROR_NONE)
+            return true;
+        if (status != SSL_ERROR_WANT_READ && status != SSL_ERROR_WANT_WRITE) {
+            tls_explain_failure(connection->tls, status, err);
             return false;
-        ssize_t sent = send(fd, bytes.data, bytes.len, MSG_NOSIGNAL);
-        if (sent < 0 && errno != EAGAIN && errno != EINTR)
-            return fail_errno(err, ERR_NETWORK_EXCEPTION, "cannot send");
-        slice_take(&bytes, (size_t)MAX(sent, 0), &(struct slice){0});
+        }
+        if (!await(connection->fd, status == SSL_ERROR_WANT_READ ? POLLIN : POLLOUT, deadline_ms,
+                   err))
+            return false;
     }
+}
+
+/* Sends or receives up to `len` bytes, and perhaps none. */
+static bool move(struct connection *connection, enum operation operation, void *bytes, size_t len,
+                 size_t *moved, int64_t deadline_ms, struct error *err)
+{
+    if (connection->tls != NULL)
+        return move_by_tls(connection, operation, bytes, len, moved, deadline_ms, err);
+    if (!await(connection->fd, operation == SEND ? POLLOUT : POLLIN, deadline_ms, err))
+        return false;
+
+    ssize_t result = operation == SEND ? send(connection->fd, bytes, len, MSG_NOSIGNAL)
+                                       : recv(connection->fd, bytes, len, 0);
+    if (result == 0)
+        return fail(err, ERR_NETWORK_EXCEPTION, "it closed the connection");
+    if (result < 0 && errno != EAGAIN && errno != EINTR)
+        return fail_errno(err, ERR_NETWORK_EXCEPTION, "cannot %s",
+                          operation == SEND ? "send" : "receive");
+    *moved = (size_t)MAX(result, 0);
+    return true;
+}
+
+static bool send_all(struct connection *connection, const struct buffer *out, int64_t deadline_ms,
+                     struct error *err)
+{
+    for (size_t sent = 0, moved = 0; sent < out->len; sent += moved)
+        if (!move(connection, SEND, out->data + sent, out->len - sent, &moved, deadline_ms, err))
+            return false;
     return true;
 }
 
 /* Until `in` holds `len` bytes. It grows as they arrive, and not as the length promises. */
-static bool receive(int fd, struct buffer *in, size_t len, int64_t deadline_ms, struct error *err)
+static bool receive(struct connection *connection, struct buffer *in, size_t len,
+                    int64_t deadline_ms, struct error *err)
 {
     while (in->len < len) {
-        size_t wanted = MIN(len - in->len, READ_BYTES);
-        if (!await(fd, POLLIN, deadline_ms, err))
-            return false;
+        size_t wanted = MIN(len - in->len, READ_BYTES), moved = 0;
+
         buffer_reserve(in, wanted);
-        ssize_t got = recv(fd, in->data + in->len, wanted, 0);
-        if (got == 0)
-            return fail(err, ERR_NETWORK_EXCEPTION, "it closed the connection");
-        if (got < 0 && errno != EAGAIN && errno != EINTR)
-            return fail_errno(err, ERR_NETWORK_EXCEPTION, "cannot receive");
-        in->len += (size_t)MAX(got, 0);
+        if (!move(connection, RECEIVE, in->data + in->len, wanted, &moved, deadline_ms, err))
+            return false;
+        in->len += moved;
     }
     return true;
 }
 
-static bool receive_frame(int fd, struct buffer *in, int64_t deadline_ms, struct error *err)
+static bool receive_frame(struct connection *connection, struct buffer *in, int64_t deadline_ms,
+                          struct error *err)
 {
-    if (!receive(fd, in, FRAME_PREFIX_BYTES, deadline_ms, err))
+    if (!receive(connection, in, FRAME_PREFIX_BYTES, deadline_ms, err))
         return false;
     int32_t len = load_be32(in->data);
     if (len < 0 || len > RESPONSE_MAX_BYTES)
-        return fail(err, ERR_INVALID_REQUEST, "it does not speak Kafka's protocol in plain text");
+        return fail(err, ERR_INVALID_REQUEST, "it does not speak Kafka's protocol %s",
+                    connection->tls != NULL ? "over TLS" : "in plain text");
     in->len = 0;
-    return receive(fd, in, (size_t)len, deadline_ms, err);
+    return receive(connection, in, (size_t)len, deadline_ms, err);
 }
 
 static void *exchange(struct connection *connection, enum api_key api, int16_t version,
@@ -126,13 +182,46 @@ static void *exchange(struct connection *connection, enum api_key api, int16_t v
     void *response = NULL;
 
     frame_encode_request(&header, request, &out);
-    if (send_all(connection->fd, buffer_slice(&out.bytes), deadline_ms, err) &&
-        receive_frame(connection->fd, &in, deadline_ms, err))
+    if (send_all(connection, &out.bytes, deadline_ms, err) &&
+        receive_frame(connection, &in, deadline_ms, err))
         response = frame_decode_response(&header, arena_copy(connection->arena, buffer_slice(&in)),
                                          connection->arena, err);
+    connection->turned_away = response == NULL && err->code != ERR_REQUEST_TIMED_OUT;
     encoded_free(&out);
     buffer_free(&in);
     return response;
+}
+
+static bool start_tls(struct connection *connection, int64_t deadline_ms, struct error *err)
+{
+    if (!client_security_connect(connection->security, connection->host, &connection->tls, err))
+        return false;
+    if (connection->tls == NULL)
+        return true;
+    INVARIANT(SSL_set_fd(connection->tls, connection->fd) == 1);
+    return move_by_tls(connection, SHAKE_HANDS, NULL, 0, NULL, deadline_ms, err);
+}
+
+static bool log_in(struct connection *connection, int64_t deadline_ms, struct error *err)
+{
+    struct sasl_login *credentials = client_security_login(connection->security);
+
+    if (credentials == NULL)
+        return true;
+
+    struct login *login = login_new(credentials);
+    struct login_request next;
+    enum sasl_step step = login_step(login, NULL, &next, err);
+    while (step == SASL_CONTINUE) {
+        const void *response =
+            exchange(connection, next.api, next.version, next.message, deadline_ms, err);
+
+        step = response != NULL ? login_step(login, response, &next, err) : SASL_FAILED;
+    }
+    if (step == SASL_DONE && login_lifetime_ms(login) > 0)
+        connection->renew_at_ms = clock_monotonic_ms() + login_lifetime_ms(login) / 2;
+    login_free(login);
+    return step == SASL_DONE;
 }
 
 static void give_up(struct connection *connection, struct error *err)
@@ -145,13 +234,15 @@ bool connection_open(struct connection *connection, int64_t deadline_ms, struct 
 {
     const struct api_versions_response *response = NULL;
 
-    if (connection->fd >= 0)
+    if (connection->fd >= 0 && clock_monotonic_ms() < connection->renew_at_ms)
         return true;
+    connection_close(connection);
+    connection->renew_at_ms = NEVER;
     /* Version 0 is the one that needs no negotiating. */
-    if (dial(connection, deadline_ms, err))
+    if (dial(connection, deadline_ms, err) && start_tls(connection, deadline_ms, err))
         response = exchange(connection, API_API_VERSIONS, 0, &(struct api_versions_request){0},
                             deadline_ms, err);
-    if (response == NULL) {
+    if (response == NULL || !log_in(connection, deadline_ms, err)) {
         give_up(connection, err);
         return false;
     }
@@ -161,6 +252,8 @@ bool connection_open(struct connection *connection, int64_t deadline_ms, struct 
 
 void connection_close(struct connection *connection)
 {
+    SSL_free(connection->tls);
+    connection->tls = NULL;
     if (connection->fd >= 0)
         close(connection->fd);
     connection->fd = -1;

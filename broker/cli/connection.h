@@ -1,21 +1,26 @@
 /* connection.h - Blocking requests to one broker, at versions that both sides speak.
  *
- * Owns: the socket, which any failure closes. All else lives in the arena.
+ * Owns: the socket and its TLS, which any failure closes. All else lives in the arena.
  */
 #pragma once
 
+#include "common/net/client_security.h"
 #include "common/protocol/frame.h"
 
 struct connection {
     const char *host;
     int32_t port;
     struct arena *arena;
-    int fd; /* -1 while it is closed. */
+    struct client_security *security; /* Borrowed. NULL for plain text. */
+    int fd;                           /* -1 while it is closed. */
+    SSL *tls;
+    int64_t renew_at_ms; /* When to connect afresh, before the login runs out. */
     int32_t correlation_id;
+    bool turned_away; /* The server has ended an exchange without an answer. */
     struct api_version_range_list versions;
 };
 
-/* Does nothing if it is open. Deadlines are on the monotonic clock. */
+/* Connects and logs in, unless it is open. Deadlines are on the monotonic clock. */
 bool connection_open(struct connection *connection, int64_t deadline_ms, struct error *err);
 void connection_close(struct connection *connection);
 

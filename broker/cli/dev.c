@@ -222,7 +222,7 @@ static bool knows_all(const struct dev *dev, const struct dev_broker *broker)
     struct arena arena = {0};
     struct error err;
     const char *address = (const char *)arena_printf(&arena, DEV_HOST ":%d", broker->port).data;
-    struct client *client = client_open(address, ASK_LIMIT_MS, &arena, &err);
+    struct client *client = client_open(address, NULL, ASK_LIMIT_MS, &arena, &err);
     const struct metadata_response *cluster =
         client != NULL ? client_metadata(client, (struct string_list){0}, &err) : NULL;
     bool knows = cluster != NULL && cluster->controller_id != NO_BROKER &&

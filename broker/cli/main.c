@@ -1,5 +1,6 @@
 /* main.c - Finds the command, runs it, and turns the outcome into an exit status. */
 #include "broker/cli/client.h"
+#include "broker/cli/command_config.h"
 #include "broker/cli/help.h"
 #include "broker/cli/invocation.h"
 #include "broker/cli/output.h"
@@ -38,15 +39,22 @@ static const struct command *find_command(const char *family, const char *name)
 
 static bool connect_and_run(struct invocation *invocation, struct error *err)
 {
-    if (invocation->given & OPTION(BOOTSTRAP_SERVER)) {
-        invocation->client =
-            client_open(invocation->values[OPTION_BOOTSTRAP_SERVER].items[0],
-                        invocation->numbers[OPTION_TIMEOUT], &invocation->arena, err);
-        if (invocation->client == NULL)
-            return false;
+    struct client_security *security = NULL;
+    bool ok = true;
+
+    if (invocation->given & OPTION(COMMAND_CONFIG)) {
+        security = command_config_load(invocation->values[OPTION_COMMAND_CONFIG].items[0], err);
+        ok = security != NULL;
     }
-    bool ok = invocation->command->run(invocation, err);
+    if (ok && (invocation->given & OPTION(BOOTSTRAP_SERVER))) {
+        invocation->client =
+            client_open(invocation->values[OPTION_BOOTSTRAP_SERVER].items[0], security,
+                        invocation->numbers[OPTION_TIMEOUT], &invocation->arena, err);
+        ok = invocation->client != NULL;
+    }
+    ok = ok && invocation->command->run(invocation, err);
     client_close(invocation->client);
+    client_security_free(security);
     return ok;
 }
 

@@ -48,7 +48,7 @@ create_topic() {
 
 write_batch() {
     seq -f "$run_id %.0f" $((written + 1)) $((written + BATCH)) |
-        kcat -F /dev/null -P -q -b "$(all_brokers)" -t $TOPIC -X acks=all \
+        kcat -F "$(kcat_settings)" -P -q -b "$(all_brokers)" -t $TOPIC -X acks=all \
             -X enable.idempotence=true -X sticky.partitioning.linger.ms=0 \
             -X message.timeout.ms=$((STEP_LIMIT_S * 1000)) 2>>"$DEMO/producer.log" ||
         die "could not write to $TOPIC; see $DEMO/producer.log"
@@ -75,7 +75,7 @@ consumer_joins() {
     touch "$home/records"
     # shellcheck disable=SC2016 # The inner shell keeps the records apart from kcat's remarks.
     daemon_start "$home" setpriv --pdeathsig KILL sh -c 'exec "$@" >"$0"' "$home/records" \
-        kcat -F /dev/null -b "$(all_brokers)" -G $GROUP -u -X client.id="$1" \
+        kcat -F "$(kcat_settings)" -b "$(all_brokers)" -G $GROUP -u -X client.id="$1" \
         -X auto.offset.reset=earliest -X session.timeout.ms=$(($2 * 1000)) \
         -X heartbeat.interval.ms=1000 $TOPIC
     consumers+=("$1")

@@ -103,7 +103,7 @@ static struct client *connect_to_broker(const char *before, int64_t timeout_ms)
     pthread_create(&thread, NULL, serve, NULL);
     pthread_detach(thread);
     struct slice servers = arena_printf(&arena, "%s127.0.0.1:%d", before, broker.port);
-    struct client *client = client_open((const char *)servers.data, timeout_ms, &arena, &err);
+    struct client *client = client_open((const char *)servers.data, NULL, timeout_ms, &arena, &err);
     cr_assert_not_null(client, "%s", err.message);
     return client;
 }
@@ -181,6 +181,6 @@ Test(client, an_address_where_nothing_listens_fails_without_waiting)
 
     shutdown(listen_on_loopback(&port), SHUT_RDWR);
     const char *address = (const char *)arena_printf(&arena, "127.0.0.1:%d", port).data;
-    cr_assert_null(client_open(address, INT32_MAX, &arena, &err));
+    cr_assert_null(client_open(address, NULL, INT32_MAX, &arena, &err));
     cr_assert(strstr(err.message, address) && strstr(err.message, "refused"), "%s", err.message);
 }
