@@ -1,6 +1,7 @@
 #include "broker/cli/backup.h"
 
 #include "broker/log/disk.h"
+#include "broker/metadata/quota.h"
 #include "common/base/clock.h"
 #include "common/base/topic_name.h"
 #include "common/zk/acl_znodes.h"
@@ -260,6 +261,23 @@ static bool take_acls(struct backup *backup, struct zookeeper *zookeeper, const 
     return nodes != NULL;
 }
 
+/* The quotas of pairs of a user and a client id. */
+static bool take_users_clients(struct backup *backup, struct zookeeper *zookeeper,
+                               struct arena *arena, struct error *err)
+{
+    read_list reads = {0};
+    const struct znode *users = read_children(zookeeper, PATH_USER_CONFIGS, &reads, arena, err);
+    bool ok = users != NULL;
+
+    for (size_t i = 0; ok && i < reads.count; i++)
+        if (users[i].child_count > 0)
+            ok = take_settings(
+                backup, zookeeper,
+                path_child(arena, reads.items[i].path + sizeof PATH_CONFIG, "clients"), arena, err);
+    VEC_FREE(reads);
+    return ok;
+}
+
 bool backup_take(struct backup *backup, struct zookeeper *zookeeper, struct arena *arena,
                  struct error *err)
 {
@@ -276,6 +294,7 @@ bool backup_take(struct backup *backup, struct zookeeper *zookeeper, struct aren
 
     for (size_t i = 0; ok && i < ARRAY_LEN(entity_kinds); i++)
         ok = take_settings(backup, zookeeper, entity_kinds[i], arena, err);
+    ok = ok && take_users_clients(backup, zookeeper, arena, err);
     for (enum acl_type type = ACL_TOPIC; ok && type < ACL_TYPE_END; type++)
         ok = take_acls(backup, zookeeper, path_acl_folder(arena, type, ACL_LITERAL), arena, err) &&
              take_acls(backup, zookeeper, path_acl_folder(arena, type, ACL_PREFIXED), arena, err);
@@ -372,23 +391,23 @@ static bool is_znode_name(const char *name)
     return name[0] != '\0' && strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
 }
 
-static bool is_entity(const char *key)
+static bool is_entity(const char *key, struct arena *arena)
 {
     for (size_t i = 0; i < ARRAY_LEN(entity_kinds); i++) {
         const char *name = path_child_name(key, entity_kinds[i]);
         if (name != NULL)
             return is_znode_name(name);
     }
-    return false;
+    return quota_entity_parse(key, arena, &(struct quota_entity){0}, &(struct error){0});
 }
 
-static bool check_settings(json_t *all, struct error *err)
+static bool check_settings(json_t *all, struct arena *arena, struct error *err)
 {
     const char *key;
     json_t *settings;
 
     json_object_foreach(all, key, settings)
-        if (!is_entity(key) || !holds_only_text(settings))
+        if (!is_entity(key, arena) || !holds_only_text(settings))
             return fail(err, ERR_INVALID_REQUEST,
                         "the settings of \"%.300s\" must be named as in \"topics/orders\", and be "
                         "an object of strings",
@@ -450,8 +469,8 @@ static bool unpack(struct backup *backup, json_t *root, struct arena *arena, str
     backup->leader_epoch = leader_epoch;
     backup->next_producer_id = producer_id;
     backup->broker_sequence = sequence;
-    return check_topics(backup->topics, arena, err) && check_settings(backup->settings, err) &&
-           check_acls(backup->acls, arena, err);
+    return check_topics(backup->topics, arena, err) &&
+           check_settings(backup->settings, arena, err) && check_acls(backup->acls, arena, err);
 }
 
 bool backup_load(struct backup *backup, const char *path, struct arena *arena, struct error *err)

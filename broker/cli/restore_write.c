@@ -125,6 +125,19 @@ static void put_settings(struct writing *writing, const char *entity, json_t *se
     json_decref(root);
 }
 
+/* A user's clients are in a folder of their own, and the user may have no settings. */
+static bool make_client_folders(struct writing *writing, json_t *all, struct error *err)
+{
+    const char **paths = arena_array(writing->arena, json_object_size(all), sizeof(char *)), *key;
+    size_t count = 0;
+    json_t *settings;
+
+    json_object_foreach(all, key, settings)
+        if (strchr(key, '/') != strrchr(key, '/'))
+            paths[count++] = path_child(writing->arena, PATH_CONFIG, key);
+    return count == 0 || zookeeper_make_paths(writing->zookeeper, paths, count, err);
+}
+
 static bool put_plan(struct writing *writing, const struct backup *plan,
                      const struct backup *server, struct error *err)
 {
@@ -144,7 +157,7 @@ static bool put_plan(struct writing *writing, const struct backup *plan,
         add(writing, ZK_SET, key, slice_of(json_string_value(value)));
     json_object_foreach(plan->topics, key, value)
         put_topic(writing, plan, slice_of(key), value);
-    return flush_creating(writing, err);
+    return make_client_folders(writing, plan->settings, err) && flush_creating(writing, err);
 }
 
 bool restore_write(const struct backup *plan, const struct backup *server,
