@@ -163,6 +163,7 @@ static void free_client(struct task *task)
 
     fetch_session_free(client->memory.session);
     refusals_free(&client->memory.refusals);
+    metering_free(&client->metering);
     free(client->memory.permit);
     authentication_free(&client->authentication);
     free(client->principal);
@@ -216,7 +217,7 @@ void request_reply(struct request *request, const void *response)
     if (request->clearance != NULL)
         response = needs_amend(request, response);
     request->answered = true;
-    request->response = response;
+    request->response = metering_end(request, response);
 
     while ((request = client->requests) != NULL && request->answered) {
         if (request->message != NULL)
@@ -298,6 +299,7 @@ static bool on_frame(void *context, uint8_t *data, size_t len)
         return true;
     /* Produce is done with the frame when its handler returns, so its records are never copied. */
     dispatch(request, is_produce(frame) ? frame : arena_copy(&request->arena, frame));
+    metering_pause(client);
     return true;
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "broker/api/authentication.h"
+#include "broker/api/metering.h"
 #include "broker/api/request.h"
 #include "common/net/conn.h"
 
@@ -25,6 +26,7 @@ struct client {
     bool resting;
     int64_t rest_ends_at_ms;
     struct memory memory;
+    struct metering metering;
     struct client *prev, *next;
 
     /* authentication.c's. */

@@ -1,5 +1,6 @@
 #include "broker/api/dispatch.h"
 
+#include "broker/api/metering.h"
 #include "broker/api/needs.h"
 #include "common/base/logging.h"
 #include "common/protocol/frame.h"
@@ -194,6 +195,8 @@ void dispatch(struct request *request, struct slice frame)
         request_disconnect(request, &err);
         return;
     }
+
+    metering_begin(request, frame.len);
 
     const struct route *route = route_of(request->header.api_key);
     if (authorizer_is_on(request) && !needs_meet(request, route->needs))

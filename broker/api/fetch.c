@@ -2,6 +2,7 @@
 #include "broker/api/authorize.h"
 #include "broker/api/dispatch.h"
 #include "broker/api/fetch_session.h"
+#include "broker/api/metering.h"
 #include "broker/replica/partition_report.h"
 #include "common/base/logging.h"
 #include "common/base/topic_name.h"
@@ -50,6 +51,7 @@ struct fetch {
     struct reader reader;
     struct task task;
     bool due;
+    bool withheld; /* By a quota. */
     int warming_rounds;
     size_t warming; /* Spans that the disk threads have yet to return. */
 };
@@ -129,7 +131,7 @@ static struct read_answer ask(struct fetch *fetch, const struct pass *pass,
         .last_fetched_epoch = wanted->last_fetched_epoch,
         .offset = wanted->fetch_offset,
         .max_bytes = pass->spans < SPANS_MAX ? max_bytes : 0,
-        .at_least_one = pass->found_bytes == 0 && pass->spans == 0,
+        .at_least_one = pass->found_bytes == 0 && pass->spans == 0 && !fetch->withheld,
         .always_watch = fetch->in->min_bytes > 1,
         .refuses_zstd = fetch->request->header.api_version < ZSTD_SINCE,
         .committed_only = fetch->in->isolation_level == ISOLATION_READ_COMMITTED,
@@ -447,6 +449,7 @@ void handle_fetch(struct request *request)
                    in->replica_state.replica_epoch},
         .task.run = on_dirty,
         .due = in->max_wait_ms <= 0,
+        .withheld = metering_withholds(request),
     };
     /* A follower that has been given another partition should not sit out this wait. */
     request->yields = fetch->reader.replica_id >= 0;
