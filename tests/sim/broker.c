@@ -6,6 +6,7 @@
 
 #include "common/zk/disk_znodes.h"
 #include "tests/sim/ledger.h"
+#include "tests/sim/txn.h"
 
 #include <inttypes.h>
 
@@ -58,6 +59,7 @@ static void end_process(struct broker *broker)
     /* First, so that nothing that the rest would say gets out. */
     network_reset(host);
     shard_end(broker);
+    txn_shard_end(broker);
     office_close(broker);
     for (int slot = 0; slot < SLOT_COUNT; slot++)
         if (broker->copies[slot] != NULL)
@@ -125,6 +127,7 @@ void broker_lose_directory(struct broker *broker, uint32_t offline_slots)
         if (is_offline(broker, slot) && broker->copies[slot] != NULL)
             copy_stop(broker->copies[slot]);
     shard_review(broker);
+    txn_shard_review(broker);
     post_notice(broker);
 }
 

@@ -20,6 +20,8 @@ struct entry {
     uint32_t stored_by; /* Every broker that has ever had it. */
     const struct record *records;
     size_t record_count;
+    const struct batch *batch; /* Only of a transaction's records, or of a marker. */
+    struct attempt *attempt;   /* Of the former. */
 };
 
 struct cell {
@@ -82,6 +84,7 @@ struct broker {
         struct proposer *proposer;
         struct shard *shard;
         struct liaison *liaison;
+        struct txn_shard *txn_shard;
     } live;
 };
 
@@ -180,6 +183,9 @@ void copy_act(struct copy *copy, struct replica_effects effects);
 void copy_wake_fetches(struct copy *copy);
 enum error_code copy_obey(struct copy *copy, const struct leader_and_isr_partition *order);
 void copy_stop(struct copy *copy);
+
+/* With a copy of a coordinator's records. */
+struct entry *entry_of(const struct record *records, size_t count);
 
 /* With acks=all. The waiter is run in any case, and on success its offset is the entry's end. */
 void copy_append(struct copy *copy, struct entry *entry, struct waiter *waiter);

@@ -154,6 +154,17 @@ void copy_stop(struct copy *copy)
     after_change(copy);
 }
 
+struct entry *entry_of(const struct record *records, size_t count)
+{
+    struct record *copies = arena_array(&sim.arena, count, sizeof *copies);
+
+    for (size_t i = 0; i < count; i++) {
+        copies[i].key = arena_copy(&sim.arena, records[i].key);
+        copies[i].value = arena_copy(&sim.arena, records[i].value);
+    }
+    return NEW(struct entry, .records = copies, .record_count = count);
+}
+
 void copy_append(struct copy *copy, struct entry *entry, struct waiter *waiter)
 {
     if (!copy_leads(copy)) {

@@ -6,6 +6,7 @@
 #include "tests/sim/clients.h"
 #include "tests/sim/ledger.h"
 #include "tests/sim/tree.h"
+#include "tests/sim/txn.h"
 
 static struct broker *last_victim;
 
@@ -273,12 +274,13 @@ static const struct fault {
     {3, .happen = operator_deletes},
     {2, .happen = operator_elects},
     {3, .happen = members_lose_one},
+    {4, .happen = txn_producers_replace_one},
 };
 
 static const enum tally baits[] = {
-    TALLY_TENURE,     TALLY_REGISTRATION, TALLY_ELECTION,       TALLY_PROPOSAL, TALLY_EXPANSION,
-    TALLY_SHRINK,     TALLY_TRUNCATION,   TALLY_DELETION,       TALLY_ERASURE,  TALLY_LOAD,
-    TALLY_GENERATION, TALLY_ELR_ELECTION, TALLY_LOSSY_ELECTION,
+    TALLY_TENURE,     TALLY_REGISTRATION, TALLY_ELECTION,       TALLY_PROPOSAL,   TALLY_EXPANSION,
+    TALLY_SHRINK,     TALLY_TRUNCATION,   TALLY_DELETION,       TALLY_ERASURE,    TALLY_LOAD,
+    TALLY_GENERATION, TALLY_ELR_ELECTION, TALLY_LOSSY_ELECTION, TALLY_TXN_MARKER,
 };
 
 static struct storm {

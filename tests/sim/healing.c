@@ -4,6 +4,7 @@
 #include "tests/sim/clients.h"
 #include "tests/sim/ledger.h"
 #include "tests/sim/tree.h"
+#include "tests/sim/txn.h"
 
 static const char *replica_complaint(const struct history *history, const struct broker *broker)
 {
@@ -39,7 +40,7 @@ static const char *partition_complaint(const struct history *history)
         return "its move has not finished";
     if ((size_t)__builtin_popcount(state->isr) < state->replicas.count)
         return "its ISR is not full";
-    if (history->slot != SLOT_OFFSETS && history->acked_epoch != state->leader_epoch)
+    if (history->slot >= SLOT_KEPT && history->acked_epoch != state->leader_epoch)
         return "it takes no writes";
     EACH_BROKER(broker) {
         const char *complaint = replica_complaint(history, broker);
@@ -70,5 +71,7 @@ const char *healing_complaint(void)
         return "a deletion has not finished";
     if (tree_peek(PATH_REBALANCE_REQUESTS)->child_count > 0)
         return "a request for a rebalance has no answer";
-    return members_stable() ? NULL : "the group is not stable";
+    if (!members_stable())
+        return "the group is not stable";
+    return txn_producers_done() ? txn_ledger_complaint() : "a transactional id cannot commit";
 }

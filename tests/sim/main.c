@@ -5,6 +5,7 @@
 #include "tests/sim/group_ledger.h"
 #include "tests/sim/healing.h"
 #include "tests/sim/ledger.h"
+#include "tests/sim/txn.h"
 
 #include <inttypes.h>
 #include <malloc.h>
@@ -65,18 +66,23 @@ static void run_seed(int64_t seed, bool tracing)
     sessions_begin();
     ledger_begin();
     group_ledger_begin();
+    txn_ledger_begin();
     brokers_begin();
     clients_begin();
     members_begin();
+    txn_producers_begin();
     faults_begin();
     after(NULL, plan.storm_ms + HEALING_LOOK_MS, look_at_healing, &healed);
     while (!healed) {
         sim_step();
         ledger_check();
+        txn_ledger_check();
     }
     TRACE("the cluster has healed");
     sim.tracing = false;
     brokers_end();
+    txn_leaders_end();
+    txn_ledger_end();
     group_ledger_end();
     ledger_end();
     sessions_end();

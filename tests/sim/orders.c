@@ -4,6 +4,7 @@
 #include "common/protocol/codec.h"
 #include "tests/sim/broker.h"
 #include "tests/sim/ledger.h"
+#include "tests/sim/txn.h"
 
 static enum error_code admit(struct broker *broker, struct stamp stamp)
 {
@@ -166,6 +167,7 @@ static void serve(void *context)
     else
         rpc_reply(rpc, tell_log_ends(broker, order->request));
     shard_review(broker);
+    txn_shard_review(broker);
 }
 
 void orders_serve(struct rpc *rpc)

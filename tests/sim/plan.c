@@ -10,6 +10,7 @@
 
 const struct slot slots[SLOT_COUNT] = {
     SLOT(TOPIC_CONSUMER_OFFSETS, 0),
+    SLOT(TOPIC_TRANSACTION_STATE, 0),
     SLOT("kept", 0),
     SLOT("kept", 1),
     SLOT("doomed", 0),
@@ -41,6 +42,8 @@ static const struct config fixed = {
     .offsets_retention_ms = INT32_MAX,
     .offsets_retention_check_interval_ms = 5000,
     .offsets_commit_timeout_ms = 1000,
+    .transaction_max_timeout_ms = INT32_MAX,
+    .transaction_sweep_interval_ms = 1000,
     .topic_defaults.max_message_bytes = 1 << 20,
 };
 
@@ -66,6 +69,8 @@ void plan_draw(void)
 
     config->default_replication_factor = one_in(4) ? 2 : 3;
     config->offsets_topic_replication_factor = config->default_replication_factor;
+    config->transaction_topic_replication_factor = config->default_replication_factor;
+    config->transactional_id_expiration_ms = one_in(4) ? between(500, 2000) : INT32_MAX;
     config->topic_defaults.min_insync_replicas = one_in(3) ? 1 : 2;
     config->topic_defaults.unclean_leader_election = one_in(10);
     config->auto_leader_rebalance = one_in(2);

@@ -6,8 +6,9 @@
 
 /* Every partition that there can be has a slot. */
 enum {
-    SLOT_OFFSETS, /* All of __consumer_offsets. */
-    SLOT_KEPT,    /* The first of the topic that the group reads. */
+    SLOT_OFFSETS,      /* All of __consumer_offsets. */
+    SLOT_TRANSACTIONS, /* All of __transaction_state. */
+    SLOT_KEPT,         /* The first of the topic that the group reads. */
     KEPT_PARTITIONS = 2,
     SLOT_DOOMED = SLOT_KEPT + KEPT_PARTITIONS, /* All of one that is deleted and made again. */
     SLOT_COUNT,

@@ -2,6 +2,7 @@
 #include "common/zk/cluster_znodes.h"
 #include "common/zk/paths.h"
 #include "tests/sim/broker.h"
+#include "tests/sim/txn.h"
 
 #include <inttypes.h>
 
@@ -60,6 +61,7 @@ static void lose(void *context)
         if (copy_leads(broker->copies[slot]))
             copy_stop(broker->copies[slot]);
     shard_review(broker);
+    txn_shard_review(broker);
     office_close(broker);
     look(registration);
 }

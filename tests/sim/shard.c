@@ -1,6 +1,6 @@
 /* shard.c - Drives the group coordinator while its broker leads the offsets partition.
  *
- * Stands in for broker/group/shard.c, loader.c and requests.c. The view is not modelled. */
+ * Stands in for broker/steward, broker/group/shard.c and requests.c. The view is not modelled. */
 #include "broker/group/coordinator.h"
 #include "common/zk/paths.h"
 #include "tests/sim/broker.h"
@@ -129,17 +129,11 @@ static void on_appended(void *context)
 static void append(struct shard *shard, const struct group_effect *effect)
 {
     struct appending *appending = NEW(struct appending, .shard = shard, .write = effect->write);
-    struct record *records = arena_array(&sim.arena, effect->records.count, sizeof *records);
 
-    for (size_t i = 0; i < effect->records.count; i++) {
-        records[i].key = arena_copy(&sim.arena, effect->records.items[i].key);
-        records[i].value = arena_copy(&sim.arena, effect->records.items[i].value);
-    }
     appending->waiter =
         (struct waiter){on_appended, appending, .result = ERR_NOT_LEADER_OR_FOLLOWER};
     if (still_leads(shard))
-        copy_append(shard->copy,
-                    NEW(struct entry, .records = records, .record_count = effect->records.count),
+        copy_append(shard->copy, entry_of(effect->records.items, effect->records.count),
                     &appending->waiter);
     else
         after(shard->broker->host, 0, on_appended, appending);
