@@ -14,7 +14,7 @@ enum {
 
 /* One marker for one partition. */
 struct marking {
-    struct shard_mark mark;
+    struct steward_mark mark;
     struct request *request;
     struct partition_outcome *outcome;
     struct partition *partition; /* NULL if a group shard appends it. */
@@ -76,7 +76,7 @@ static void on_return(struct task *task)
     reply_if_done(marking->request);
 }
 
-static void on_marked(struct shard_mark *mark, enum error_code code)
+static void on_marked(struct steward_mark *mark, enum error_code code)
 {
     struct marking *marking = CONTAINER_OF(mark, struct marking, mark);
 
@@ -89,8 +89,8 @@ static void on_arrival(struct task *task)
 {
     struct marking *marking = CONTAINER_OF(task, struct marking, watch.task);
 
-    shard_mark(groups_shard(marking->request->service->groups, marking->outcome->index),
-               &marking->mark);
+    steward_mark(groups_shard(marking->request->service->groups, marking->outcome->index),
+                 &marking->mark);
 }
 
 static void write_marker(struct marking *marking, struct slice topic)

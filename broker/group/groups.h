@@ -27,7 +27,7 @@ int32_t groups_partition_of(const struct cluster *cluster, struct slice group_id
 struct loop *groups_worker(const struct groups *groups, int32_t partition);
 
 /* On that partition's worker. NULL unless this broker leads it. */
-struct shard *groups_shard(const struct groups *groups, int32_t partition);
+struct steward *groups_shard(const struct groups *groups, int32_t partition);
 
 /* On worker number `worker`: lists the groups there. False if some are still being loaded. */
 bool groups_list(const struct groups *groups, size_t worker,

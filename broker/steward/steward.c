@@ -11,41 +11,104 @@ enum {
 struct appending {
     struct watch watch;
     struct steward *steward;
-    void *write;
+    void *write; /* NULL for a marker. */
+    struct marker marker;
+    struct steward_mark *mark; /* Until it is answered. */
+    struct timer patience;
     struct appending *prev, *next;
 };
+
+static void answer_mark(struct appending *appending, enum error_code code)
+{
+    struct steward_mark *mark = appending->mark;
+
+    if (mark == NULL)
+        return;
+    appending->mark = NULL;
+    timer_stop(&appending->patience);
+    mark->done(mark, code);
+}
 
 static void on_appended(struct task *task)
 {
     struct appending *appending = CONTAINER_OF(task, struct appending, watch.task);
     struct steward *steward = appending->steward;
+    enum error_code code = appending->watch.result;
 
     DL_DELETE(steward->appendings, appending);
-    steward->spec.kind->written(steward, appending->write, appending->watch.result);
+    if (appending->write != NULL)
+        steward->spec.kind->written(steward, appending->write, code);
+    else if (code == ERR_NONE)
+        steward->spec.kind->marked(steward, &appending->marker);
+    answer_mark(appending, code);
     free(appending);
 }
 
-void steward_append(struct steward *steward, const struct record *records, size_t count,
-                    void *write)
+static struct appending *appending_new(struct steward *steward, void *write)
 {
     struct appending *appending = xmalloc(sizeof *appending);
-    struct appended appended = {0};
-    struct buffer batch = {0};
-    struct error err;
 
     *appending = (struct appending){
         .watch = {.task.run = on_appended, .loop = steward->spec.worker}, steward, write};
     DL_APPEND(steward->appendings, appending);
-    batch_build(records, count, COMPRESSION_NONE, NULL, &batch);
+    return appending;
+}
 
-    struct append request = {
-        .data = batch.data, .len = batch.len, .acks = ACKS_ALL, .tenure = steward->spec.tenure};
+void steward_append_batch(struct steward *steward, struct buffer *batch, struct txn_guard verified,
+                          void *write)
+{
+    struct appending *appending = appending_new(steward, write);
+    struct append request = {.data = batch->data,
+                             .len = batch->len,
+                             .acks = ACKS_ALL,
+                             .tenure = steward->spec.tenure,
+                             .verified = verified};
+    struct appended appended = {0};
+    struct error err;
+
     if (!partition_append(steward->spec.partition, &request, &appending->watch, &appended, &err))
         appending->watch.result = err.code;
     /* Even an outcome that is known now takes the mailbox, behind those of earlier appends. */
     if (!appended.waiting)
         loop_post(steward->spec.worker, &appending->watch.task);
+}
+
+void steward_append(struct steward *steward, const struct record *records, size_t count,
+                    void *write)
+{
+    struct buffer batch = {0};
+
+    batch_build(records, count, COMPRESSION_NONE, NULL, &batch);
+    steward_append_batch(steward, &batch, (struct txn_guard){0}, write);
     buffer_free(&batch);
+}
+
+static void lose_patience(struct timer *timer)
+{
+    answer_mark(CONTAINER_OF(timer, struct appending, patience), ERR_REQUEST_TIMED_OUT);
+}
+
+void steward_mark(struct steward *steward, struct steward_mark *mark)
+{
+    struct error err;
+    bool waiting;
+
+    if (steward_readiness(steward) != ERR_NONE) {
+        mark->done(mark, ERR_NOT_LEADER_OR_FOLLOWER);
+        return;
+    }
+
+    struct appending *appending = appending_new(steward, NULL);
+    appending->marker = mark->marker;
+    appending->mark = mark;
+    timer_init(&appending->patience, steward->spec.worker, lose_patience);
+    if (!partition_append_marker(steward->spec.partition, &mark->marker, &mark->stamp,
+                                 steward->spec.tenure, &appending->watch, &waiting, &err))
+        appending->watch.result = err.code;
+    if (waiting)
+        timer_start(&appending->patience, steward->spec.node->config->request_timeout_ms);
+    else
+        loop_post(steward->spec.worker, &appending->watch.task);
 }
 
 void steward_wake_by(struct steward *steward, int64_t at_ms)
@@ -119,6 +182,7 @@ void steward_free(struct steward *steward)
         replay_cancel(steward->replay);
     DL_FOREACH_SAFE(steward->appendings, appending, next) {
         partition_unwatch(steward->spec.partition, &appending->watch);
+        answer_mark(appending, ERR_NOT_LEADER_OR_FOLLOWER);
         free(appending);
     }
     if (steward->machine != NULL) {

@@ -22,6 +22,7 @@ struct steward_kind {
     /* These find it as steward->machine. */
     void (*start)(struct steward *steward);
     void (*written)(struct steward *steward, void *write, enum error_code code);
+    void (*marked)(struct steward *steward, const struct marker *marker); /* See steward_mark. */
     void (*review)(struct steward *steward); /* The snapshot may have changed. */
     void (*tick)(struct steward *steward);
     void (*resign)(struct steward *steward);
@@ -61,6 +62,21 @@ enum error_code steward_readiness(const struct steward *steward);
  * that are committed. */
 void steward_append(struct steward *steward, const struct record *records, size_t count,
                     void *write);
+
+/* The same for a batch that is built already. If it is transactional, `verified` lets it in. */
+void steward_append_batch(struct steward *steward, struct buffer *batch, struct txn_guard verified,
+                          void *write);
+
+struct steward_mark {
+    struct marker marker;
+    struct marker_stamp stamp;
+    void (*done)(struct steward_mark *mark, enum error_code code); /* Perhaps at once. */
+};
+
+/* Appends the marker, and is done when that is committed, or has not been for too long. The kind's
+ * `marked` hears of it once it is, in order with the appends. A NULL steward answers
+ * NOT_LEADER_OR_FOLLOWER, and so does one that is loading, which would miss it. */
+void steward_mark(struct steward *steward, struct steward_mark *mark);
 
 /* Has the kind's `tick` run by this monotonic time. */
 void steward_wake_by(struct steward *steward, int64_t at_ms);

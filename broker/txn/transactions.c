@@ -142,7 +142,15 @@ static void resign(struct steward *steward)
 }
 
 static const struct steward_kind kind = {
-    TOPIC_TRANSACTION_STATE, create, replay, destroy, start, written, review, tick, resign,
+    .topic = TOPIC_TRANSACTION_STATE,
+    .create = create,
+    .replay = replay,
+    .destroy = destroy,
+    .start = start,
+    .written = written,
+    .review = review,
+    .tick = tick,
+    .resign = resign,
 };
 
 /* All of them --------------------------------------------------------------------------------- */
