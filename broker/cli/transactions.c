@@ -22,9 +22,11 @@ static bool ask_every_broker(struct client *client, const struct list_transactio
     if (cluster == NULL)
         return false;
     census->known.count = census->leaderless = 0;
-    EACH(topic, cluster->topics)
+    EACH(topic, cluster->topics) {
+        census->hidden = topic->error_code == ERR_TOPIC_AUTHORIZATION_FAILED;
         EACH(partition, topic->partitions)
             census->leaderless += partition->leader_id == NO_BROKER;
+    }
     EACH(broker, cluster->brokers) {
         struct question question = {.route = TO_BROKER,
                                     .broker_id = broker->node_id,

@@ -15,6 +15,7 @@ struct known_transaction {
 struct transaction_census {
     VEC(struct known_transaction) known; /* By id. */
     size_t leaderless; /* Partitions of __transaction_state, whose ids no broker lists. */
+    bool hidden; /* The caller may not see that topic, and so not whether there are any such. */
 };
 
 /* Asks every broker for the ids that have these producers, or for all if there are none. */

@@ -82,6 +82,31 @@ static bool includes(const struct described_transaction *transaction, struct par
     return false;
 }
 
+/* Brokers leave out the ids that the caller may not see, so that none is listed proves nothing
+ * unless the caller may see any id at all. */
+static bool check_unlisted(struct client *client, const struct transaction_census *census,
+                           struct error *err)
+{
+    struct uuid_text name = uuid_format(uuid_random());
+    struct slice any_id = slice_of(name.text);
+    struct question question = {.api = API_DESCRIBE_TRANSACTIONS,
+                                .request = &(struct describe_transactions_request){{&any_id, 1}}};
+    const struct describe_transactions_response *response = client_ask(client, &question, err);
+    bool hidden = census->hidden;
+
+    if (response == NULL)
+        return false;
+    EACH(described, response->transactions)
+        hidden |= described->error_code == ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
+    if (hidden)
+        return fail(err, ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+                    "cannot tell what hangs without Describe on every transactional id and "
+                    "on " TOPIC_TRANSACTION_STATE);
+    return census->leaderless == 0 ||
+           fail(err, ERR_COORDINATOR_NOT_AVAILABLE,
+                "cannot tell what hangs while " TOPIC_TRANSACTION_STATE " is partly offline");
+}
+
 /* Sets the state if a coordinator has it open with this partition in it. */
 static bool find_owner(struct client *client, struct holder *holder, struct error *err)
 {
@@ -95,9 +120,7 @@ static bool find_owner(struct client *client, struct holder *holder, struct erro
     if (!ok)
         return false;
     if (holder->id.data == NULL)
-        return census.leaderless == 0 ||
-               fail(err, ERR_COORDINATOR_NOT_AVAILABLE,
-                    "cannot tell what hangs while " TOPIC_TRANSACTION_STATE " is partly offline");
+        return check_unlisted(client, &census, err);
 
     const struct described_transaction *found = transaction_ask(client, holder->id, NULL, err);
     if (found != NULL && transaction_is_open(found) && includes(found, holder->partition))
