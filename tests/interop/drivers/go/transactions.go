@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -31,7 +32,11 @@ func txnInit(bootstrap []string, arguments row, _ <-chan row) ([]row, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 
-	_, _, err = client.ProducerID(ctx)
+	// This release gives up while the predecessor's transaction is still being aborted.
+	for _, _, err = client.ProducerID(ctx); err != nil && ctx.Err() == nil; {
+		time.Sleep(100 * time.Millisecond)
+		_, _, err = client.ProducerID(ctx)
+	}
 	transactors = append(transactors, &transactor{client: client})
 	return []row{{fmt.Sprint(len(transactors) - 1)}}, err
 }
