@@ -8,11 +8,12 @@
 static const char *const level_names[] = {LOG_LEVEL_NAMES};
 
 static struct logger table[] = {
-    {"root", LEVEL_INFO},      {"api", LEVEL_OF_ROOT},        {"auth", LEVEL_OF_ROOT},
-    {"config", LEVEL_OF_ROOT}, {"controller", LEVEL_OF_ROOT}, {"group", LEVEL_OF_ROOT},
-    {"http", LEVEL_OF_ROOT},   {"log", LEVEL_OF_ROOT},        {"metadata", LEVEL_OF_ROOT},
-    {"net", LEVEL_OF_ROOT},    {"replica", LEVEL_OF_ROOT},    {"server", LEVEL_OF_ROOT},
-    {"txn", LEVEL_OF_ROOT},    {"zk", LEVEL_OF_ROOT},
+    {"root", LEVEL_INFO},       {"api", LEVEL_OF_ROOT},        {"auth", LEVEL_OF_ROOT},
+    {"config", LEVEL_OF_ROOT},  {"controller", LEVEL_OF_ROOT}, {"group", LEVEL_OF_ROOT},
+    {"http", LEVEL_OF_ROOT},    {"log", LEVEL_OF_ROOT},        {"metadata", LEVEL_OF_ROOT},
+    {"monitor", LEVEL_OF_ROOT}, {"net", LEVEL_OF_ROOT},        {"replica", LEVEL_OF_ROOT},
+    {"server", LEVEL_OF_ROOT},  {"steward", LEVEL_OF_ROOT},    {"txn", LEVEL_OF_ROOT},
+    {"zk", LEVEL_OF_ROOT},
 };
 
 const struct logger_list loggers = {table, ARRAY_LEN(table)};
