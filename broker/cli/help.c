@@ -78,15 +78,22 @@ const char *help_usage(const struct command *command, struct arena *arena)
         .data;
 }
 
+const char *help_example(const struct command *command, size_t index, struct arena *arena)
+{
+    const char *arguments = command->examples[index];
+
+    return (const char *)arena_printf(arena, "rookery %s%s%s", command_title(command).text,
+                                      arguments[0] != '\0' ? " " : "", arguments)
+        .data;
+}
+
 void help_print_command(FILE *out, const struct command *command)
 {
-    struct command_title title = command_title(command);
     option_set optional = command_options(command);
     struct arena arena = {0};
 
     fprintf(out, "Usage: %s\n\n%s\n\n%s\n", help_usage(command, &arena), command->summary,
             command->details);
-    arena_free(&arena);
 
     for (size_t i = 0; i < ARRAY_LEN(command->choices); i++) {
         option_set among = command->choices[i].among;
@@ -100,5 +107,6 @@ void help_print_command(FILE *out, const struct command *command)
 
     fputs("\nExamples:\n", out);
     for (size_t i = 0; i < ARRAY_LEN(command->examples) && command->examples[i] != NULL; i++)
-        fprintf(out, "  rookery %s %s\n", title.text, command->examples[i]);
+        fprintf(out, "  %s\n", help_example(command, i, &arena));
+    arena_free(&arena);
 }

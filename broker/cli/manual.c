@@ -109,8 +109,6 @@ static bool run_manual(struct invocation *invocation, struct error *err)
     (void)err;
     fputs(MANUAL_HEAD, stdout);
     EACH_COMMAND(command) {
-        struct command_title title = command_title(command);
-
         put_line(".SS ", help_usage(command, &invocation->arena));
         put_line("", command->summary);
         put_line("", command->details);
@@ -119,9 +117,7 @@ static bool run_manual(struct invocation *invocation, struct error *err)
                 put_option(command, id, &invocation->arena);
         puts(".PP\nExamples:");
         for (size_t i = 0; i < ARRAY_LEN(command->examples) && command->examples[i] != NULL; i++)
-            put_line(".IP\n", (const char *)arena_printf(&invocation->arena, "rookery %s %s",
-                                                         title.text, command->examples[i])
-                                  .data);
+            put_line(".IP\n", help_example(command, i, &invocation->arena));
     }
     fputs(MANUAL_TAIL, stdout);
     return true;
@@ -191,14 +187,15 @@ static bool run_completion(struct invocation *invocation, struct error *err)
 static const struct command table[] = {
     {.name = "manual",
      .summary = "Print the manual page.",
-     .details = "It is in roff, for man. Installing Rookery installs it too.",
-     .examples = {"| man -l -"},
+     .details = "It is in roff, for `man -l -`. Installing Rookery installs it too.",
+     .examples = {""},
      .run = run_manual},
 
     {.name = "completion",
      .summary = "Print a script with which bash completes commands and options.",
-     .details = "Installing Rookery puts it where the bash-completion package looks.",
-     .examples = {"> ~/.local/share/bash-completion/completions/rookery"},
+     .details = "Installing Rookery puts it where the bash-completion package looks. Without\n"
+                "that, run `source <(rookery completion)`.",
+     .examples = {""},
      .run = run_completion},
 };
 

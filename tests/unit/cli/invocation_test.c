@@ -16,7 +16,7 @@ static bool parse(const char *title, const char *line)
     struct word_list args = {words, 0};
     char *rest = arena_memdup(&arena, line, strlen(line) + 1);
 
-    while (rest != NULL)
+    while (rest != NULL && line[0] != '\0')
         words[args.count++] = strsep(&rest, " ");
     arena_free(&invocation.arena);
     EACH_COMMAND(command)
