@@ -19,6 +19,7 @@ install(SCRIPT ${deploy}/install.cmake)
 set(ROOKERY_PACKAGER "Rookery" CACHE STRING "The package's Maintainer field, as NAME <ADDRESS>")
 
 set(CPACK_GENERATOR DEB)
+set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_SET_DESTDIR ON) # So that install.cmake sees the true prefix.
 set(CPACK_INSTALL_PREFIX /usr)
 set(CPACK_STRIP_FILES ON)
