@@ -165,6 +165,24 @@ static int64_t worst_follower_lag(const struct census *census)
     return worst;
 }
 
+static int64_t worst_stable_lag(const struct census *census)
+{
+    int64_t worst = 0;
+
+    EACH(led, census->led)
+        worst = MAX(worst, led->high_watermark - led->stable_offset);
+    return worst;
+}
+
+static void put_oldest_transaction(struct scrape *s)
+{
+    int64_t opened_at_ms = s->census->taken_at_ms;
+
+    EACH(led, s->census->led)
+        opened_at_ms = MIN(opened_at_ms, MAX(led->transaction_opened_at_ms, 0));
+    put_seconds(s, "", NULL, (s->census->taken_at_ms - opened_at_ms) * 1000);
+}
+
 static void put_alerts(struct scrape *s)
 {
     int64_t counts[ALERT_KIND_COUNT] = {0};
@@ -318,6 +336,8 @@ static int64_t number_of(const struct scrape *s, enum metric_id id)
         return count_short_of_replicas(census, id);
     case METRIC_FOLLOWER_LAG:
         return worst_follower_lag(census);
+    case METRIC_STABLE_LAG:
+        return worst_stable_lag(census);
     case METRIC_ACTIVE_CONTROLLER:
         return census->is_controller;
     case METRIC_OFFLINE_PARTITIONS:
@@ -349,6 +369,7 @@ static void (*const writers[METRIC_COUNT])(struct scrape *s) = {
     [METRIC_GROUPS] = put_group_states,
     [METRIC_GROUP_MEMBERS] = put_members,
     [METRIC_GROUP_LAG] = put_lags,
+    [METRIC_OLDEST_TXN] = put_oldest_transaction,
     [METRIC_RESIDENT_MEMORY] = put_resident_memory,
     [METRIC_CPU_SECONDS] = put_processor_time,
     [METRIC_OPEN_FILES] = put_open_files,

@@ -65,8 +65,8 @@ bool partition_unwatch(struct partition *p, struct watch *watch)
     return waiting;
 }
 
-/* One timer serves the lag check and flush.ms. It is moved only to an earlier time, so a busy
- * partition touches it once a lag time and an idle one never. */
+/* One timer serves the lag check, flush.ms and the alert for a stuck transaction. It is moved only
+ * to an earlier time, so a busy partition touches it once a lag time and an idle one never. */
 static void wake_by(struct partition *p, int64_t at_ms)
 {
     if (at_ms < p->wake_at_ms) {
@@ -97,6 +97,7 @@ static void on_alarm(struct timer *timer)
     else
         wake_by(p, p->flush_at_ms);
     partition_act(p, replica_tick(&p->replica, now_ms));
+    wake_by(p, partition_review_transactions(p, now_ms));
     partition_unlock(p);
 }
 
@@ -139,6 +140,7 @@ void partition_note_stored(struct partition *p)
                                     must_flush ? p->flushed_offset : end_offset, now_ms));
     log_note_committed(p->log, p->replica.high_watermark);
     partition_wake(&p->until_settled, p->replica.settled_offset, ERR_NONE);
+    wake_by(p, partition_review_transactions(p, now_ms));
 
     /* A new epoch asks for no flush: recovery finds it in the batches, and a failover would
      * otherwise cost several syncs for every partition. */
@@ -182,6 +184,7 @@ struct partition *partition_new(struct store *store, struct proposer *proposer, 
     p->replica.lag_max_ms = store->node->config->replica_lag_time_max_ms;
     p->flushed_offset = log_flushed_offset(log);
     p->flush_at_ms = p->wake_at_ms = NEVER;
+    p->stuck_offset = -1;
     p->prompt_flush.partition = p->background_flush.partition = p;
     p->set_alarm.run = set_alarm;
     timer_init(&p->alarm, store->node->home, on_alarm);
@@ -283,6 +286,7 @@ bool partition_check_room(const struct partition *p, struct error *err)
 static void stop(struct partition *p)
 {
     replica_stop(&p->replica);
+    partition_review_transactions(p, clock_monotonic_ms());
     wake_after_change(p);
 }
 

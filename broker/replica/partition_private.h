@@ -56,6 +56,7 @@ struct partition {
     int64_t mend_offset;   /* from here on, */
     int64_t proven_offset; /* which it has up to here. */
     bool doubting;         /* The last fetch began with a gap, and is being made again. */
+    int64_t stuck_offset;  /* Where the transaction that has an alert begins, or -1. */
     uint64_t failed_reads;
     struct marker_guard marker_guard;
     struct flusher prompt_flush;
@@ -134,6 +135,9 @@ void partition_note_unreadable(struct partition *partition, const struct read_qu
 void partition_count_appended(struct partition *partition, size_t bytes, int32_t records);
 void partition_count_isr_change(const struct partition *partition, replica_set before);
 void partition_show_damage(const struct partition *partition);
+
+/* Raises or clears the alert for a stuck transaction. Returns when to call it again. */
+int64_t partition_review_transactions(struct partition *partition, int64_t now_ms);
 
 /* With an order that brings a new leader epoch. */
 void partition_consider_mending(struct partition *partition,

@@ -4,6 +4,8 @@
 #include "broker/replica/partition_private.h"
 #include "common/base/metrics.h"
 
+#include <inttypes.h>
+
 void partition_count_sent(struct partition *p, int32_t replica_id, size_t bytes)
 {
     if (replica_id >= 0) {
@@ -46,16 +48,55 @@ void partition_show_damage(const struct partition *p)
     free(name);
 }
 
+static void show_stuck(struct partition *p, const struct open_transaction *stuck)
+{
+    const struct node *node = p->store->node;
+    char *name = xasprintf(PARTITION_FORMAT, PARTITION_ARGS(p));
+
+    p->stuck_offset = stuck != NULL ? stuck->first_offset : -1;
+    if (stuck != NULL)
+        alerts_raise(node->alerts, ALERT_STUCK_TRANSACTION, slice_of(name),
+                     "a transaction of producer %" PRId64 " has been open for over %d ms, and "
+                     "keeps read_committed consumers of %s at offset %" PRId64,
+                     stuck->producer_id, node->config->stuck_transaction_ms, name,
+                     stuck->first_offset);
+    else
+        alerts_clear(node->alerts, ALERT_STUCK_TRANSACTION, slice_of(name));
+    free(name);
+}
+
+int64_t partition_review_transactions(struct partition *p, int64_t now_ms)
+{
+    const struct open_transaction *oldest =
+        p->replica.role == ROLE_LEADER ? log_oldest_transaction(p->log) : NULL;
+    int64_t due_at_ms = NEVER;
+
+    if (oldest != NULL) {
+        int64_t wall_ms = clock_wall_ms();
+        int64_t open_ms = wall_ms - MIN(MAX(oldest->opened_at_ms, 0), wall_ms);
+
+        due_at_ms = now_ms + p->store->node->config->stuck_transaction_ms - open_ms;
+    }
+
+    const struct open_transaction *stuck = due_at_ms <= now_ms ? oldest : NULL;
+    if (p->stuck_offset != (stuck != NULL ? stuck->first_offset : -1))
+        show_stuck(p, stuck);
+    return stuck != NULL ? NEVER : due_at_ms;
+}
+
 static void report_leadership(const struct partition *p, struct arena *arena,
                               struct partition_report *out)
 {
     const struct replica *replica = &p->replica;
+    const struct open_transaction *oldest = log_oldest_transaction(p->log);
 
     out->leads = true;
     out->leader_epoch = replica->leader_epoch;
     out->start_offset = log_start_offset(p->log);
     out->end_offset = replica->end_offset;
     out->high_watermark = replica->high_watermark;
+    out->stable_offset = log_stable_offset(p->log, replica->high_watermark);
+    out->transaction_opened_at_ms = oldest != NULL ? oldest->opened_at_ms : NEVER;
     out->min_isr = replica_min_isr(replica);
     out->under_replicated = __builtin_popcountll(replica->isr) < replica->settled_count;
     out->below_minimum = !replica_has_enough_insync(replica);

@@ -30,6 +30,8 @@ struct partition_report {
     /* The rest is a leader's. */
     int32_t leader_epoch;
     int64_t start_offset, end_offset, high_watermark;
+    int64_t stable_offset;
+    int64_t transaction_opened_at_ms; /* Of the oldest that is open, by the wall clock; or NEVER. */
     int32_t min_isr;
     bool under_replicated; /* A replica that a reassignment is still adding does not count. */
     bool below_minimum;

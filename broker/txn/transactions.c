@@ -4,6 +4,7 @@
 #include "broker/txn/courier.h"
 #include "common/base/clock.h"
 #include "common/base/logging.h"
+#include "common/base/metrics.h"
 #include "common/base/topic_name.h"
 
 struct transactions {
@@ -12,16 +13,15 @@ struct transactions {
     VEC(struct courier *) couriers; /* One for each worker. */
 };
 
-static _Atomic int64_t milestones[TXN_MILESTONES];
-
 static void count(enum txn_milestone milestone)
 {
-    milestones[milestone]++;
-}
-
-int64_t transactions_count(enum txn_milestone milestone)
-{
-    return milestones[milestone];
+    if (milestone == TXN_TIMED_OUT) {
+        metric_add(METRIC_TXN_TIMEOUTS, 1);
+        return;
+    }
+    metric_add(METRIC_TXN_OPEN, milestone == TXN_BEGAN ? 1 : -1);
+    if (milestone != TXN_BEGAN && milestone != TXN_RELEASED)
+        metric_add(milestone == TXN_COMMITTED ? METRIC_TXN_COMMITS : METRIC_TXN_ABORTS, 1);
 }
 
 /* One coordinator ----------------------------------------------------------------------------- */

@@ -38,6 +38,3 @@ void transactions_submit(struct transactions *transactions, struct txn_visit *vi
 /* On worker number `worker`: lists the ids there. False if some are still being loaded. */
 bool transactions_list(const struct transactions *transactions, size_t worker,
                        const struct txn_filter *filter, struct arena *arena, txn_listing *out);
-
-/* Any thread. How often this has happened since the broker started. */
-int64_t transactions_count(enum txn_milestone milestone);

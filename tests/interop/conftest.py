@@ -64,7 +64,8 @@ def cluster(
 ) -> Iterator[Cluster]:
     binary = pytestconfig.getoption("rookery")
     server = Rookery(binary) if binary else Kafka(heap="384m", jvm_options=SMALL_JVM)
-    with Cluster(server, 3, SETTINGS, tmp_path_factory.mktemp("cluster")) as cluster:
+    home = tmp_path_factory.mktemp("cluster")
+    with Cluster(server, 3, SETTINGS, home, http=bool(binary)) as cluster:
         yield cluster
         if binary:
             for broker in cluster.running:
