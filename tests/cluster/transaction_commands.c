@@ -1,4 +1,5 @@
 /* transaction_commands.c - `rookery transactions`, against a cluster. */
+#include "tests/support/acls.h"
 #include "tests/support/support.h"
 #include "tests/support/tool.h"
 
@@ -75,4 +76,24 @@ SCENARIO(transaction_commands, abort_frees_a_partition_whose_coordinator_lost_it
                "0");
     CHECK_CODE(transactor_end(alive, true), ERR_NONE);
     EVENTUALLY_TEXT(consume_words(ORDERS), "behind later");
+}
+
+SCENARIO(transaction_commands, what_the_caller_may_not_see_is_not_taken_for_hanging)
+{
+    const char *config = scratch_path("bob.properties");
+
+    CLUSTER(.brokers = 1, .security = "SASL_PLAINTEXT", .settings = ADMIN_RULES ONE_TXN_PARTITION);
+    topic_create("orders", "1", NULL);
+    write_in(transactor_start("secret", TXN_TIMEOUT_MS), "x");
+    file_replace(config, slice_of(textf("security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\n"
+                                        "sasl.username=bob\nsasl.password=%s\n",
+                                        password_of("bob"))));
+    acl_add(1, "bob Read Topic orders");
+    acl_add(1, "bob Alter Cluster");
+    acl_add(1, "bob Describe Topic __transaction_state");
+
+    const char *list = textf("transactions list --topic orders --command-config %s", config);
+    CHECK_CONTAINS(tool(1, list), "without Describe on every transactional id");
+    acl_add(1, "bob Describe TransactionalId *");
+    CHECK_CONTAINS(tool(0, list), " secret Ongoing\n");
 }
