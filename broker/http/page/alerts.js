@@ -8,10 +8,11 @@ const SHOWN_AT_FIRST = 5;
 
 // Alerts follow the facts by a moment, and a broker that hangs has none until its session expires.
 export function verdict({ alerts, brokers, totals }) {
-  const absent = brokers.filter((broker) => broker.state !== "up").length;
+  const inState = (state) => brokers.filter((broker) => broker.state === state).length;
   const critical = alerts.some((alert) => alert.severity === "critical");
   const findings = [
-    absent > 0 && `${absent} of ${count(brokers.length, "broker")} not answering`,
+    inState("down") > 0 && `${count(inState("down"), "broker")} down`,
+    inState("silent") > 0 && `${count(inState("silent"), "broker")} not answering`,
     totals.offline > 0 && `${count(totals.offline, "partition")} offline`,
     totals.below_minimum > 0 && `${count(totals.below_minimum, "partition")} below minimum`,
     totals.under_replicated > 0 && `${count(totals.under_replicated, "partition")} under-replicated`,
@@ -21,7 +22,7 @@ export function verdict({ alerts, brokers, totals }) {
     return { tone: "critical", title: "Needs attention", findings };
   }
   if (alerts.length + findings.length > 0) return { tone: "warning", title: "Degraded", findings };
-  return { tone: "good", title: "Healthy", findings: ["No alerts. Every replica is in sync."] };
+  return { tone: "good", title: "Healthy", findings: ["No alerts. All brokers are up."] };
 }
 
 function figure(value, label) {
@@ -29,10 +30,11 @@ function figure(value, label) {
 }
 
 function alertItem(alert, nowMs) {
+  const kind = alert.kind.replace(/(?<!under)-/g, " ");
   return html(
     "li",
     {},
-    badge(alert.severity, alert.severity),
+    html("span", { class: "kind", title: alert.severity }, badge(alert.severity, kind)),
     html("span", { class: "message" }, visible(alert.message)),
     ago(alert.since_ms, nowMs),
   );

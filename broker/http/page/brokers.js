@@ -21,7 +21,7 @@ function disk({ disk_total_bytes: total, disk_free_bytes: free }) {
       svg("rect", { class: "track", width: "100%", height: "100%" }),
       svg("rect", { width: `${used.toFixed(1)}%`, height: "100%" }),
     ),
-    bytes(free),
+    `${bytes(free)} free`,
   ];
 }
 
@@ -43,13 +43,13 @@ export function showBrokers({ brokers, controller }) {
   const uptime = (broker) => (broker.uptime_ms == null ? "–" : duration(broker.uptime_ms));
   const columns = [
     { title: "Broker", kind: "lead", cell: identity },
-    { title: "Address", cell: address },
+    { title: "Address", kind: "address", cell: address },
     { title: "Leads", kind: "number", cell: (broker) => number(broker.leaders) },
     { title: "In sync", kind: "number", cell: replicas },
     { title: "In", kind: "number", cell: (broker) => byteRate(broker.bytes_in_per_second) },
     { title: "Out", kind: "number", cell: (broker) => byteRate(broker.bytes_out_per_second) },
     { title: "Logs", kind: "number", cell: (broker) => bytes(broker.size_bytes) },
-    { title: "Disk free", kind: "number", cell: disk },
+    { title: "Disk", kind: "number", cell: disk },
     { title: "Up for", kind: "number", cell: uptime },
   ];
   show(

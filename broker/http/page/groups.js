@@ -2,7 +2,8 @@
 
 import { html, show } from "./dom.js";
 import { number, visible } from "./format.js";
-import { ago, badge, button, faint, heading, name, note, pager, table } from "./parts.js";
+import { abridged, ago, badge, button, faint, heading, name, note } from "./parts.js";
+import { pager, partitionName, table } from "./parts.js";
 
 const STATES = {
   Stable: ["good", "stable"],
@@ -20,12 +21,8 @@ const MEMBER_COLUMNS = [
 ];
 
 const OFFSET_COLUMNS = [
-  {
-    title: "Partition",
-    kind: "lead",
-    cell: (o) => html("span", {}, name(o.topic), html("span", { class: "index" }, `-${o.partition}`)),
-  },
-  { title: "Read by", cell: (o) => (o.member == null ? faint("nobody") : name(o.member)) },
+  { title: "Partition", kind: "lead", cell: partitionName },
+  { title: "Read by", cell: (o) => (o.member == null ? faint("nobody") : abridged(o.member)) },
   { title: "Committed", kind: "number", cell: (o) => number(o.committed) },
   { title: "HW", kind: "number", cell: (o) => number(o.high_watermark) },
   { title: "Lag", kind: "number", cell: (o) => number(o.lag) },
@@ -61,7 +58,7 @@ export function showGroups(list, opened, view, nowMs) {
     badge(...(STATES[group.state] ?? ["plain", group.state])),
   ];
   const rebalance = ({ rebalance: last }) =>
-    last ? [ago(last.time_ms, nowMs), faint(" · ", name(last.reason))] : faint("–");
+    last ? [ago(last.time_ms, nowMs), faint(" · ", abridged(last.reason))] : faint("–");
   const columns = [
     { title: "Group", kind: "lead", cell: identity },
     { title: "Members", kind: "number", cell: (group) => number(group.members) },
@@ -76,6 +73,6 @@ export function showGroups(list, opened, view, nowMs) {
     list.matched === 0
       ? note(view.search ? "No group matches." : "There are no groups yet.")
       : table("groups", columns, list.items, { detail }),
-    !list.complete && note("Some groups may be missing: a coordinator is loading or silent."),
+    !list.complete && note("Some groups may be missing: a coordinator is loading, silent or offline."),
   );
 }

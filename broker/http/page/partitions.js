@@ -2,9 +2,9 @@
 
 import { html, show, svg } from "./dom.js";
 import { bytes, number, roughly } from "./format.js";
-import { badge, button, faint, heading, name, note, pager, table } from "./parts.js";
+import { badge, button, faint, heading, note, pager, partitionName, table } from "./parts.js";
 
-const HW_AT_PERCENT = 80;
+const HW_AT_PERCENT = 84;
 const STATES = {
   offline: ["critical", "offline"],
   below_minimum: ["critical", "below minimum"],
@@ -42,12 +42,16 @@ function lane(replica, partition) {
     svg(
       "svg",
       { "aria-hidden": "true" },
-      svg("rect", { class: "track", width: "100%", ...across }),
+      svg("rect", { class: "track", width: `${HW_AT_PERCENT}%`, ...across }),
       svg("rect", { class: "bar", width: `${width.toFixed(1)}%`, ...across }),
       hw != null && svg("line", mark),
     ),
-    html("span", { class: "end" }, number(end)),
-    html("span", { class: "distance" }, replica.online ? distance(end, hw) : "offline"),
+    html(
+      "span",
+      {},
+      (end != null || replica.online) && html("span", { class: "end" }, number(end)),
+      html("span", { class: "distance" }, replica.online ? distance(end, hw) : "offline"),
+    ),
   );
 }
 
@@ -59,13 +63,14 @@ const COLUMNS = [
     title: "Partition",
     kind: "lead",
     cell: (p) => [
-      html("span", {}, name(p.topic), html("span", { class: "index" }, `-${p.partition}`)),
+      partitionName(p),
       STATES[p.state] && badge(...STATES[p.state]),
+      p.leader != null && p.high_watermark == null && badge("plain", "no word from leader"),
     ],
   },
   { title: "Leader", cell: (p) => ids(p.leader == null ? [] : [p.leader], "info") },
-  { title: "ISR", cell: (p) => ids(p.isr, "plain") },
-  { title: "OSR", cell: (p) => ids(p.osr, "warning") },
+  { title: "ISR", kind: "ids", cell: (p) => ids(p.isr, "plain") },
+  { title: "OSR", kind: "ids", cell: (p) => ids(p.osr, "warning") },
   { title: "HW", kind: "number", cell: (p) => number(p.high_watermark) },
   { title: "LEO against the HW", kind: "lanes", cell: (p) => p.replicas.map((r) => lane(r, p)) },
   { title: "Size", kind: "number", cell: (p) => bytes(p.size_bytes) },

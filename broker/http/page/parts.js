@@ -69,4 +69,14 @@ export function table(kind, columns, items, { rowKind = () => null, detail = () 
   );
 }
 
+// A member's id ends in a UUID, of which the start is enough to tell it from the others.
+export function abridged(text) {
+  const shown = text.replace(/(-[0-9a-f]{8})(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g, "$1…");
+  return html("span", { title: shown !== text && text }, name(shown));
+}
+
+export function partitionName({ topic, partition }) {
+  return html("span", {}, name(topic), html("span", { class: "index" }, `-${partition}`));
+}
+
 export const note = (text) => html("p", { class: "note" }, text);

@@ -11,10 +11,10 @@ const CHARTS = [
   { key: "records_in", title: "Records written", format: (n) => `${roughly(n)}/s` },
 ];
 
-// The least of 1, 2, 5, 10, 20 ... that is no lower.
+// The next round number.
 function roundUp(value) {
   const power = 10 ** Math.floor(Math.log10(Math.max(value, 1)));
-  return [1, 2, 5, 10].map((step) => step * power).find((top) => top >= value);
+  return [1, 1.5, 2, 3, 4, 6, 8, 10].map((step) => step * power).find((top) => top >= value);
 }
 
 function chart({ key, title, format }, { step_ms: stepMs, end_ms: endMs, [key]: rates }) {
@@ -22,7 +22,8 @@ function chart({ key, title, format }, { step_ms: stepMs, end_ms: endMs, [key]: 
   const top = roundUp(Math.max(...rates));
   const points = rates.flatMap((rate, x) => (rate == null ? [] : [{ x, rate }]));
   const line = points.map(({ x, rate }) => `${x},${(HEIGHT * (1 - rate / top)).toFixed(1)}`);
-  const area = points.length > 0 ? [`${points[0].x},${HEIGHT}`, ...line, `${points.at(-1).x},${HEIGHT}`] : [];
+  const foot = (point) => `${point?.x ?? 0},${HEIGHT}`;
+  const area = [foot(points[0]), ...line, foot(points.at(-1))];
   const reading = ({ x, rate }) =>
     svg(
       "rect",
