@@ -25,8 +25,8 @@ export function verdict({ alerts, brokers, totals }) {
   return { tone: "good", title: "Healthy", findings: ["No alerts. All brokers are up."] };
 }
 
-function figure(value, label) {
-  return html("div", {}, html("dt", {}, label), html("dd", {}, value));
+function figure(total, noun, value = number(total)) {
+  return html("div", {}, html("dt", {}, total === 1 ? noun : `${noun}s`), html("dd", {}, value));
 }
 
 function alertItem(alert, nowMs) {
@@ -54,10 +54,10 @@ export function showAlerts(cluster, view) {
     html(
       "dl",
       {},
-      figure(`${up}/${brokers.length}`, "brokers"),
-      figure(number(totals.topics), "topics"),
-      figure(number(totals.partitions), "partitions"),
-      figure(number(totals.groups), "groups"),
+      figure(brokers.length, "broker", `${up}/${brokers.length}`),
+      figure(totals.topics, "topic"),
+      figure(totals.partitions, "partition"),
+      figure(totals.groups, "group"),
     ),
   );
   const items = shown.map((alert) => alertItem(alert, cluster.time_ms));

@@ -15,7 +15,7 @@ const STATES = {
 const MEMBER_COLUMNS = [
   { title: "Member", kind: "lead", cell: (m) => name(m.instance_id ?? m.id) },
   { title: "Client", cell: (m) => name(m.client_id) },
-  { title: "Host", cell: (m) => name(m.host) },
+  { title: "Host", kind: "address", cell: (m) => name(m.host) },
   { title: "Partitions", kind: "number", cell: (m) => number(m.partitions) },
   { title: "Lag", kind: "number", cell: (m) => number(m.lag) },
 ];
