@@ -54,7 +54,7 @@ struct append {
     uint8_t *data; /* One batch, which is stamped in place. */
     size_t len;
     int16_t acks;
-    bool follows_refusal; /* It may then not be the first that the log sees of its producer. */
+    bool follows_refusal; /* It may then be neither its producer's first, nor blamed for a gap. */
     bool allow_zstd;
     /* Unless 0, a coordinator made the batch, which has no sequence, and the append fails if this
      * spell of leadership is over. */

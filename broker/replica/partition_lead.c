@@ -33,12 +33,21 @@ static bool check_writable(const struct partition *p, const struct append *appen
     return true;
 }
 
+/* Not OUT_OF_ORDER_SEQUENCE_NUMBER: librdkafka would take a new epoch, in which it sends again what
+ * other partitions have stored and not yet acknowledged. After this code, clients only retry. */
+static void blame_refusal(struct error *err)
+{
+    error_set(err, ERR_NOT_ENOUGH_REPLICAS,
+              "an earlier batch of this producer was refused; send that one first");
+}
+
 static bool check_not_overtaking(const struct partition *p, const struct append *append,
                                  const struct batch *batch, struct error *err)
 {
-    if (append->follows_refusal && !log_knows_producer(p->log, batch->producer_id))
-        return fail(err, ERR_OUT_OF_ORDER_SEQUENCE_NUMBER,
-                    "an earlier batch of this producer was refused; send that one first");
+    if (append->follows_refusal && !log_knows_producer(p->log, batch->producer_id)) {
+        blame_refusal(err);
+        return false;
+    }
     return true;
 }
 
@@ -190,6 +199,8 @@ bool partition_append(struct partition *p, const struct append *append, struct w
                               .log_start_offset = log_start_offset(p->log),
                               .append_time_ms = append_time_of(&rules, &written),
                               .waiting = await_append(p, append->acks, written.end_offset, watch)};
+    } else if (append->follows_refusal && err->code == ERR_OUT_OF_ORDER_SEQUENCE_NUMBER) {
+        blame_refusal(err);
     } else {
         doubt_sequence_error(p, err);
     }

@@ -126,11 +126,35 @@ SCENARIO(idempotence, a_batch_does_not_overtake_its_producers_refused_first_one)
                ERR_UNKNOWN_TOPIC_OR_PARTITION);
     topic_create("orders", "1", NULL);
     CHECK_CODE(produce_result(client_call(client, API_PRODUCE, NEWEST, requests[1]))->error_code,
-               ERR_OUT_OF_ORDER_SEQUENCE_NUMBER);
+               ERR_NOT_ENOUGH_REPLICAS);
     for (int i = 0; i < 2; i++)
         CHECK_EQ(produce_result(client_call(client, API_PRODUCE, NEWEST, requests[i]))->base_offset,
                  i);
     CHECK_TEXT(read_words(1, ORDERS), "a b");
+}
+
+/* Told that it is out of order, librdkafka takes a new epoch and sends again all that is
+ * unacknowledged in any partition, which is then stored twice. */
+SCENARIO(idempotence, the_gap_that_a_refusal_leaves_is_no_sequence_error)
+{
+    CLUSTER(.brokers = 1);
+    topic_create("orders", "1", NULL);
+    struct batch_producer next = given_seven_batches(), behind = next;
+    struct client *client = broker_connect(1);
+    next.base_sequence = 14;
+    behind.base_sequence = 15;
+    struct slice batches[] = {BATCH("a", .producer = &next), BATCH("b", .producer = &behind)};
+    uint8_t *last_byte = (uint8_t *)batches[0].data + batches[0].len - 1;
+    const enum error_code answers[] = {ERR_CORRUPT_MESSAGE, ERR_NOT_ENOUGH_REPLICAS, ERR_NONE,
+                                       ERR_NONE};
+
+    for (size_t i = 0; i < ARRAY_LEN(answers); i++) {
+        *last_byte ^= 1 - i % 2;
+        CHECK_CODE(produce_result(client_call(client, API_PRODUCE, NEWEST,
+                                              new_produce(ORDERS, ACKS_ALL, batches[i % 2])))
+                       ->error_code,
+                   answers[i]);
+    }
 }
 
 /* It may have been deposed, and the producer gone on elsewhere. librdkafka would not survive being

@@ -133,7 +133,7 @@ SCENARIO(isolation, a_first_batch_needs_the_coordinators_word_and_nothing_overta
     CHECK_CODE(produce_result(client_receive(producer, tickets[0]))->error_code,
                ERR_NOT_ENOUGH_REPLICAS);
     CHECK_CODE(produce_result(client_receive(producer, tickets[1]))->error_code,
-               ERR_OUT_OF_ORDER_SEQUENCE_NUMBER);
+               ERR_NOT_ENOUGH_REPLICAS);
     CHECK_EQ(log_end(1, ORDERS), 5);
     CHECK_EQ(stable_offset(1, ORDERS), 5);
     CHECK_TEXT(committed_words(1, ORDERS), "plain");
