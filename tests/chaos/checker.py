@@ -10,6 +10,8 @@ from chaos.history import (
     Acked,
     ClientFailed,
     Committed,
+    Copied,
+    Ended,
     Event,
     Fault,
     Fetched,
@@ -133,6 +135,31 @@ def _one_offset_never_goes_back(events: list[Committed | Fetched]) -> Iterator[A
         floors.append(event.offset if went_back else max(event.offset, floors[-1]))
 
 
+def _each_record_is_copied_once(history: History) -> Iterator[Anomaly]:
+    originals = {(each.key, each.digest) for each in history.all(Stored)}
+    for reader, copies in _grouped(history.all(Copied), lambda each: each.reader).items():
+        by_key = _grouped(copies, lambda each: each.key)
+        for record in history.all(Stored):
+            if record.key not in by_key:
+                yield Anomaly("not copied", f"{reader} found no copy of {record}")
+        for key, (first, *others) in by_key.items():
+            if (key, first.digest) not in originals:
+                yield Anomaly("invented", f"{first} is no copy of a record in the log")
+            for other in others:
+                yield Anomaly("copied twice", f"{other} repeats {first}")
+
+
+def _transactions_are_seen_whole_or_not_at_all(history: History) -> Iterator[Anomaly]:
+    for reader, copies in _grouped(history.all(Copied), lambda each: each.reader).items():
+        seen = Counter(each.transaction for each in copies)
+        for end in history.all(Ended):
+            count = seen[end.transaction]
+            if end.outcome == "aborted" and count > 0:
+                yield Anomaly("aborted but seen", f"{reader} found {count} records of {end}")
+            elif count != end.records and (count > 0 or end.outcome == "committed"):
+                yield Anomaly("not whole", f"{reader} found {count} records of {end}")
+
+
 def _replicas_are_identical(history: History) -> Iterator[Anomaly]:
     replicas = _grouped(history.all(Replica), lambda each: each.partition)
     for copies in replicas.values():
@@ -150,7 +177,7 @@ def _clients_never_give_up(history: History) -> Iterator[Anomaly]:
 
 def _enough_happened(history: History) -> Iterator[Anomaly]:
     """A history with nothing in it breaks no other rule."""
-    for kind in (Fault, Sent, Read, Fetched):
+    for kind in (Fault, Sent, Read, Fetched, Ended, Copied):
         if not history.all(kind):
             yield Anomaly("too little", f"there is no {kind.__name__} event")
 
@@ -180,6 +207,8 @@ _RULES = (
     _readers_go_in_order,
     _groups_read_everything,
     _committed_offsets_never_go_back,
+    _each_record_is_copied_once,
+    _transactions_are_seen_whole_or_not_at_all,
     _replicas_are_identical,
     _clients_never_give_up,
     _enough_happened,

@@ -10,6 +10,7 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 from chaos import survey
+from chaos.copying import COPIERS, COPIES, Auditor, Copier
 from chaos.faults import KINDS, SESSION_TIMEOUT_S, Steps
 from chaos.history import Recorder, Replica, now
 from chaos.stage import Stage, say
@@ -22,6 +23,7 @@ SETTINGS: Settings = {
     "min.insync.replicas": 2,
     "auto.create.topics.enable": False,
     "offsets.topic.num.partitions": 3,
+    "transaction.state.log.num.partitions": 3,
     "group.initial.rebalance.delay.ms": 0,
     # A broker may be started while it is cut off from ZooKeeper, and must not give up then.
     "zookeeper.connection.timeout.ms": 600_000,
@@ -43,8 +45,11 @@ class Director:
         self._cluster = cluster
         self._recorder = recorder
         self._random = Random(seed)
-        self._workload = Workload(Shared(cluster.bootstrap, recorder), self._random)
-        self._create_topic()
+        shared = Shared(cluster.bootstrap, recorder)
+        self._auditor = Auditor(shared, self._random)
+        self._copiers = [Copier(n + 1, shared, self._random) for n in range(COPIERS)]
+        self._workload = Workload(shared, self._random, [*self._copiers, self._auditor])
+        self._create_topics()
         self._stage = Stage(cluster, recorder)
 
     def run(self, duration_s: float, kinds: Sequence[str]) -> None:
@@ -60,10 +65,11 @@ class Director:
         self._finish()
         faulthandler.cancel_dump_traceback_later()
 
-    def _create_topic(self) -> None:
+    def _create_topics(self) -> None:
         admin = AdminClient(self._workload.shared.settings("admin"))
-        admin.create_topics([NewTopic(TOPIC, PARTITIONS, 3)])[TOPIC].result()
-        self._cluster.wait_until_in_sync(TOPIC)
+        for topic in (TOPIC, COPIES):
+            admin.create_topics([NewTopic(topic, PARTITIONS, 3)])[topic].result()
+            self._cluster.wait_until_in_sync(topic)
 
     def _bout(self, kinds: Sequence[str]) -> None:
         """A few faults that overlap, some of them beginning almost together."""
@@ -106,10 +112,11 @@ class Director:
     def _finish(self) -> None:
         shared = self._workload.shared
         self._stop(self._workload.writers)
-        ends = {}
+        ends, keys = {}, set()
         for record in survey.read_logs(shared):
             self._recorder.record(record)
             ends[record.partition] = record.offset + 1
+            keys.add(record.key)
         self._await(
             "the groups did not read to the end",
             lambda: [
@@ -120,12 +127,19 @@ class Director:
             ],
         )
         self._stop(self._workload.members)
+        self._finish_copying(keys)
         self._record_replicas()
 
         self._watch()
         for broker in self._cluster.running:
             if (status := broker.stop()) != 0:
                 raise RigError(f"{broker.name} stopped with {status}:\n{broker.last_words()}")
+
+    def _finish_copying(self, keys: set[str]) -> None:
+        self._await("not all was copied", lambda: sorted(keys - self._auditor.keys)[:10])
+        self._stop([*self._copiers, self._auditor])
+        for copy in survey.read_copies(self._workload.shared):
+            self._recorder.record(copy)
 
     def _record_replicas(self) -> None:
         """Gives followers time to fetch the last writes. The checker judges the outcome."""

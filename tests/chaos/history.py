@@ -9,7 +9,7 @@ import threading
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import get_args
+from typing import Literal, get_args
 
 _CLOCK_OFFSET_S = time.time() - time.monotonic()
 
@@ -81,6 +81,27 @@ class Stored(_Timed):
 
 
 @dataclass(frozen=True)
+class Ended(_Timed):
+    """A copier is done with a transaction. With "unknown", it never learnt the outcome."""
+
+    transaction: str
+    records: int
+    outcome: Literal["committed", "aborted", "unknown"]
+
+
+@dataclass(frozen=True)
+class Copied(_Timed):
+    """A read_committed consumer found this copy of a record."""
+
+    reader: str
+    partition: str
+    offset: int
+    key: str
+    digest: int
+    transaction: str
+
+
+@dataclass(frozen=True)
 class Replica(_Timed):
     """One broker's segments of a partition at the end."""
 
@@ -103,7 +124,19 @@ class ClientFailed(_Timed):
     error: str
 
 
-Event = Sent | Acked | Read | Committed | Fetched | Stored | Replica | Fault | ClientFailed
+Event = (
+    Sent
+    | Acked
+    | Read
+    | Committed
+    | Fetched
+    | Stored
+    | Ended
+    | Copied
+    | Replica
+    | Fault
+    | ClientFailed
+)
 
 _KINDS = {kind.__name__: kind for kind in get_args(Event)}
 

@@ -3,9 +3,10 @@
 import zlib
 from collections.abc import Iterator
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Message, TopicPartition
 
-from chaos.history import Replica, Stored, now
+from chaos.copying import COPIES, copied
+from chaos.history import Copied, Replica, Stored, now
 from chaos.workload import PARTITIONS, TOPIC, Shared, contents, partition_of
 from rig import Cluster, RigError
 
@@ -36,16 +37,25 @@ def ailments(cluster: Cluster) -> list[str]:
 
 
 def read_logs(shared: Shared) -> Iterator[Stored]:
-    """Every record of the topic, through a new consumer."""
+    return (Stored(partition_of(each), *contents(each)) for each in _read(shared, TOPIC))
+
+
+def read_copies(shared: Shared) -> Iterator[Copied]:
+    return (copied("survey", each) for each in _read(shared, COPIES))
+
+
+def _read(shared: Shared, topic: str) -> Iterator[Message]:
+    """Every committed record of the topic, through a new consumer."""
     settings = {
         **shared.settings("survey"),
         "group.id": "survey",  # Required, though it never joins.
         "enable.auto.commit": False,
         "enable.partition.eof": True,
+        "isolation.level": "read_committed",
         "check.crcs": True,
     }
     consumer = Consumer(settings)
-    consumer.assign([TopicPartition(TOPIC, n, OFFSET_BEGINNING) for n in range(PARTITIONS)])
+    consumer.assign([TopicPartition(topic, n, OFFSET_BEGINNING) for n in range(PARTITIONS)])
     unfinished: set[int | None] = set(range(PARTITIONS))
     heard_at, last_error = now(), None
     while unfinished:
@@ -55,7 +65,7 @@ def read_logs(shared: Shared) -> Iterator[Stored]:
             continue
         if (error := message.error()) is None:
             heard_at = now()
-            yield Stored(partition_of(message), *contents(message))
+            yield message
         elif error.code() == KafkaError._PARTITION_EOF:
             unfinished.discard(message.partition())
         else:

@@ -9,6 +9,8 @@ from chaos.history import (
     Acked,
     ClientFailed,
     Committed,
+    Copied,
+    Ended,
     Event,
     Fault,
     Fetched,
@@ -34,6 +36,7 @@ def history(
     `reads` lists offsets.
     """
     stored = [Stored(P, offset, str(n), n) for offset, n in enumerate(log)]
+    originals = {int(each.key) for each in stored}
     seen = stored if reads is None else [stored[offset] for offset in reads]
     return [
         Fault("kill"),
@@ -44,6 +47,8 @@ def history(
         commit(10, at=20),
         fetch(10, at=30),
         *stored,
+        *(copy(n, f"t{n}") for n in originals),
+        *(Ended(f"t{n}", 1, "committed") for n in originals),
         *(Replica(P, broker, 1000, 77) for broker in (1, 2, 3)),
     ]
 
@@ -176,3 +181,24 @@ def test_a_run_in_which_too_little_happened() -> None:
     assert found(history(acked=ALL[:3])) == {"too little"}
     for kind in (Fault, Read, Fetched, Committed, Replica):
         assert "too little" in found([each for each in history() if not isinstance(each, kind)])
+
+
+def copy(record: int, transaction: str) -> Copied:
+    return Copied("reader", "copies-0", record, str(record), record, transaction)
+
+
+def test_a_record_must_be_copied_exactly_once() -> None:
+    twice = [*history(), copy(3, "again"), Ended("again", 1, "committed")]
+    assert {each.kind for each in check(twice)} == {"copied twice"}
+    never = [each for each in history() if getattr(each, "transaction", "") != "t3"]
+    assert {each.kind for each in check(never)} == {"not copied"}
+
+
+def test_a_transaction_must_be_seen_whole_or_not_at_all() -> None:
+    def found(end: Ended) -> set[str]:
+        return {each.kind for each in check([*history(), end])}
+
+    assert found(Ended("t3", 1, "aborted")) == {"aborted but seen"}
+    assert found(Ended("t3", 2, "unknown")) == {"not whole"}
+    assert found(Ended("lost", 1, "committed")) == {"not whole"}
+    assert found(Ended("deserted", 1, "unknown")) == found(Ended("t3", 1, "unknown")) == set()

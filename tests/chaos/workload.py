@@ -8,6 +8,7 @@ import logging
 import threading
 import traceback
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any
@@ -50,6 +51,18 @@ class Shared:
             "reconnect.backoff.max.ms": 500,
             "topic.metadata.refresh.interval.ms": 2000,
             "metadata.max.age.ms": 900_000,
+        }
+
+    def member_settings(self, client: str, group: str) -> dict[str, Any]:
+        return {
+            **self.settings(client),
+            "group.id": group,
+            "enable.auto.commit": False,
+            "auto.offset.reset": "earliest",
+            "check.crcs": True,
+            "session.timeout.ms": 6000,
+            "heartbeat.interval.ms": 500,
+            "max.poll.interval.ms": 20_000,  # Also how long a rebalance waits for a member.
         }
 
 
@@ -145,18 +158,7 @@ class Member(Client):
         self._positions: dict[int, int] = {}  # Of the partitions read under this assignment.
 
     def _live(self, name: str, until: float) -> None:
-        consumer = Consumer(
-            {
-                **self._shared.settings(name),
-                "group.id": self._group,
-                "enable.auto.commit": False,
-                "auto.offset.reset": "earliest",
-                "check.crcs": True,
-                "session.timeout.ms": 6000,
-                "heartbeat.interval.ms": 500,
-                "max.poll.interval.ms": 20_000,  # Also how long a rebalance waits for a member.
-            }
-        )
+        consumer = Consumer(self._shared.member_settings(name, self._group))
         consumer.subscribe([TOPIC], on_assign=self._begin_anew, on_revoke=self._begin_anew)
         commit_at = now()
         while not self.stopping.is_set() and now() < until:
@@ -232,7 +234,7 @@ class Member(Client):
 
 
 class Workload:
-    def __init__(self, shared: Shared, random: Random) -> None:
+    def __init__(self, shared: Shared, random: Random, others: Sequence[Client]) -> None:
         self.shared = shared
         self.writers: list[Client] = [Writer(codec, shared, random) for codec in _CODECS]
         self.members: list[Client] = [
@@ -240,7 +242,7 @@ class Workload:
             for group in GROUPS
             for n in range(_MEMBERS_PER_GROUP)
         ]
-        self.clients = [*self.writers, *self.members]
+        self.clients = [*self.writers, *self.members, *others]
 
     def stuck_since(self, since: float) -> list[str]:
         """The clients and the partitions that have had no success since then."""
