@@ -1,7 +1,7 @@
 # targets/NAME.c becomes the program fuzz_NAME. Without libFuzzer it is only compiled, so that the
 # ordinary build shows when a change leaves it behind.
 add_library(fuzz_harness OBJECT harness.c)
-target_link_libraries(fuzz_harness PUBLIC group)
+target_link_libraries(fuzz_harness PUBLIC group txn)
 
 file(GLOB sources CONFIGURE_DEPENDS targets/*.c)
 foreach(source ${sources})

@@ -1,8 +1,9 @@
-/* protocol.c - Requests and responses of every API and version, and what groups store.
+/* protocol.c - Requests and responses of every API and version, and what coordinators store.
  *
  * Whatever decodes must encode, and then decode to the same message.
  */
 #include "broker/group/coordinator.h"
+#include "broker/txn/coordinator.h"
 #include "common/base/endian.h"
 #include "common/base/logging.h"
 #include "common/protocol/fields.h"
@@ -15,7 +16,7 @@
 enum mode {
     MODE_REQUEST,
     MODE_RESPONSE,  /* After the header of the request that it answers. */
-    MODE_REPLAY,    /* Records of __consumer_offsets. */
+    MODE_REPLAY,    /* Records of either internal topic. */
     MODE_VERSIONED, /* Plus a row of `versioned`. */
 };
 
@@ -32,6 +33,8 @@ static const struct versioned {
     {group_record_key_schema, NEVER_FLEXIBLE},
     {offset_record_schema, 4},
     {group_record_schema, 4},
+    {txn_record_key_schema, NEVER_FLEXIBLE},
+    {txn_record_schema, 1},
 };
 
 static struct any_list values_of(const struct field *field, const void *message)
@@ -150,6 +153,8 @@ static void run_replay(struct slice records)
     static const struct config config;
     struct coordinator *coordinator =
         coordinator_new(&(struct coordinator_spec){&config, uuid_random, logging_write});
+    struct txn_coordinator *transactions =
+        txn_coordinator_new(&(struct txn_coordinator_spec){.config = &config});
     struct error err = {0};
 
     while (records.len > 0) {
@@ -158,7 +163,9 @@ static void run_replay(struct slice records)
 
         record.value = value.len > 0 ? value : (struct slice){0};
         fuzz_verdict(coordinator_replay(coordinator, &record, &err), &err);
+        fuzz_verdict(txn_replay(transactions, &record, &err), &err);
     }
+    txn_coordinator_free(transactions);
     coordinator_free(coordinator);
 }
 
@@ -259,6 +266,24 @@ static void seed_replay(struct arena *arena)
     buffer_free(&records);
 }
 
+static void seed_open_transaction(struct arena *arena)
+{
+    struct topic_partitions topic = {slice_of("t"), {(int32_t[]){1, 0}, 2}};
+    struct txn_record open = {.state = 1, .topics = {&topic, 1}};
+    struct slice parts[] = {
+        versioned_encode(txn_record_key_schema(), 0, &(struct txn_record_key){topic.name}, arena),
+        versioned_encode(txn_record_schema(), 0, &open, arena),
+    };
+    struct buffer records = {0};
+
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
+        buffer_append(&records, parts[i].data, parts[i].len);
+        buffer_printf(&records, PART_END);
+    }
+    fuzz_add_seed(MODE_REPLAY, buffer_slice(&records));
+    buffer_free(&records);
+}
+
 void fuzz_make_seeds(struct arena *arena)
 {
     for (int key = 0; key <= INT16_MAX; key++) {
@@ -271,4 +296,5 @@ void fuzz_make_seeds(struct arena *arena)
         for (int version = 0; version <= VERSIONED_SEED_MAX; version++)
             seed_versioned(row, (int16_t)version, arena);
     seed_replay(arena);
+    seed_open_transaction(arena);
 }
