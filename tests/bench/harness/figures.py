@@ -56,6 +56,7 @@ ROUND_FIGURES: dict[str, _Rows] = {
     },
     "lz4": _bulk_rows("lz4", "Bulk with lz4"),
     "zstd": _bulk_rows("zstd", "Bulk with zstd"),
+    "tls": _bulk_rows("tls", "Bulk over TLS", cpu_goal=1.5),
     "small": _small_rows("small", "Small", goal=10),
     "latency": {
         Figure("latency_p50", "Latency, p50", "ms", goal=2): lambda r: r.ack_p50_s * 1e3,

@@ -15,6 +15,7 @@ from harness.table import rounded
 from harness.tool import Tool
 from harness.workloads import BACKLOG, GB, MB, REPLICAS, Load, Round
 from rig import Cluster, wait_until
+from rig.certificates import Authority
 
 _IDLE_S = 2
 _WARM_ROUND_S = 1
@@ -55,7 +56,8 @@ class Measurement:
             self._say("starting one broker")
             with self._make_home() as home, brokers.cluster(1, Path(home)) as cluster:
                 self._time_starts(cluster)
-        if self._plan.loads or self._plan.tool_rounds:
+        plain = [load for load in self._plan.loads if not load.over_tls]
+        if plain or self._plan.tool_rounds:
             self._say(f"starting {REPLICAS} brokers")
             with self._make_home() as home, brokers.cluster(REPLICAS, Path(home)) as cluster:
                 pids = ",".join(str(broker.pid) for broker in cluster.running)
@@ -66,9 +68,20 @@ class Measurement:
 
                 time.sleep(_IDLE_S)
                 self._sample_memory(cluster, IDLE_MEMORY, "VmRSS")
-                self._run_loads(cluster, tool, Path(home), brokers.is_jvm)
+                self._run_loads(plain, cluster, tool, Path(home), brokers.is_jvm)
                 self._run_tools(cluster, tool, Path(home))
                 self._sample_memory(cluster, PEAK_MEMORY, "VmHWM")
+        if secure := [load for load in self._plan.loads if load.over_tls]:
+            self._say(f"starting {REPLICAS} brokers with TLS")
+            with self._make_home() as home:
+                self._run_over_tls(secure, brokers, Path(home).resolve())
+
+    def _run_over_tls(self, loads: list[Load], brokers: Brokers, home: Path) -> None:
+        authority = Authority(home / "certificates")
+        with brokers.tls_cluster(REPLICAS, home, authority) as cluster:
+            ports = [int(b.addresses["SSL"].rpartition(":")[2]) for b in cluster.running]
+            tool = Tool(self._plan.build, ports, cluster.check_alive, authority.certificate)
+            self._run_loads(loads, cluster, tool, home, brokers.is_jvm)
 
     def _make_home(self) -> tempfile.TemporaryDirectory[str]:
         return tempfile.TemporaryDirectory(prefix="bench-", dir=self._plan.data)
@@ -95,13 +108,15 @@ class Measurement:
         for broker in cluster.running:
             self._results.add(figure, machine.memory_bytes(broker.pid, line) / MB)
 
-    def _run_loads(self, cluster: Cluster, tool: Tool, home: Path, is_jvm: bool) -> None:
+    def _run_loads(
+        self, loads: list[Load], cluster: Cluster, tool: Tool, home: Path, is_jvm: bool
+    ) -> None:
         def generator_for(load: Load) -> Generator:
             topic = Topic(tool, cluster, load.topic, load.partitions)
             topic.create(load.configs)
             return Generator(tool, cluster.running, load, topic)
 
-        for index, load in enumerate(self._plan.loads):
+        for load in loads:
             backlog = None
             if load.backlog_bytes:
                 self._say(f"{load.topic}, writing {load.backlog_bytes / MB:,.0f} MB to read")
@@ -111,7 +126,8 @@ class Measurement:
 
             # What one load leaves of its time for warming goes to those after it.
             left_s = self._plan.warm_s - sum(w.seconds for w in self._results.warming.values())
-            share = load.warm_weight / sum(each.warm_weight for each in self._plan.loads[index:])
+            to_come = self._plan.loads[self._plan.loads.index(load) :]
+            share = load.warm_weight / sum(each.warm_weight for each in to_come)
             warm_s = max(left_s * share, _WARM_ROUND_S) if is_jvm else 0
             self._run_load(generator_for(load), backlog, home, warm_s)
 

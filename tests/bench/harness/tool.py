@@ -17,9 +17,12 @@ class Tool:
     build: Path
     ports: list[int]
     check_alive: Callable[[], None]
+    trust_store: Path | None = None  # With one, the ports speak TLS.
 
     def run(self, command: str, topic: str, **arguments: Argument) -> str:
         everything = {"ports": self.ports, "topic": topic, **arguments}
+        if self.trust_store:
+            everything["trust"] = str(self.trust_store)
         words = [f"{name}={_spelled(value)}" for name, value in everything.items()]
         program = self.build / "tests/bench/bench_load"
         done = subprocess.run(

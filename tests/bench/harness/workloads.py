@@ -41,6 +41,7 @@ class Load:
     configs: dict[str, int] = field(default_factory=dict)
     round_s: float = 2
     on_floor: bool = False
+    over_tls: bool = False  # For clients and between brokers, so on a cluster of its own.
 
     @property
     def is_recycled(self) -> bool:
@@ -121,5 +122,7 @@ LOADS = {
         _TRANSACTIONS,
         replace(_TRANSACTIONS, topic="commit", connections=1, warm_weight=10),
     ],
+    # Its JVMs start cold, with all of Java's TLS to compile too.
+    "tls": [replace(_BULK, topic="tls", warm_weight=60, on_floor=False, over_tls=True)],
 }
 WORKLOADS = ["start", *LOADS, "tools"]

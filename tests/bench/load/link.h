@@ -16,10 +16,14 @@ enum {
 
 struct link {
     int fd;
+    struct tls_stream *tls; /* Or NULL. */
     uint16_t port;
     struct buffer received;
     size_t taken_bytes; /* Of `received`. */
 };
+
+/* Makes all later links speak TLS, and trust what is in that file. */
+bool link_use_tls(const char *trust_store, struct error *err);
 
 /* Call link_close whether or not this succeeds. */
 bool link_open(struct link *link, uint16_t port, struct error *err);
@@ -27,6 +31,13 @@ void link_close(struct link *link);
 
 /* Reads once, waiting if nothing has arrived. Frames taken earlier become invalid. */
 bool link_receive(struct link *link, struct error *err);
+
+/* Sends what the socket takes of the two parts, and adds that to `sent_bytes`. */
+bool link_offer(struct link *link, struct slice first, struct slice second, size_t *sent_bytes,
+                struct error *err);
+
+/* Whether bytes that were counted as sent need another offer, if only of nothing. */
+bool link_is_backed_up(const struct link *link);
 
 /* Takes the next frame, without its length; false until all of it has been received. */
 bool link_take_frame(struct link *link, struct slice *frame);

@@ -3,6 +3,7 @@
  * Results are JSON on stdout. A failed check is one line on stderr, and exit status 1.
  */
 #include "tests/bench/load/fleet.h"
+#include "tests/bench/load/link.h"
 #include "tests/bench/load/replay.h"
 #include "tests/bench/load/seek.h"
 #include "tests/bench/load/topic.h"
@@ -109,8 +110,10 @@ int main(int argc, char **argv)
 
         if (strcmp(argv[1], commands[i].name) != 0)
             continue;
-        bool ok = options_parse(argv + 2, &options, &arena, &err) &&
-                  commands[i].run(&options, &arena, &err);
+        bool ok =
+            options_parse(argv + 2, &options, &arena, &err) &&
+            (options.trust.len == 0 || link_use_tls((const char *)options.trust.data, &err)) &&
+            commands[i].run(&options, &arena, &err);
         if (!ok)
             fprintf(stderr, "%s\n", err.message);
         arena_free(&arena);

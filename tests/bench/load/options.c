@@ -24,6 +24,7 @@ struct option {
 
 static const struct option table[] = {
     {NAMED(ports), NUMBERS, 1, UINT16_MAX},
+    {NAMED(trust), TEXT, 0, 0},
     {NAMED(broker), NUMBER, 1, BROKER_COUNT},
     {NAMED(as_consumer), NUMBER, 0, 1},
     {NAMED(topic), TEXT, 0, 0},

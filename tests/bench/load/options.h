@@ -14,6 +14,7 @@ struct numbers {
 
 struct options {
     struct numbers ports; /* Of brokers 1, 2 and 3. */
+    struct slice trust;   /* A trust store. With one, the ports speak TLS. */
     size_t broker;        /* The id of the one to ask. */
     size_t as_consumer;   /* Ask each partition's leader instead, for what is committed. */
 

@@ -5,11 +5,9 @@
 #include "tests/bench/load/payload.h"
 #include "tests/bench/load/topic.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 
 enum {
     /* Readers on the tail hold the writers back, as retention would otherwise overtake them. */
@@ -173,24 +171,15 @@ static void issue_requests(struct replay *replay, struct sender *sender)
 static bool send_requests(const struct replay *replay, struct sender *sender, struct error *err)
 {
     size_t len = unwritten_bytes(replay, sender);
-    if (len == 0)
+    if (len == 0 && !link_is_backed_up(&sender->link))
         return true;
 
     struct slice ring = sender->partition->frames;
     size_t position = sender->written_bytes % ring.len;
     size_t before_wrap = MIN(len, ring.len - position);
-    struct iovec parts[] = {
-        {(void *)(ring.data + position), before_wrap},
-        {(void *)ring.data, len - before_wrap},
-    };
-    struct msghdr message = {.msg_iov = parts, .msg_iovlen = ARRAY_LEN(parts)};
-    ssize_t written = sendmsg(sender->link.fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
 
-    if (written > 0)
-        sender->written_bytes += (size_t)written;
-    else if (errno != EAGAIN)
-        return fail_errno(err, ERR_NETWORK_EXCEPTION, "sending to port %d", sender->link.port);
-    return true;
+    return link_offer(&sender->link, (struct slice){ring.data + position, before_wrap},
+                      (struct slice){ring.data, len - before_wrap}, &sender->written_bytes, err);
 }
 
 /* Connections share partitions, so no reply's offset can be foretold. But batches that each take a
@@ -298,7 +287,8 @@ static bool pump(struct replay *replay, struct error *err)
                 issue_requests(replay, sender);
             if (!is_blocked && !send_requests(replay, sender, err))
                 return false;
-            watch->events = unwritten_bytes(replay, sender) > 0 ? POLLIN | POLLOUT : POLLIN;
+            bool has_more = unwritten_bytes(replay, sender) > 0 || link_is_backed_up(&sender->link);
+            watch->events = has_more ? POLLIN | POLLOUT : POLLIN;
         }
         if (replay->answered == replay->issued && replay->wake_at_ns == NEVER)
             return true;

@@ -1,11 +1,13 @@
 """Apache Kafka 4, with one KRaft controller of its own standing where ZooKeeper would."""
 
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from rig.cluster import Broker, Cluster
 from rig.maven import classpath
+from rig.network import LOOPBACK
 from rig.process import HOST, Daemon, RigError
 from rig.properties import Settings, write_properties
 from rig.servers import JAVA_LOGGER, Kafka
@@ -35,9 +37,13 @@ class KraftCluster(Cluster):
     controller: Daemon
 
     def __init__(
-        self, size: int = 3, settings: Settings | None = None, directory: Path | None = None
+        self,
+        size: int = 3,
+        settings: Settings | None = None,
+        directory: Path | None = None,
+        secure_protocols: Sequence[str] = (),
     ) -> None:
-        super().__init__(KraftBroker(), size, settings, directory)
+        super().__init__(KraftBroker(), size, settings, directory, secure_protocols)
 
     def check_alive(self) -> None:
         for daemon in (self.controller, *self.running):
@@ -46,9 +52,11 @@ class KraftCluster(Cluster):
     def _come_up(self) -> None:
         home = self._make_home()
         address = f"{HOST}:{self._reserve_port()}"
+        protocols = [f"{each}:{each}" for each in ("PLAINTEXT", *self._secure_protocols)]
         shared: Settings = {
             "controller.quorum.voters": f"{_CONTROLLER_ID}@{address}",
             "controller.listener.names": "CONTROLLER",
+            "listener.security.protocol.map": ",".join(["CONTROLLER:PLAINTEXT", *protocols]),
             **self._settings,
         }
 
@@ -68,7 +76,9 @@ class KraftCluster(Cluster):
 
         for n in range(1, self._size + 1):
             settings = {**shared, "process.roles": "broker", "node.id": n}
-            broker = Broker(self._server, n, home / f"broker-{n}", self._reserve_port(), settings)
+            port = self._reserve_port()
+            secure = {protocol: self._reserve_port() for protocol in self._secure_protocols}
+            broker = Broker(self._server, n, home / f"broker-{n}", port, settings, LOOPBACK, secure)
             self._cleanup.callback(broker.kill)
             self.brokers[n] = broker
 
