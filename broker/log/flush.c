@@ -57,7 +57,8 @@ static void add_active(struct log_flush *flush, struct log *log)
         flush->early_failure = xmemdup(&err, sizeof err);
 }
 
-struct log_flush *log_flush_begin(struct log *log, enum log_flush_scope scope)
+/* A flush of the names and the epochs, which leaves the recovery point where it is. */
+static struct log_flush *flush_new(struct log *log)
 {
     struct log_flush *flush = xmalloc(sizeof *flush);
 
@@ -66,14 +67,8 @@ struct log_flush *log_flush_begin(struct log *log, enum log_flush_scope scope)
                                 .names = log->names_unsynced,
                                 .parent = log->creation_unsynced ? log->marks->dir : NULL,
                                 .has_topic_id = !uuid_is_zero(log->identity.topic_id),
-                                .offset = log_active(log)->base_offset,
-                                .segment_count = log->segments.count - 1};
-    for (size_t i = log->flushed_segments; i < flush->segment_count; i++)
-        add_rolled(flush, log->segments.items[i]);
-    if (scope == LOG_FLUSH_ALL)
-        add_active(flush, log);
-    EACH(snapshot, log->unwritten_snapshots)
-        VEC_PUSH(flush->snapshots, *snapshot);
+                                .offset = log->flushed_offset,
+                                .segment_count = log->flushed_segments};
     if (log_has_unwritten_epochs(log))
         epochs_format(&log->epochs, &flush->epochs);
 
@@ -81,6 +76,48 @@ struct log_flush *log_flush_begin(struct log *log, enum log_flush_scope scope)
     log->epochs.unwritten_offset = EPOCHS_ALL_WRITTEN;
     log->names_unsynced = false;
     return flush;
+}
+
+struct log_flush *log_flush_begin(struct log *log, enum log_flush_scope scope)
+{
+    struct log_flush *flush = flush_new(log);
+
+    flush->offset = log_active(log)->base_offset;
+    flush->segment_count = log->segments.count - 1;
+    for (size_t i = log->flushed_segments; i < flush->segment_count; i++)
+        add_rolled(flush, log->segments.items[i]);
+    if (scope == LOG_FLUSH_ALL)
+        add_active(flush, log);
+    EACH(snapshot, log->unwritten_snapshots)
+        VEC_PUSH(flush->snapshots, *snapshot);
+    return flush;
+}
+
+static void drop_unwritten_snapshots(struct log *log, size_t count)
+{
+    struct snapshot *snapshots = log->unwritten_snapshots.items;
+
+    if (count == 0)
+        return;
+    for (size_t i = 0; i < count; i++)
+        snapshot_free(&snapshots[i]);
+    log->unwritten_snapshots.count -= count;
+    memmove(snapshots, snapshots + count, log->unwritten_snapshots.count * sizeof *snapshots);
+}
+
+struct log_flush *log_flush_begin_start(struct log *log, int64_t offset)
+{
+    for (size_t i = 0; i < log->unwritten_snapshots.count; i++) {
+        if (log->unwritten_snapshots.items[i].offset != offset)
+            continue;
+
+        struct log_flush *flush = flush_new(log);
+        VEC_PUSH(flush->snapshots, log->unwritten_snapshots.items[i]);
+        drop_unwritten_snapshots(log, i);
+        return flush;
+    }
+    /* Recovery takes a snapshot only for the last roll. */
+    return log_flush_begin(log, LOG_FLUSH_ROLLED);
 }
 
 static bool sync_records(const struct log_flush *flush, struct error *err)
@@ -114,7 +151,7 @@ bool log_flush_run(struct log_flush *flush, struct error *err)
     }
     if (!sync_records(flush, err))
         return false;
-    /* Last, since a snapshot vouches for all that is below it. */
+    /* Last, since a snapshot vouches for all below it that has not expired. */
     EACH(snapshot, flush->snapshots) {
         if (!snapshot_write(snapshot, flush->path, DISK_SYNCED, err))
             return false;
@@ -125,18 +162,14 @@ bool log_flush_run(struct log_flush *flush, struct error *err)
 
 void log_retire_snapshots(struct log *log, size_t count)
 {
-    struct snapshot *snapshots = log->unwritten_snapshots.items;
-
-    if (count == 0)
-        return;
     for (size_t i = 0; i < count; i++) {
+        int64_t offset = log->unwritten_snapshots.items[i].offset;
         size_t known = log->snapshot_offsets.count;
-        if (known == 0 || log->snapshot_offsets.items[known - 1] < snapshots[i].offset)
-            VEC_PUSH(log->snapshot_offsets, snapshots[i].offset);
-        snapshot_free(&snapshots[i]);
+
+        if (known == 0 || log->snapshot_offsets.items[known - 1] < offset)
+            VEC_PUSH(log->snapshot_offsets, offset);
     }
-    log->unwritten_snapshots.count -= count;
-    memmove(snapshots, snapshots + count, log->unwritten_snapshots.count * sizeof *snapshots);
+    drop_unwritten_snapshots(log, count);
 }
 
 void log_flush_end(struct log *log, struct log_flush *flush)

@@ -90,6 +90,10 @@ bool log_roll(struct log *log, struct error *err);
 /* Blocks. */
 bool log_flush(struct log *log, enum log_flush_scope scope, struct error *err);
 
+/* A flush of what lets the log start at `offset`, where a segment does: that segment's name, and
+ * the producers and epochs as of then. It need not sync any record. */
+struct log_flush *log_flush_begin_start(struct log *log, int64_t offset);
+
 /* Notes that the first `count` unwritten snapshots are now on disk. */
 void log_retire_snapshots(struct log *log, size_t count);
 

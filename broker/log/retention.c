@@ -44,12 +44,43 @@ bool log_roll_expired(struct log *log, int64_t high_watermark, int64_t wall_ms, 
     return count_expired(log, high_watermark, wall_ms) < log->segments.count || log_roll(log, err);
 }
 
+static size_t count_rolled_expired(const struct log *log, int64_t high_watermark, int64_t wall_ms)
+{
+    return MIN(count_expired(log, high_watermark, wall_ms), log->segments.count - 1);
+}
+
+/* Whether the disk has the name of segment `number`, and the producers as of its start. */
+static bool can_come_first(const struct log *log, size_t number)
+{
+    if (number <= log->flushed_segments)
+        return true;
+    EACH(offset, log->snapshot_offsets) {
+        if (*offset == log->segments.items[number]->base_offset)
+            return true;
+    }
+    return false;
+}
+
+struct log_flush *log_expire_prepare(struct log *log, int64_t high_watermark, int64_t wall_ms)
+{
+    size_t count = count_rolled_expired(log, high_watermark, wall_ms);
+
+    if (can_come_first(log, count))
+        return NULL;
+    return log_flush_begin_start(log, log->segments.items[count]->base_offset);
+}
+
 struct log_removal *log_expire_begin(struct log *log, int64_t high_watermark, int64_t wall_ms)
 {
-    /* The flush put on disk the next segment's name, and the producers as of its start. */
-    size_t count = MIN(count_expired(log, high_watermark, wall_ms), log->flushed_segments);
+    size_t count = count_rolled_expired(log, high_watermark, wall_ms);
 
-    log_raise_start(log, log->segments.items[count]->base_offset);
+    while (!can_come_first(log, count))
+        count--;
+
+    int64_t start_offset = log->segments.items[count]->base_offset;
+    log->flushed_segments = MAX(log->flushed_segments, count);
+    log->flushed_offset = MAX(log->flushed_offset, start_offset);
+    log_raise_start(log, start_offset);
     return removal_begin(log, 0, count, NULL);
 }
 

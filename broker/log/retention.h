@@ -16,10 +16,14 @@ struct log_removal;
 /* Whether retention has anything to remove. It never passes the high watermark. */
 bool log_has_expired(const struct log *log, int64_t high_watermark, int64_t wall_ms);
 
-/* Rolls the active segment if that has expired too. Flush the rolled segments next. */
+/* Rolls the active segment if that has expired too. */
 bool log_roll_expired(struct log *log, int64_t high_watermark, int64_t wall_ms, struct error *err);
 
-/* Takes out of the log the expired segments that are rolled and flushed, and raises its start. */
+/* Begins the flush that must come before the expired segments go, or gives NULL if none must. It
+ * leaves out their records, so that retention keeps up with writers that outrun the disk. */
+struct log_flush *log_expire_prepare(struct log *log, int64_t high_watermark, int64_t wall_ms);
+
+/* Takes out of the log the expired segments that are ready to go, and raises its start. */
 struct log_removal *log_expire_begin(struct log *log, int64_t high_watermark, int64_t wall_ms);
 
 /* Blocks; needs no mutex. Spans and searches that are out stay whole. */

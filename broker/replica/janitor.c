@@ -84,8 +84,8 @@ static bool expire(struct janitor *janitor, struct partition *p, int64_t wall_ms
     if (!log_roll_expired(p->log, p->replica.high_watermark, wall_ms, err) &&
         err->code != ERR_DISK_FULL)
         return false;
-    if (log_has_unflushed_segments(p->log) && !partition_flush(p, LOG_FLUSH_ROLLED, err) &&
-        err->code != ERR_DISK_FULL)
+    struct log_flush *flush = log_expire_prepare(p->log, p->replica.high_watermark, wall_ms);
+    if (flush != NULL && !partition_flush(p, flush, err) && err->code != ERR_DISK_FULL)
         return false;
     if (!is_due(p, wall_ms))
         return true;
@@ -107,7 +107,8 @@ static bool expire(struct janitor *janitor, struct partition *p, int64_t wall_ms
     return ok;
 }
 
-void janitor_check(struct janitor *janitor, struct partition *p)
+/* Gives false only if it may not wait, and the partition's files are in another thread's hands. */
+static bool check(struct janitor *janitor, struct partition *p, bool may_wait)
 {
     int64_t wall_ms = clock_wall_ms();
     struct error err;
@@ -116,9 +117,12 @@ void janitor_check(struct janitor *janitor, struct partition *p)
     bool due = is_due(p, wall_ms);
     partition_unlock(p);
     if (!due)
-        return;
+        return true;
 
-    loop_lock_excused(&p->disk_mutex);
+    if (may_wait)
+        loop_lock_excused(&p->disk_mutex);
+    else if (pthread_mutex_trylock(&p->disk_mutex) != 0)
+        return false;
     partition_lock(p);
     bool ok = !is_due(p, wall_ms) || expire(janitor, p, wall_ms, &err);
     partition_unlock(p);
@@ -127,16 +131,28 @@ void janitor_check(struct janitor *janitor, struct partition *p)
         store_check_error(p->store, &err);
     }
     pthread_mutex_unlock(&p->disk_mutex);
+    return true;
+}
+
+void janitor_check(struct janitor *janitor, struct partition *p)
+{
+    check(janitor, p, true);
 }
 
 static void on_interval(struct timer *timer)
 {
     struct janitor *janitor = CONTAINER_OF(timer, struct janitor, interval);
     partition_list partitions = replicas_list(janitor->replicas);
+    VEC(struct partition *) busy = {0};
 
+    /* Those being flushed come last, or it would trail the flushes from one to the next. */
     EACH(partition, partitions)
+        if (!janitor->stopping && !check(janitor, *partition, false))
+            VEC_PUSH(busy, *partition);
+    EACH(partition, busy)
         if (!janitor->stopping)
-            janitor_check(janitor, *partition);
+            check(janitor, *partition, true);
+    VEC_FREE(busy);
     partition_list_free(&partitions);
     timer_start(timer, janitor->replicas->node->config->retention_check_interval_ms);
 }

@@ -24,12 +24,8 @@ bool partition_claim_disk(struct partition *p, struct task *job)
     return false;
 }
 
-bool partition_flush(struct partition *p, enum log_flush_scope scope, struct error *err)
+bool partition_flush(struct partition *p, struct log_flush *plan, struct error *err)
 {
-    struct log_flush *plan = log_flush_begin(p->log, scope);
-
-    if (scope == LOG_FLUSH_ALL)
-        p->flush_at_ms = NEVER;
     partition_unlock(p);
     bool ok = log_flush_run(plan, err);
     if (!ok)
@@ -56,8 +52,13 @@ static void run_flusher(struct task *task)
     partition_lock(p);
     flusher->queued = false;
     bool all = flusher == &p->prompt_flush || p->flush_at_ms <= clock_monotonic_ms();
-    bool ok = p->log == NULL || p->store->failed ||
-              partition_flush(p, all ? LOG_FLUSH_ALL : LOG_FLUSH_ROLLED, &err);
+    bool ok = true;
+    if (p->log != NULL && !p->store->failed) {
+        if (all)
+            p->flush_at_ms = NEVER;
+        ok = partition_flush(p, log_flush_begin(p->log, all ? LOG_FLUSH_ALL : LOG_FLUSH_ROLLED),
+                             &err);
+    }
     partition_unlock(p);
     pthread_mutex_unlock(&p->disk_mutex);
     partition_release(p);

@@ -149,8 +149,8 @@ void partition_consider_mending(struct partition *partition,
  * flush, it gives false instead, having moved `job` to the background thread. */
 bool partition_claim_disk(struct partition *partition, struct task *job);
 
-/* Called with both mutexes, and lets go of the partition's while the disk works. */
-bool partition_flush(struct partition *partition, enum log_flush_scope scope, struct error *err);
+/* Runs and ends the flush. Called with both mutexes, and lets go of the partition's meanwhile. */
+bool partition_flush(struct partition *partition, struct log_flush *plan, struct error *err);
 
 /* These take the mutex themselves. The last gives -1 if no damage is known. */
 void partition_resume_flushing(struct partition *partition);

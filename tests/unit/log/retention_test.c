@@ -79,6 +79,27 @@ Test(retention, an_emptied_log_keeps_its_end_and_its_producers_through_a_power_c
                  ERR_OUT_OF_ORDER_SEQUENCE_NUMBER);
 }
 
+Test(retention, expired_records_go_without_being_synced_first)
+{
+    retain(-1, 15L * PLAIN_BYTES);
+    offer((struct shape){.producer = &(struct batch_producer){7, 0, 0}}, NULL);
+    append(39, 0);
+    forget_syncs();
+    expire();
+    int64_t start_offset = log_start_offset(orders);
+    cr_assert_gt(start_offset, 10);
+    cr_assert_not(was_synced(FIRST_LOG ".deleted"));
+    cr_assert_eq(log_flushed_offset(orders), start_offset);
+    cr_assert(log_has_unflushed_segments(orders));
+
+    crash();
+    reboot();
+    start();
+    cr_assert(log_start_offset(orders) == start_offset && log_end_offset(orders) == 40);
+    cr_assert_eq(offer((struct shape){.producer = &(struct batch_producer){7, 0, 2}}, NULL),
+                 ERR_OUT_OF_ORDER_SEQUENCE_NUMBER);
+}
+
 Test(retention, an_emptied_log_remembers_the_epoch_of_its_last_record)
 {
     retain(0, -1);

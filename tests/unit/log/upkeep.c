@@ -30,9 +30,16 @@ bool try_expire(void)
 
     if (!log_has_expired(orders, committed(), wall_ms))
         return true;
-    if (!log_roll_expired(orders, committed(), wall_ms, &err) ||
-        !log_flush(orders, LOG_FLUSH_ROLLED, &err))
+    if (!log_roll_expired(orders, committed(), wall_ms, &err))
         return false;
+
+    struct log_flush *first = log_expire_prepare(orders, committed(), wall_ms);
+    if (first != NULL) {
+        bool prepared = log_flush_run(first, &err);
+        log_flush_end(orders, first);
+        if (!prepared)
+            return false;
+    }
 
     struct log_removal *removal = log_expire_begin(orders, committed(), wall_ms);
     bool ok = log_expire_run(removal, &deleted, &err);
