@@ -4,10 +4,12 @@
 #include "broker/api/fetch_session.h"
 #include "broker/api/metering.h"
 #include "broker/replica/partition_report.h"
+#include "common/base/clock.h"
 #include "common/base/logging.h"
 #include "common/base/topic_name.h"
 
 enum {
+    SET_ASIDE_WAIT_MIN_MS = 2,
     BATCH_V2_SINCE = 4,
     STORAGE_ERROR_SINCE = 6,
     ZSTD_SINCE = 10,
@@ -313,6 +315,7 @@ static void describe(struct fetch *fetch, const struct reading *reading,
         else if (fetch->in->isolation_level == ISOLATION_READ_COMMITTED)
             result->aborted_transactions.items = none_aborted;
     }
+    entry->behind = answer->more;
     entry->sent_high_watermark = result->high_watermark;
     entry->sent_log_start_offset = result->log_start_offset;
 
@@ -369,12 +372,19 @@ static void expire(struct request *request)
     attempt(fetch);
 }
 
-/* No watch fires when a throttle lets go, so the wait ends then. */
 static int32_t wait_ms(const struct fetch *fetch, const struct pass *pass)
 {
+    int64_t set_aside_at_ms = fetch->session->set_aside_at_ms;
+    int64_t limit_ms = INT32_MAX;
+
+    /* Java's consumer leaves a partition out while it has records of it in hand, and cannot ask for
+     * more until this request is answered. These waits double, so a real pause costs only a few. */
+    if (set_aside_at_ms != 0 && fetch->reader.replica_id < 0 && fetch->in->min_bytes <= 1)
+        limit_ms = MAX(clock_monotonic_ms() - set_aside_at_ms, SET_ASIDE_WAIT_MIN_MS);
+    /* No watch fires when a throttle lets go, so the wait ends then. */
     if (pass->throttled && pass->allowance.wait_ms > 0)
-        return (int32_t)MIN(fetch->in->max_wait_ms, pass->allowance.wait_ms);
-    return fetch->in->max_wait_ms;
+        limit_ms = MIN(limit_ms, pass->allowance.wait_ms);
+    return (int32_t)MIN(fetch->in->max_wait_ms, limit_ms);
 }
 
 static void attempt(struct fetch *fetch)

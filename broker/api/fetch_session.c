@@ -115,8 +115,11 @@ static void apply(struct fetch_session *session, const struct fetch_request *in)
         EACH(index, topic->partitions) {
             struct fetch_entry *entry =
                 find_entry(session, (struct topic_ref){topic->name, topic->topic_id}, *index, &key);
-            if (entry != NULL && in->session_epoch > EPOCH_OPENING)
-                remove_entry(session, entry);
+            if (entry == NULL || in->session_epoch <= EPOCH_OPENING)
+                continue;
+            if (entry->behind)
+                session->set_aside_at_ms = clock_monotonic_ms();
+            remove_entry(session, entry);
         }
     }
     buffer_free(&key);

@@ -20,6 +20,7 @@ struct fetch_entry {
     struct watch watch;
     int64_t sent_high_watermark;
     int64_t sent_log_start_offset;
+    bool behind;                     /* The last records sent were not the last there were. */
     enum error_code disk_error;      /* To be reported once. */
     struct fetch_entry *prev, *next; /* `prev` is NULL unless it is dirty. */
     UT_hash_handle hh;
@@ -34,7 +35,8 @@ struct fetch_session {
     struct loop *worker;
     struct service *counted_in; /* NULL unless it takes one of the slots. */
     int64_t counted_partitions;
-    int64_t acl_version; /* Under which its entries were let have their partitions. */
+    int64_t set_aside_at_ms; /* When it last forgot an entry that was behind; 0 if never. */
+    int64_t acl_version;     /* Under which its entries were let have their partitions. */
     struct fetch_entry *entries;
     struct fetch_entry *dirty; /* In the order in which they are served. */
     size_t dirty_count;

@@ -205,16 +205,36 @@ SCENARIO(fetch, a_session_reports_only_what_has_changed)
     CHECK_TEXT(contents(session_fetch(&session, no_change())), "1: b");
 }
 
-SCENARIO(fetch, a_session_forgets_a_partition_and_takes_it_back)
+static struct fetch_request *forget_the_first(void)
 {
-    struct session session = given_a_session();
     struct fetch_request *forget = no_change();
 
     forget->forgotten_topics = MESSAGE_LIST(test_arena(), fetch_forgotten_topic, 1);
     forget->forgotten_topics.items->topic_id = topic_id_of("orders");
     forget->forgotten_topics.items->partitions = ids_parse("0");
+    return forget;
+}
+
+SCENARIO(fetch, a_consumer_that_sets_aside_a_backlog_is_not_kept_waiting_for_the_rest)
+{
+    struct session session = given_a_session();
+    struct fetch_request *sip = new_fetch(ORDERS, 0), *forget = forget_the_first();
+
     write_words(1, ORDERS, ACKS_ALL, "a");
+    write_words(1, ORDERS, ACKS_ALL, "b");
+    sip->topics.items->partitions.items->max_bytes = 1;
+    CHECK_TEXT(contents(session_fetch(&session, sip)), "0: a");
+
+    forget->max_wait_ms = 2 * PATIENCE_MS;
     CHECK_TEXT(contents(session_fetch(&session, forget)), "");
+}
+
+SCENARIO(fetch, a_session_forgets_a_partition_and_takes_it_back)
+{
+    struct session session = given_a_session();
+
+    write_words(1, ORDERS, ACKS_ALL, "a");
+    CHECK_TEXT(contents(session_fetch(&session, forget_the_first())), "");
     CHECK_TEXT(contents(session_fetch(&session, no_change())), "");
     CHECK_TEXT(contents(session_fetch(&session, new_fetch(ORDERS, 0))), "0: a");
 }
