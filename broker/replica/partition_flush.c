@@ -52,8 +52,9 @@ static void run_flusher(struct task *task)
     partition_lock(p);
     flusher->queued = false;
     bool all = flusher == &p->prompt_flush || p->flush_at_ms <= clock_monotonic_ms();
-    bool ok = true;
+    bool ok = true, rolled = false;
     if (p->log != NULL && !p->store->failed) {
+        rolled = log_has_unflushed_segments(p->log);
         if (all)
             p->flush_at_ms = NEVER;
         ok = partition_flush(p, log_flush_begin(p->log, all ? LOG_FLUSH_ALL : LOG_FLUSH_ROLLED),
@@ -61,6 +62,8 @@ static void run_flusher(struct task *task)
     }
     partition_unlock(p);
     pthread_mutex_unlock(&p->disk_mutex);
+    if (rolled && loop_is_current(p->store->background))
+        store_hurry_recovery_points(p->store);
     partition_release(p);
     if (!ok)
         usleep(RETRY_PAUSE_US);

@@ -8,6 +8,10 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+enum {
+    HURRIED_MS = 1000
+};
+
 static bool write_checkpoint(struct store_checkpoint *checkpoint, struct error *err)
 {
     struct store *store = checkpoint->store;
@@ -52,6 +56,21 @@ bool store_checkpoint(struct store *store, struct error *err)
     return ok;
 }
 
+static void schedule(struct store_checkpoint *checkpoint)
+{
+    checkpoint->may_hurry = true;
+    timer_start(&checkpoint->timer, checkpoint->interval_ms);
+}
+
+void store_hurry_recovery_points(struct store *store)
+{
+    struct store_checkpoint *checkpoint = &store->checkpoints[CHECKPOINT_RECOVERY_POINT];
+
+    if (checkpoint->may_hurry && checkpoint->interval_ms > HURRIED_MS)
+        timer_start(&checkpoint->timer, HURRIED_MS);
+    checkpoint->may_hurry = false;
+}
+
 static void on_interval(struct timer *timer)
 {
     struct store_checkpoint *checkpoint = CONTAINER_OF(timer, struct store_checkpoint, timer);
@@ -60,7 +79,7 @@ static void on_interval(struct timer *timer)
     pthread_mutex_lock(&checkpoint->store->checkpoint_mutex);
     write_checkpoint(checkpoint, &err); /* If that fails, it stays stale for the next time. */
     pthread_mutex_unlock(&checkpoint->store->checkpoint_mutex);
-    timer_start(timer, checkpoint->interval_ms);
+    schedule(checkpoint);
 }
 
 bool store_write_marks(struct store *store, struct error *err)
@@ -134,7 +153,7 @@ static void start_timers(void *argument)
     struct store *store = argument;
 
     for (size_t kind = 0; kind < ARRAY_LEN(store->checkpoints); kind++)
-        timer_start(&store->checkpoints[kind].timer, store->checkpoints[kind].interval_ms);
+        schedule(&store->checkpoints[kind]);
     timer_start(&store->marks_timer, store->node->config->start_offset_checkpoint_interval_ms);
 }
 
@@ -148,8 +167,10 @@ static void stop_timers(void *argument)
 {
     struct store *store = argument;
 
-    for (size_t kind = 0; kind < ARRAY_LEN(store->checkpoints); kind++)
+    for (size_t kind = 0; kind < ARRAY_LEN(store->checkpoints); kind++) {
+        store->checkpoints[kind].may_hurry = false;
         timer_stop(&store->checkpoints[kind].timer);
+    }
     timer_stop(&store->marks_timer);
 }
 

@@ -17,6 +17,7 @@ struct store_checkpoint {
     enum checkpoint_kind kind;
     int32_t interval_ms;
     _Atomic bool stale;
+    bool may_hurry; /* Its timer runs, and has not been brought forward. */
     struct timer timer;
 };
 
@@ -65,6 +66,10 @@ static inline void store_touch(struct store *store, enum checkpoint_kind kind)
     if (!store->checkpoints[kind].stale)
         store->checkpoints[kind].stale = true;
 }
+
+/* On the background thread. Saves the recovery points within a second, so that what a restart must
+ * check does not grow with the rate of writes. */
+void store_hurry_recovery_points(struct store *store);
 
 /* Blocks. Writes both checkpoints now, as far as they are out of date. */
 bool store_checkpoint(struct store *store, struct error *err);

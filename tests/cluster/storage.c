@@ -222,6 +222,16 @@ SCENARIO(storage, missing_or_garbled_checkpoints_are_made_again)
     CHECK_EQ(replica_checkpoint(1, ORDERS, "replication-offset-checkpoint"), 100);
 }
 
+SCENARIO(storage, a_roll_is_checkpointed_without_waiting_for_the_interval)
+{
+    CLUSTER(.brokers = 1, .settings = "log.flush.offset.checkpoint.interval.ms=3600000");
+    topic_create("orders", "1", "segment.bytes=2048");
+    write_words(1, ORDERS, ACKS_ALL, long_word(1500));
+    write_words(1, ORDERS, ACKS_ALL, long_word(1500));
+
+    EVENTUALLY_EQ(replica_checkpoint(1, ORDERS, RECOVERY_POINTS), 1);
+}
+
 /* The recovery point is how far a log has been synced. A topic with no setting stays behind. */
 static void expect_flushing(const char *topic_settings)
 {
