@@ -109,13 +109,14 @@ static void report_leadership(const struct partition *p, struct arena *arena,
 
 bool partition_report(struct partition *p, struct arena *arena, struct partition_report *out)
 {
-    partition_lock_whole(p);
+    partition_lock(p);
     bool exists = p->log != NULL;
     if (exists) {
         *out = (struct partition_report){
             .topic = p->topic,
             .index = p->index,
-            .size_bytes = log_size_bytes(p->log),
+            /* Waiting for a cut would silence the metrics just when a disk hangs. */
+            .size_bytes = p->cutting ? 0 : log_size_bytes(p->log),
             .traffic = {p->bytes_in, p->records_in, atomic_exchange(&p->bytes_out, 0)},
         };
         p->bytes_in = p->records_in = 0;
