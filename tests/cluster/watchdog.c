@@ -13,7 +13,8 @@ static void stick_and_release(const char *name)
     broker_await_log(3, textf("thread %s has been stuck", name));
     EVENTUALLY_TEXT(status_of(ORDERS).summary, "leader 2, ISR 1,2");
     CHECK(controller_id() != 3);
-    EVENTUALLY_TEXT(read_words(2, ORDERS), "a b");
+    EVENTUALLY_EQ(high_watermark(2, ORDERS), 2); /* ZooKeeper names the leader before it knows. */
+    CHECK_TEXT(read_words(2, ORDERS), "a b");
     CHECK_EQ(broker_epoch(3), -1);
 
     process_thaw_thread(thread);

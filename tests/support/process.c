@@ -20,6 +20,7 @@ enum {
 };
 
 static struct process *processes;
+static pid_t frozen_thread; /* The last. */
 
 struct process *process_new(const char *name)
 {
@@ -182,7 +183,12 @@ void processes_kill(void)
     for (struct process *process = processes; process != NULL; process = process->next) {
         if (process->pid != 0) {
             kill(process->pid, SIGKILL);
-            waitpid(process->pid, NULL, 0);
+            /* A frozen thread is ours to reap, and its process does not end until we have. */
+            while (waitpid(process->pid, NULL, WNOHANG) == 0) {
+                if (frozen_thread != 0)
+                    waitpid(frozen_thread, NULL, __WALL | WNOHANG);
+                usleep(1000);
+            }
             process->pid = 0;
         }
     }
@@ -227,6 +233,7 @@ pid_t process_freeze_thread(const struct process *process, const char *name)
     /* So that it is unlikely to hold a mutex, such as the allocator's, that every thread needs. */
     EVENTUALLY(sleeps(process, thread));
     REQUIRE(ptrace(PTRACE_SEIZE, thread, NULL, NULL) == 0);
+    frozen_thread = thread;
     REQUIRE(ptrace(PTRACE_INTERRUPT, thread, NULL, NULL) == 0);
     REQUIRE(waitpid(thread, NULL, __WALL) == thread);
     return thread;
