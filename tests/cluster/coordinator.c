@@ -126,6 +126,12 @@ SCENARIO(coordinator, a_new_instance_or_the_timeout_aborts_and_fences_and_a_rest
     CHECK_CODE(transactor_end(third, true), ERR_NONE);
     EVENTUALLY_TEXT(txn_summary("payer"), "CompleteCommit 4");
     CHECK_TEXT(markers_in(1, ORDERS), "abort 1 abort 3 commit 4");
+
+    scenario_step("the topic widens onto a broker that joins");
+    broker_configure(2, ONE_TXN_PARTITION);
+    broker_start(2);
+    AWAIT_LEADER(TXN_STATE, 1, "1,2");
+    CHECK_CODE(transactor_add(third, ORDERS), ERR_NONE);
 }
 
 SCENARIO(coordinator, its_successor_finishes_a_half_written_commit)
@@ -156,7 +162,21 @@ SCENARIO(coordinator, its_successor_finishes_a_half_written_commit)
     CHECK_CODE(transactor_add(payer, ORDERS), ERR_NONE);
 }
 
-SCENARIO(coordinator, a_marker_follows_its_partition_away_from_a_leader_that_hangs)
+static int16_t mark_orders(int broker, int32_t leader_epoch, int64_t serial, bool repeated)
+{
+    struct topic_partitions topic = {slice_of(ORDERS.topic), ids_parse("0")};
+    struct txn_marker marker = {.producer_id = 77,
+                                .topics = {&topic, 1},
+                                .leader_epochs = {&leader_epoch, 1},
+                                .serial = serial,
+                                .repeated = repeated};
+    struct write_txn_markers_response *response = broker_call(
+        broker, API_WRITE_TXN_MARKERS, NEWEST, &(struct write_txn_markers_request){{&marker, 1}});
+
+    return response->markers.items->topics.items->partitions.items->error_code;
+}
+
+SCENARIO(coordinator, a_marker_leaves_a_leader_that_hangs_and_one_that_comes_late_is_refused)
 {
     CLUSTER(.brokers = 2,
             .settings = ONE_TXN_PARTITION "request.timeout.ms=600000 "
@@ -173,6 +193,12 @@ SCENARIO(coordinator, a_marker_follows_its_partition_away_from_a_leader_that_han
     broker_resume(1);
     AWAIT_LEADER(ORDERS, 2, "1,2");
     EVENTUALLY_TEXT(markers_in(1, ORDERS), "commit 0");
+
+    int32_t leader_epoch = status_of(ORDERS).leader_epoch;
+    CHECK_CODE(mark_orders(2, leader_epoch - 1, 1, false), ERR_FENCED_LEADER_EPOCH);
+    CHECK_CODE(mark_orders(2, leader_epoch, 3, true), ERR_NONE);
+    CHECK_CODE(mark_orders(2, leader_epoch, 2, false), ERR_TRANSACTION_COORDINATOR_FENCED);
+    CHECK_TEXT(markers_in(2, ORDERS), "commit 0 abort 0");
 }
 
 static size_t count_ids(void)
