@@ -185,3 +185,20 @@ SCENARIO(authentication, a_login_runs_out_unless_the_same_user_repeats_it)
     topic_create("orders", "1", NULL);
     CHECK(strstr(broker_log(1), "User:admin has outlived") == NULL);
 }
+
+SCENARIO(authentication, a_brokers_client_id_lifts_the_limits_only_for_a_user_with_cluster_action)
+{
+    CLUSTER(.brokers = 1, .security = "SASL_PLAINTEXT",
+            .settings = "authorizer.class.name=kafka.security.authorizer.AclAuthorizer "
+                        "super.users=User:admin connections.max.idle.ms=3000");
+    struct client *clients[] = {broker_connect_as(1, ADMIN), broker_connect_as(1, "alice")};
+
+    for (size_t i = 0; i < ARRAY_LEN(clients); i++) {
+        client_set_id(clients[i], "rookery-fetcher-9");
+        ask_metadata(clients[i]);
+    }
+    CHECK(client_is_dropped(clients[1]));
+    broker_await_log(1, "it has been idle for connections.max.idle.ms");
+    CHECK(client_hears_nothing(clients[0]));
+    ask_metadata(clients[0]);
+}
