@@ -141,7 +141,15 @@ class Copier(Client):
             ):
                 raise
             logging.getLogger(self.name).warning("%s", error)
-        _persist(producer.abort_transaction)
+        try:
+            _persist(producer.abort_transaction)
+        except KafkaException as error:
+            # If its last commit's markers were held up for as long as this transaction lasted, the
+            # coordinator never heard of it. librdkafka aborts it anyway, which Kafka refuses too.
+            if error.args[0].code() != KafkaError.INVALID_TXN_STATE:
+                raise
+            logging.getLogger(self.name).warning("%s", error)
+            return "unknown"
         return "aborted"
 
     def _write(self, producer: Producer, transaction: str) -> None:
