@@ -114,7 +114,7 @@ SCENARIO(settings, a_bad_edit_gets_kafkas_code_and_a_reason_and_changes_nothing)
         {OF_BROKER(2), "log.roll.ms=5", ERR_INVALID_REQUEST, "this is broker 1"},
         {OF_CLUSTER, "retention.ms=5", ERR_INVALID_REQUEST, "the broker's is log.retention.ms"},
         {OF_CLUSTER, "num.io.threads=5", ERR_INVALID_REQUEST, "num.io.threads cannot be set"},
-        {{8, "1"}, "root=DEBUG", ERR_INVALID_REQUEST, "only topics and brokers"},
+        {{16, "1"}, "interval.ms=5", ERR_INVALID_REQUEST, "only topics, brokers and their loggers"},
     };
 
     CLUSTER(.brokers = 1);
