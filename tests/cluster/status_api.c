@@ -1,5 +1,7 @@
 /* status_api.c - The JSON API of one broker shows the whole cluster. */
+#include "tests/support/acls.h"
 #include "tests/support/http.h"
+#include "tests/support/security.h"
 #include "tests/support/support.h"
 #include "tests/support/usage.h"
 
@@ -107,6 +109,22 @@ SCENARIO(status_api, offsets_groups_and_traffic_come_from_brokers_that_have_no_l
     CHECK_EQ(http_get(1, "/api/groups?search").status, 400);
     EVENTUALLY(has_traffic("bytes_in") && has_traffic("records_in") && has_traffic("bytes_out"));
     replication_release(2, 3);
+}
+
+SCENARIO(status_api, on_a_secure_cluster_only_brokers_get_reports)
+{
+    const struct report_status_request request = {.broker_id = 2};
+
+    CLUSTER(.brokers = 2, .security = "SASL_SSL", .settings = AUTHORIZER "super.users=User:" ADMIN,
+            .settings_of[1] = http_setting(1));
+    topic_create("orders", "2", NULL);
+    write_words(2, ORDERS, ACKS_ALL, "a b");
+    EVENTUALLY_TEXT(ORDERS_FIELD("high_watermark"), "2");
+
+    const struct report_status_response *refusal =
+        client_call(broker_connect_as(2, "alice"), API_REPORT_STATUS, 0, &request);
+    CHECK_CODE(refusal->error_code, ERR_CLUSTER_AUTHORIZATION_FAILED);
+    CHECK_EQ(refusal->partitions.count, 0);
 }
 
 static int64_t status_requests(void)

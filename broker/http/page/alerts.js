@@ -9,13 +9,14 @@ const SHOWN_AT_FIRST = 5;
 // Alerts follow the facts by a moment, and a broker that hangs has none until its session expires.
 export function verdict({ alerts, brokers, totals }) {
   const inState = (state) => brokers.filter((broker) => broker.state === state).length;
+  const partitions = (total, what) => total > 0 && `${count(total, "partition")} ${what}`;
   const critical = alerts.some((alert) => alert.severity === "critical");
   const findings = [
     inState("down") > 0 && `${count(inState("down"), "broker")} down`,
     inState("silent") > 0 && `${count(inState("silent"), "broker")} not answering`,
-    totals.offline > 0 && `${count(totals.offline, "partition")} offline`,
-    totals.below_minimum > 0 && `${count(totals.below_minimum, "partition")} below minimum`,
-    totals.under_replicated > 0 && `${count(totals.under_replicated, "partition")} under-replicated`,
+    partitions(totals.offline, "offline"),
+    partitions(totals.below_minimum, "below minimum"),
+    partitions(totals.under_replicated, "under-replicated"),
   ].filter(Boolean);
 
   if (critical || totals.offline + totals.below_minimum > 0) {

@@ -36,7 +36,7 @@ function details({ group, members, offsets }) {
   ];
   const part = (title, member, list, columns) =>
     list.matched > 0 && [
-      html("div", { class: "heading" }, html("h3", {}, title), pager(member, list, list.items.length)),
+      html("div", { class: "heading" }, html("h3", {}, title), pager(member, list)),
       table(title.toLowerCase(), columns, list.items),
     ];
   return [
@@ -69,10 +69,10 @@ export function showGroups(list, opened, view, nowMs) {
 
   show(
     "groups",
-    heading("Groups", "by name", pager("groupsFrom", list, list.items.length)),
+    heading("Groups", "by name", pager("groupsFrom", list)),
     list.matched === 0
       ? note(view.search ? "No group matches." : "There are no groups yet.")
       : table("groups", columns, list.items, { detail }),
-    !list.complete && note("Some groups may be missing: a coordinator is loading, silent or offline."),
+    !list.complete && note("Some may be missing: a coordinator is loading, silent or offline."),
   );
 }

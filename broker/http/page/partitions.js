@@ -88,12 +88,7 @@ export function showPartitions(list, view) {
 
   show(
     "partitions",
-    heading(
-      "Partitions",
-      "the unhealthy first",
-      filter,
-      pager("partitionsFrom", list, list.items.length),
-    ),
+    heading("Partitions", "the unhealthy first", filter, pager("partitionsFrom", list)),
     list.matched === 0 ? note(none) : table("partitions", COLUMNS, list.items),
   );
 }

@@ -33,10 +33,10 @@ export function heading(title, note, ...controls) {
   return html("div", { class: "heading" }, html("h2", {}, title), faint(note), controls);
 }
 
-// `list` is an answer of the API, of which `shown` rows are on the page.
-export function pager(member, list, shown) {
+// `list` is an answer of the API.
+export function pager(member, list) {
   if (list.matched <= list.limit && list.offset === 0) return null;
-  const [first, end] = [list.offset, list.offset + shown];
+  const [first, end] = [list.offset, list.offset + list.items.length];
   const back = { "aria-label": "Previous page", disabled: first === 0 };
   const forward = { "aria-label": "Next page", disabled: end >= list.matched };
   return html(
