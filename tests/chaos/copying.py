@@ -3,6 +3,7 @@
 import itertools
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from random import Random
 from typing import Literal
@@ -78,6 +79,9 @@ class Copier(Client):
                 "transaction.timeout.ms": _TRANSACTION_TIMEOUT_MS,
                 "request.timeout.ms": 2000,
                 "batch.num.messages": 10,  # So that several are in flight behind the first.
+                # When the group's coordinator moves, send_offsets_to_transaction can block past its
+                # timeout: librdkafka looks again only when some connection closes or opens.
+                "connections.max.idle.ms": 4000,
             }
         )
         _persist(producer.init_transactions)
@@ -117,6 +121,8 @@ class Copier(Client):
             if error.args[0].code() not in _FENCED:
                 raise
             logging.getLogger(self.name).warning("%s", error)
+        with suppress(KafkaException):  # A fatal error is raised again.
+            producer.poll(0)  # For its log lines.
         self._record(Ended(transaction, len(self._batch), outcome))
         if outcome == "committed":
             self.served_at = began_at
