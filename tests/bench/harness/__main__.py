@@ -12,7 +12,7 @@ from harness.systems import TITLES
 from harness.workloads import GB, LOADS, WORKLOADS
 from rig import kafka_tools_classpath
 
-_WARM_S = 230
+_WARM_S = 600
 _DISK_BYTES = 14 * GB  # Rounds end by the clock, so this allows for fast brokers.
 
 
