@@ -36,7 +36,7 @@ struct steward_spec {
     struct partition *partition;
     int32_t index;
     int64_t tenure;
-    int32_t leader_epoch; /* One from that tenure. */
+    int32_t leader_epoch; /* As of the last review. */
 };
 
 struct steward {

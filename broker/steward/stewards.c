@@ -69,8 +69,10 @@ static void review_place(const struct lane *lane, int32_t index, struct steward 
             *place =
                 steward_new(&(struct steward_spec){all->kind, all->owner, all->node, lane->worker,
                                                    partition, index, tenure, leader_epoch});
-    } else if (steward->machine != NULL) {
-        all->kind->review(steward);
+    } else {
+        steward->spec.leader_epoch = leader_epoch;
+        if (steward->machine != NULL)
+            all->kind->review(steward);
     }
     partition_release(partition);
 }

@@ -340,11 +340,12 @@ void txn_start(struct txn_coordinator *c, struct txn_moment now)
     }
 }
 
-void txn_see_cluster(struct txn_coordinator *c, struct txn_moment now)
+void txn_see_cluster(struct txn_coordinator *c, int32_t epoch, struct txn_moment now)
 {
     struct txn *txn, *next;
 
     c->now = now;
+    c->spec.epoch = epoch;
     DL_FOREACH_SAFE(c->active, txn, next) {
         txn->retry_at_ms = txn->retry_ms = 0;
         txn_advance(c, txn);

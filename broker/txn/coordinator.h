@@ -37,7 +37,7 @@ enum txn_milestone {
 struct txn_coordinator_spec {
     const struct config *config;
     int32_t partition;
-    int32_t epoch; /* A leader epoch of that partition, from this spell. */
+    int32_t epoch; /* That partition's leader epoch. */
     void (*log)(const char *level, const char *format, ...) PRINTF_LIKE(2);
     void (*count)(enum txn_milestone milestone);
 };
@@ -127,8 +127,10 @@ void txn_written(struct txn_coordinator *coordinator, struct txn_write *write, e
 void txn_marked(struct txn_coordinator *coordinator, struct txn_errand *errand,
                 struct topic_outcome_list outcomes, struct txn_moment now);
 
-/* Leaders may have changed, so markers that wait for another try need wait no longer. */
-void txn_see_cluster(struct txn_coordinator *coordinator, struct txn_moment now);
+/* Leaders may have changed, so markers that wait for another try need wait no longer. `epoch` is
+ * the partition's leader epoch now. Markers carry it from here on, since a leader that missed being
+ * replaced for a while may have had a successor with an epoch in between. */
+void txn_see_cluster(struct txn_coordinator *coordinator, int32_t epoch, struct txn_moment now);
 
 /* Call it by txn_wake_at_ms. */
 void txn_tick(struct txn_coordinator *coordinator, struct txn_moment now);

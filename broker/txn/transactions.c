@@ -104,6 +104,7 @@ static void start(struct steward *steward)
     struct txn_moment now = begin_event(steward);
 
     txn_start(steward->machine, now);
+    txn_see_cluster(steward->machine, steward->spec.leader_epoch, now); /* It may have risen. */
     end_event(steward, now);
 }
 
@@ -120,7 +121,7 @@ static void review(struct steward *steward)
     struct txn_moment now = begin_event(steward);
 
     courier_review(courier_of(steward), now.cluster);
-    txn_see_cluster(steward->machine, now);
+    txn_see_cluster(steward->machine, steward->spec.leader_epoch, now);
     end_event(steward, now);
 }
 

@@ -9,7 +9,6 @@ struct txn_shard {
     struct broker *broker;
     struct copy *copy;
     int64_t tenure;
-    int32_t leader_epoch;
     struct waiter decided;
     struct txn_coordinator *coordinator; /* NULL until it is loaded, and after it has resigned. */
     struct alarm tick;
@@ -144,8 +143,8 @@ static void load(void *context)
     if (shard != shard->broker->live.txn_shard || !still_leads(shard))
         return;
     TRACE("loads the transactions");
-    shard->coordinator = txn_coordinator_new(
-        &(struct txn_coordinator_spec){&plan.config, 0, shard->leader_epoch, sim_log, count});
+    shard->coordinator = txn_coordinator_new(&(struct txn_coordinator_spec){
+        &plan.config, 0, shard->copy->replica.leader_epoch, sim_log, count});
     EACH(cell, shard->copy->log)
         for (size_t i = 0; i < cell->entry->record_count; i++)
             INVARIANT(txn_replay(shard->coordinator, &cell->entry->records[i], &(struct error){0}));
@@ -176,14 +175,13 @@ static void review(void *context)
 
     struct txn_shard *shard = broker->live.txn_shard;
     if (shard == NULL && copy_leads(copy)) {
-        shard = NEW(struct txn_shard, broker, copy, copy->live.tenure,
-                    .leader_epoch = copy->replica.leader_epoch);
+        shard = NEW(struct txn_shard, broker, copy, .tenure = copy->live.tenure);
         shard->decided = (struct waiter){load, .context = shard};
         shard->tick = (struct alarm){broker->host, on_tick, shard, 0};
         broker->live.txn_shard = shard;
         copy_await_decided(copy, &shard->decided);
     } else if (shard != NULL && shard->coordinator != NULL) {
-        txn_see_cluster(shard->coordinator, now(shard));
+        txn_see_cluster(shard->coordinator, copy->replica.leader_epoch, now(shard));
         act(shard);
     }
 }

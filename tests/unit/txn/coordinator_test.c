@@ -258,6 +258,10 @@ Test(txn, a_marker_is_sent_again_wherever_its_partition_goes)
     cr_assert_eq(stage.markers.items->broker_id, 2);
     finish_marker(ERR_TRANSACTION_COORDINATOR_FENCED);
     cr_assert_str_eq(summary(), "PrepareCommit 0 a0");
+
+    stage.epoch = 3;
+    set_leader("__transaction_state", 0, 1, stage.epoch);
+    cr_assert_eq(next_marker()->coordinator_epoch, 3, "it leads again, and never heard of epoch 2");
 }
 
 Test(txn, a_missing_topic_counts_as_deleted_only_in_metadata_as_new_as_the_coordinator)

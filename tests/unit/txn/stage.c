@@ -109,7 +109,7 @@ void set_leader(const char *topic, int32_t index, int32_t leader, int32_t leader
                                                               .live_brokers = {brokers, 2}});
     cluster_release(old);
     if (stage.coordinator != NULL) {
-        txn_see_cluster(stage.coordinator, stage.now);
+        txn_see_cluster(stage.coordinator, stage.epoch, stage.now);
         settle();
     }
 }
