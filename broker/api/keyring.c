@@ -11,6 +11,8 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#define KEY_STORE "ssl.keystore.location"
+
 enum {
     RETRY_MS = 60000, /* Files that have not changed may yet become fit, as by their dates. */
     DAY_MS = 86400000,
@@ -136,27 +138,6 @@ static uint64_t stamp_of(const struct key *key, const struct listener_scope *sco
     return stamp;
 }
 
-static bool install(struct keyring *keyring, struct key *key, const struct listener_scope *scope,
-                    struct error *err)
-{
-    bool first = key->gate->tls == NULL;
-    struct contexts contexts;
-
-    key->stamp = stamp_of(key, scope);
-    key->retry_at_ms = clock_monotonic_ms() + RETRY_MS;
-    if (!make_contexts(key, scope, &contexts, err))
-        return false;
-    key->retry_at_ms = NEVER;
-
-    int64_t left_ms = tls_context_expires_at_ms(contexts.server) - clock_wall_ms();
-    gate_replace_tls(key->gate, contexts.server);
-    if (contexts.client != NULL)
-        client_security_replace_tls(keyring->node->security, contexts.client);
-    LOG_INFO("listener %s has %s its certificates; its own has %" PRId64 " days left",
-             key->gate->name, first ? "loaded" : "reloaded", left_ms / DAY_MS);
-    return true;
-}
-
 static bool is_given(const char *value)
 {
     return value != NULL && value[0] != '\0';
@@ -178,22 +159,60 @@ static void warn_of_surprises(const struct key *key, const struct listener_scope
                  key->gate->name);
 }
 
+static bool install(struct keyring *keyring, struct key *key, const struct listener_scope *scope,
+                    struct error *err)
+{
+    bool first = key->gate->tls == NULL;
+    struct contexts contexts;
+
+    key->stamp = stamp_of(key, scope);
+    key->retry_at_ms = clock_monotonic_ms() + RETRY_MS;
+    if (!make_contexts(key, scope, &contexts, err))
+        return false;
+    key->retry_at_ms = NEVER;
+
+    int64_t left_ms = tls_context_expires_at_ms(contexts.server) - clock_wall_ms();
+    gate_replace_tls(key->gate, contexts.server);
+    if (contexts.client != NULL)
+        client_security_replace_tls(keyring->node->security, contexts.client);
+    LOG_INFO("listener %s has %s its certificates; its own has %" PRId64 " days left",
+             key->gate->name, first ? "loaded" : "reloaded", left_ms / DAY_MS);
+    warn_of_surprises(key, scope);
+    return true;
+}
+
+/* A key store that is named in ZooKeeper could not be mended through a broker that does not start.
+ * The file's trust store is no stand-in, though: it may hold an authority that was dropped. */
+static bool fall_back(struct keyring *keyring, struct key *key)
+{
+    struct overrides rest = {0};
+    struct listener_scope scope = scope_of(keyring, key, &rest);
+
+    EACH(item, keyring->dynamic.overrides) {
+        const struct listener_setting *row = listener_setting_find(slice_of(item->name));
+
+        if (row != NULL && item->value != NULL && strcmp(row->name, KEY_STORE) != 0)
+            overrides_set(&rest, slice_of(item->name), slice_of(item->value));
+    }
+    bool ok =
+        stamp_of(key, &scope) != key->stamp && install(keyring, key, &scope, &(struct error){0});
+
+    overrides_free(&rest);
+    return ok;
+}
+
 static bool load_key(struct keyring *keyring, struct key *key, struct error *err)
 {
     struct listener_scope scope = scope_of(keyring, key, &keyring->dynamic.overrides);
     struct listener_scope of_file = scope_of(keyring, key, NULL);
 
-    if (install(keyring, key, &scope, err)) {
-        warn_of_surprises(key, &scope);
+    if (install(keyring, key, &scope, err))
         return true;
-    }
-    /* The setting in ZooKeeper could not be mended through a broker that does not start. */
-    if (stamp_of(key, &of_file) == key->stamp ||
-        !install(keyring, key, &of_file, &(struct error){0}))
+    if (stamp_of(key, &of_file) != key->stamp)
+        error_prefix(err, "with the settings in %s", keyring->path);
+    if (!fall_back(keyring, key))
         return false;
-    LOG_WARN("%s; using the stores in this broker's file instead of those in %s", err->message,
-             keyring->path);
-    warn_of_surprises(key, &of_file);
+    LOG_WARN("%s; using the key store in this broker's file instead", err->message);
     return true;
 }
 

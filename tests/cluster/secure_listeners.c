@@ -268,7 +268,14 @@ SCENARIO(secure_listeners, certificates_are_replaced_at_run_time_and_a_bad_one_l
     CHECK_TEXT(settings_show(1, OF_BROKER(1), setting), textf("%s from broker", moved));
     client_call(early, API_METADATA, NEWEST, new_metadata("orders", false));
 
-    scenario_step("the setting outlasts a restart, and the file's store stands in for it");
+    scenario_step("trust");
+    const char *trust_setting = "listener.name.ssl.ssl.truststore.location";
+    const char *trust = scratch_path("trust.pem");
+    const struct certificate *newcomer = ISSUE(.subject = "O=Acme/CN=newcomer");
+    file_replace(trust, slice_of(textf("%s%s", ca->pem, newcomer->pem)));
+    settings_edit(1, OF_BROKER(1), textf("%s=%s", trust_setting, trust));
+
+    scenario_step("the settings outlast a restart, and the file's key store can stand in");
     broker_stop(1);
     REQUIRE(remove(path) == 0);
     broker_start(1);
@@ -278,4 +285,15 @@ SCENARIO(secure_listeners, certificates_are_replaced_at_run_time_and_a_bad_one_l
     REQUIRE(remove(moved) == 0);
     broker_start(1);
     CHECK(presents(second));
+    struct client *client = client_connect(broker_port(1));
+    client_start_tls(client, newcomer);
+    client_call(client, API_METADATA, NEWEST, new_metadata("orders", false));
+
+    scenario_step("its trust store cannot, since it may hold an authority that was dropped");
+    broker_stop(1);
+    REQUIRE(remove(trust) == 0);
+    put_in_place(moved, third);
+    const char *said = broker_start_refused(1);
+    CHECK_CONTAINS(said, trust);
+    CHECK_CONTAINS(said, "/config/brokers/1");
 }
