@@ -143,12 +143,13 @@ bool listener_setting_has_effect(const struct config *config, const char *key)
     return false;
 }
 
+/* From the end, since keys that differ in the case of their prefixes are the same setting. */
 static const char *find_own(const struct overrides *layer, const struct listener_scope *scope,
                             const char *name)
 {
     struct slice owner;
 
-    for (size_t i = 0; layer != NULL && i < layer->count; i++)
+    for (size_t i = layer ? layer->count : 0; i-- > 0;)
         if (split_key(slice_of(layer->items[i].name), name, &owner) &&
             (scope->mechanism ? names_both(owner, scope->listener, scope->mechanism)
                               : text_is(owner, scope->listener)))

@@ -215,6 +215,15 @@ Test(config, the_inter_broker_listener_is_named_or_goes_by_its_protocol)
     assert_refused("listener.security.protocol.map=A:SSL,a:PLAINTEXT", "A is given two protocols");
 }
 
+Test(config, the_last_value_for_a_listener_wins_however_its_name_is_written)
+{
+    given("listeners=SSL://:1\nsecurity.inter.broker.protocol=SSL\n"
+          "listener.name.SSL.ssl.client.auth=none\nlistener.name.ssl.ssl.client.auth=required");
+    cr_assert_str_eq(
+        listener_value(&(struct listener_scope){config, NULL, "SSL"}, "ssl.client.auth"),
+        "required");
+}
+
 Test(config, a_listener_takes_the_most_specific_value_that_is_given)
 {
     const char *name = "connections.max.reauth.ms";
