@@ -81,6 +81,7 @@ static const void *ask_at(struct client *client, struct connection *connection,
 
 static const void *ask_any(struct client *client, struct question *question, struct error *err)
 {
+    struct error refusal = {0};
     bool all_absent = true;
 
     for (size_t tried = 0; tried < client->connections.count; tried++) {
@@ -94,10 +95,16 @@ static const void *ask_any(struct client *client, struct question *question, str
         bool answered = connection->fd >= 0;
         if (answered || (question->answer_lost && question->unrepeatable))
             return NULL;
+        if (connection->turned_away)
+            refusal = *err;
     }
-    /* Most likely the address is wrong, which waiting will not mend. */
-    if (client->cluster == NULL && all_absent)
-        err->code = ERR_UNKNOWN_SERVER_ERROR;
+    if (client->cluster != NULL || !all_absent)
+        return NULL;
+    /* Why one refused us says more than that another is down. */
+    if (refusal.code != ERR_NONE)
+        *err = refusal;
+    /* Most likely the address or the login is wrong, which waiting will not mend. */
+    err->code = ERR_UNKNOWN_SERVER_ERROR;
     return NULL;
 }
 

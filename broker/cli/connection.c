@@ -243,6 +243,7 @@ bool connection_open(struct connection *connection, int64_t deadline_ms, struct 
         response = exchange(connection, API_API_VERSIONS, 0, &(struct api_versions_request){0},
                             deadline_ms, err);
     if (response == NULL || !log_in(connection, deadline_ms, err)) {
+        connection->turned_away = connection->fd >= 0 && err->code != ERR_REQUEST_TIMED_OUT;
         give_up(connection, err);
         return false;
     }

@@ -16,7 +16,7 @@ struct connection {
     SSL *tls;
     int64_t renew_at_ms; /* When to connect afresh, before the login runs out. */
     int32_t correlation_id;
-    bool turned_away; /* The server has ended an exchange without an answer. */
+    bool turned_away; /* The server took the connection, and then dropped or refused it. */
     struct api_version_range_list versions;
 };
 

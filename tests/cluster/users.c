@@ -10,7 +10,8 @@ static const char *scratch_file(const char *name, const char *text)
     return scratch_path(name);
 }
 
-static struct outcome log_in(int broker, const char *user, int bits, const char *password)
+static struct outcome log_in_at(const char *servers, const char *user, int bits,
+                                const char *password)
 {
     const char *config = scratch_file(
         "client.properties",
@@ -18,8 +19,12 @@ static struct outcome log_in(int broker, const char *user, int bits, const char 
               "sasl.password=%s\n",
               bits, user, password));
 
-    return RUN("brokers", "list", "--bootstrap-server", broker_address(broker), "--command-config",
-               config);
+    return RUN("brokers", "list", "--bootstrap-server", servers, "--command-config", config);
+}
+
+static struct outcome log_in(int broker, const char *user, int bits, const char *password)
+{
+    return log_in_at(broker_address(broker), user, bits, password);
 }
 
 static bool is_refused(struct outcome outcome)
@@ -55,6 +60,8 @@ SCENARIO(users, the_first_is_made_without_a_broker_and_changes_reach_every_login
     broker_start(2);
     CHECK_EQ(log_in(1, "ann", 256, "first secret").exit_status, 0);
     CHECK(is_refused(log_in(2, "ann", 512, "second secret")));
+    const char *then_absent = textf("%s," LOOPBACK ":%d", broker_address(1), port_reserve());
+    CHECK(is_refused(log_in_at(then_absent, "ann", 512, "second secret")));
     CHECK_CONTAINS(tool(1, "users list"), "give --command-config");
     EVENTUALLY(znode_member("/config/users", "scram_decoy_key") != NULL);
 
