@@ -54,6 +54,12 @@ def _persist(call: Callable[[float], object]) -> None:
             return
 
 
+def _flush(producer: Producer) -> None:
+    """An abort would drop unanswered batches, and librdkafka then reuses their sequences."""
+    while producer.flush(_CALL_TIMEOUT_S) > 0:
+        pass
+
+
 def _is_record(client: str, message: Message) -> bool:
     if (error := message.error()) is None:
         return True
@@ -135,7 +141,6 @@ class Copier(Client):
             if (draw := self._random.random()) >= _ABORT_SHARE:
                 _persist(producer.commit_transaction)
                 return "committed"
-            producer.flush(_CALL_TIMEOUT_S)
             if draw < _DESERT_SHARE:
                 return "unknown"
         except KafkaException as error:
@@ -147,6 +152,7 @@ class Copier(Client):
             ):
                 raise
             logging.getLogger(self.name).warning("%s", error)
+        _flush(producer)
         try:
             _persist(producer.abort_transaction)
         except KafkaException as error:
@@ -169,6 +175,7 @@ class Copier(Client):
                 self._random.randrange(PARTITIONS),
                 headers=[("transaction", transaction.encode())],
             )
+        _flush(producer)
         offsets = [TopicPartition(TOPIC, *each) for each in positions.items()]
         _persist(partial(producer.send_offsets_to_transaction, offsets, self._membership))
 
