@@ -117,8 +117,16 @@ bool log_replay_producers(struct log *log, int64_t offset, struct producers *out
 bool log_replay_producers_from(struct log *log, int64_t from_offset, int64_t to_offset,
                                struct producers *producers, struct error *err);
 
-/* Works out a segment's aborts from its batches. The segments before it must be sound. */
-bool log_replay_aborts(struct log *log, struct segment *segment, struct error *err);
+/* The producers as of an offset. Zeroed, it is at the very beginning. */
+struct replay_cursor {
+    struct producers producers;
+    int64_t offset;
+};
+
+/* Works out a segment's aborts from its batches, going on from the cursor if no snapshot is nearer.
+ * The segments before it must be sound, and the cursor among them. */
+bool log_replay_aborts(struct log *log, struct segment *segment, struct replay_cursor *cursor,
+                       struct error *err);
 
 /* Durably removes the snapshots after `offset`, written or not. */
 bool log_drop_snapshots_after(struct log *log, int64_t offset, struct error *err);

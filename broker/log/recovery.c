@@ -99,16 +99,17 @@ static bool cut_log(struct log *log, size_t last, const char *why, struct loss *
 /* Where no flush is to come they are written now, and before the indexes, whose absence is what
  * would bring the next start back here. */
 static bool rebuild_aborts(struct log *log, struct segment *segment, bool flushed,
-                           struct error *err)
+                           struct replay_cursor *cursor, struct error *err)
 {
-    if (!log_replay_aborts(log, segment, err))
+    if (!log_replay_aborts(log, segment, cursor, err))
         return false;
     return !flushed || !segment->aborts.unwritten || segment == log_active(log) ||
            (segment_write_aborts(segment, err) && disk_sync(log->path, err));
 }
 
 static bool rebuild_segment(struct log *log, size_t number, bool flushed,
-                            const struct recovery *recovery, struct error *err)
+                            const struct recovery *recovery, struct replay_cursor *cursor,
+                            struct error *err)
 {
     struct segment *segment = log->segments.items[number];
     bool active = segment == log_active(log);
@@ -128,7 +129,7 @@ static bool rebuild_segment(struct log *log, size_t number, bool flushed,
         return false;
     if (damage.code == ERR_NONE && flushed)
         LOG_WARN("rebuilt the missing or damaged indexes of %s", cached_file_path(segment->file));
-    if (!rebuild_aborts(log, segment, flushed, err))
+    if (!rebuild_aborts(log, segment, flushed, cursor, err))
         return false;
     log->names_unsynced = true;
     /* The active segment's entries can wait in memory until there is room. */
@@ -141,6 +142,9 @@ static bool rebuild_segment(struct log *log, size_t number, bool flushed,
 static bool recover_segments(struct log *log, const struct recovery *recovery, size_t *trusted,
                              struct error *err)
 {
+    struct replay_cursor cursor = {0};
+    bool ok = true;
+
     *trusted = log->segments.count;
     log->flushed_offset = INT64_MAX;
     if (recovery->stop != STOP_CLEAN) {
@@ -150,15 +154,17 @@ static bool recover_segments(struct log *log, const struct recovery *recovery, s
         log->creation_unsynced = true;
         *trusted = log_segment_at(log, log->flushed_offset);
     }
-    for (size_t i = 0; i < log->segments.count; i++) {
+    for (size_t i = 0; ok && i < log->segments.count; i++) {
         const struct segment *segment = log->segments.items[i];
         bool overlaps = segment != log_active(log) &&
                         segment->end_offset > log->segments.items[i + 1]->base_offset;
 
-        if ((i >= *trusted || segment->index_damaged || segment->aborts.damaged || overlaps) &&
-            !rebuild_segment(log, i, i < *trusted, recovery, err))
-            return false;
+        if (i >= *trusted || segment->index_damaged || segment->aborts.damaged || overlaps)
+            ok = rebuild_segment(log, i, i < *trusted, recovery, &cursor, err);
     }
+    producers_clear(&cursor.producers);
+    if (!ok)
+        return false;
     *trusted = MIN(*trusted, log->segments.count);
     log->flushed_segments = MIN(*trusted, log->segments.count - 1);
     log->flushed_offset = MAX(log->flushed_offset, log->segments.items[0]->base_offset);

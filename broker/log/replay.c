@@ -92,18 +92,32 @@ bool log_replay_producers(struct log *log, int64_t offset, struct producers *out
     return log_replay_producers_from(log, from_offset, offset, out, err);
 }
 
-bool log_replay_aborts(struct log *log, struct segment *segment, struct error *err)
+static bool move_cursor(struct log *log, struct replay_cursor *cursor, int64_t to_offset,
+                        struct error *err)
 {
-    struct producers producers = {0};
-    abort_list aborts = {0};
-    struct producer_replay replay = {&producers, clock_wall_ms(), &aborts};
-    bool ok =
-        !segment->has_markers ||
-        (log_replay_producers(log, segment->base_offset, &producers, err) &&
-         log_replay(log, segment->base_offset, segment->end_offset, replay_producer, &replay, err));
+    EACH(offset, log->snapshot_offsets) {
+        if (*offset >= cursor->offset && *offset <= to_offset) {
+            producers_clear(&cursor->producers);
+            return log_replay_producers(log, to_offset, &cursor->producers, err);
+        }
+    }
+    return log_replay_producers_from(log, cursor->offset, to_offset, &cursor->producers, err);
+}
 
+bool log_replay_aborts(struct log *log, struct segment *segment, struct replay_cursor *cursor,
+                       struct error *err)
+{
+    abort_list aborts = {0};
+    struct producer_replay replay = {&cursor->producers, clock_wall_ms(), &aborts};
+    bool ok = true;
+
+    if (segment->has_markers) {
+        ok = move_cursor(log, cursor, segment->base_offset, err) &&
+             log_replay(log, segment->base_offset, segment->end_offset, replay_producer, &replay,
+                        err);
+        cursor->offset = segment->end_offset;
+    }
     aborts_replace(&segment->aborts, aborts);
-    producers_clear(&producers);
     return ok;
 }
 

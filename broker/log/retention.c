@@ -67,6 +67,10 @@ struct log_flush *log_expire_prepare(struct log *log, int64_t high_watermark, in
 
     if (can_come_first(log, count))
         return NULL;
+    /* A crash may bring them back, and without a marker or its index they would look committed. */
+    for (size_t i = log->flushed_segments; i < count; i++)
+        if (log->segments.items[i]->aborts.unwritten)
+            return log_flush_begin(log, LOG_FLUSH_ROLLED);
     return log_flush_begin_start(log, log->segments.items[count]->base_offset);
 }
 

@@ -19,8 +19,9 @@ bool log_has_expired(const struct log *log, int64_t high_watermark, int64_t wall
 /* Rolls the active segment if that has expired too. */
 bool log_roll_expired(struct log *log, int64_t high_watermark, int64_t wall_ms, struct error *err);
 
-/* Begins the flush that must come before the expired segments go, or gives NULL if none must. It
- * leaves out their records, so that retention keeps up with writers that outrun the disk. */
+/* Begins the flush that must come before the expired segments go, or gives NULL if none must.
+ * Unless they abort a transaction it leaves out their records, so that retention keeps up with
+ * writers that outrun the disk. */
 struct log_flush *log_expire_prepare(struct log *log, int64_t high_watermark, int64_t wall_ms);
 
 /* Takes out of the log the expired segments that are ready to go, and raises its start. */

@@ -264,3 +264,53 @@ Test(transactions, no_snapshot_outlives_the_marker_of_a_transaction_that_it_has_
     cr_assert_str_eq(committed_pairs(), "1:b=2 3:c=3");
     cr_assert_eq(size_of(segment_name(2, ".snapshot").text), -1);
 }
+
+Test(transactions, a_crash_at_any_step_of_retention_shows_nothing_aborted)
+{
+    bool done = false;
+
+    syncs_are_skipped = true;
+    config.cleanup_policy = CLEANUP_DELETE;
+    config.retention_bytes = 0;
+    log_configure(orders, &config);
+    for (int calls = 0; !done; calls++) {
+        cr_assert_lt(calls, 100);
+        write_in(1, "a=1");
+        abort_transaction(1);
+        flush(LOG_FLUSH_ALL);
+        checkpoint(CHECKPOINT_RECOVERY_POINT, log_end_offset(orders));
+        calls_until_crash = calls;
+        done = try_expire();
+        crash();
+        calls_until_crash = -1;
+        start();
+        cr_assert_str_empty(committed_pairs(), "after %d calls", calls);
+        expire();
+    }
+}
+
+static int64_t reads_to_recover(int unflushed_segments)
+{
+    flush(LOG_FLUSH_ALL);
+    checkpoint(CHECKPOINT_RECOVERY_POINT, log_end_offset(orders));
+    for (int i = 0; i < unflushed_segments; i++) {
+        write_in(1, "a=1");
+        ASSERT_OK(log_roll(orders, &err));
+        abort_transaction(1);
+    }
+    crash();
+
+    struct io_counts before = io_now();
+    start();
+    return io_since(before).reads;
+}
+
+Test(transactions, recovery_finds_the_aborts_of_unflushed_segments_in_one_pass)
+{
+    syncs_are_skipped = true;
+    int64_t for_few = reads_to_recover(20);
+    int64_t for_many = reads_to_recover(80);
+
+    cr_assert_lt(for_many, 5 * for_few, "%" PRId64 " reads, against %" PRId64, for_many, for_few);
+    cr_assert_str_empty(committed_pairs());
+}
