@@ -135,6 +135,7 @@ static void open_front(void *argument)
 {
     struct http *http = argument;
 
+    loop_excuse(true); /* However busy its viewers keep it, the broker stays in the cluster. */
     http->front = front_new(http->loop, listener_socket(http->listener), handle, http);
 }
 
