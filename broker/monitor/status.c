@@ -3,10 +3,13 @@
 #include "common/protocol/codec.h"
 #include "common/zk/names.h"
 
-/* Groups, members and offsets together. With the partitions, it is within what the codec takes. */
-enum {
-    GROUP_ENTRIES_MAX = 100000
+/* What groups, members and offsets may take together. With the partitions, the entries are within
+ * what the codec takes. Clients choose the names, so their bytes are bounded too. */
+struct room {
+    size_t entries, text_bytes;
 };
+
+static const struct room group_room = {100000, 16 << 20};
 
 static struct status_partition describe_partition(const struct partition_report *report,
                                                   struct arena *arena)
@@ -119,8 +122,7 @@ static bool is_among(struct string_list keys, struct slice group_id, struct aren
     return false;
 }
 
-static struct status_group describe_group(const struct census_group *group, bool detailed,
-                                          struct arena *arena)
+static struct status_group describe_group(const struct census_group *group, struct arena *arena)
 {
     const struct group_report *report = group->report;
     struct status_group out = {
@@ -133,38 +135,81 @@ static struct status_group describe_group(const struct census_group *group, bool
         .rebalance_at_ms = report->rebalance_at_ms,
         .topics = list_topics(group, arena),
         .members = list_members(report, arena),
-        .detailed = detailed,
     };
 
     EACH(offset, group->offsets)
         if (offset->lag >= 0)
             out.lag = group->lag;
-    if (detailed)
-        out.offsets = list_offsets(group, out.members, arena);
     return out;
 }
 
+static bool take_room(struct room *left, struct room needed)
+{
+    if (needed.entries > left->entries || needed.text_bytes > left->text_bytes)
+        return false;
+    left->entries -= needed.entries;
+    left->text_bytes -= needed.text_bytes;
+    return true;
+}
+
+static struct room room_for_group(const struct status_group *group)
+{
+    struct room room = {1 + group->topics.count + group->members.count,
+                        group->id.len + group->protocol.len + group->rebalance_reason.len};
+
+    EACH(topic, group->topics)
+        room.text_bytes += topic->len;
+    EACH(member, group->members)
+        room.text_bytes +=
+            member->id.len + member->instance_id.len + member->client_id.len + member->host.len;
+    return room;
+}
+
+/* As many offsets as there is room for. Returns whether that is all of them. */
+static bool add_details(const struct census_group *group, struct room *left, struct arena *arena,
+                        struct status_group *out)
+{
+    struct status_offset_list all = list_offsets(group, out->members, arena);
+
+    out->detailed = true;
+    out->offsets.items = all.items;
+    EACH(offset, all) {
+        if (!take_room(left, (struct room){1, offset->topic.len}))
+            return false;
+        out->offsets.count++;
+    }
+    return true;
+}
+
+struct opened_group {
+    const struct census_group *group;
+    struct status_group *described;
+};
+
+/* Details come last, so that opening a group takes none off the list. */
 static void describe_groups(const struct census *census, struct string_list detailed,
                             struct arena *arena, struct report_status_response *out)
 {
-    size_t entries_left = GROUP_ENTRIES_MAX;
+    struct room left = group_room;
+    VEC(struct opened_group) opened = {0};
 
-    out->groups = MESSAGE_LIST(arena, status_group, MIN(census->groups.count, entries_left));
+    out->groups = MESSAGE_LIST(arena, status_group, MIN(census->groups.count, left.entries));
     out->groups.count = 0;
     out->groups_whole = census->groups_whole;
     EACH(group, census->groups) {
-        struct status_group described =
-            describe_group(group, is_among(detailed, group->report->id, arena), arena);
-        size_t entries =
-            1 + described.topics.count + described.members.count + described.offsets.count;
+        struct status_group described = describe_group(group, arena);
 
-        if (entries > entries_left) {
+        if (!take_room(&left, room_for_group(&described))) {
             out->groups_whole = false;
             continue;
         }
-        entries_left -= entries;
+        if (is_among(detailed, group->report->id, arena))
+            VEC_PUSH(opened, (struct opened_group){group, &out->groups.items[out->groups.count]});
         out->groups.items[out->groups.count++] = described;
     }
+    EACH(each, opened)
+        out->groups_whole &= add_details(each->group, &left, arena, each->described);
+    VEC_FREE(opened);
 }
 
 static void describe_disks(const struct census *census, struct report_status_response *out)
