@@ -58,7 +58,7 @@ void coordinator_list(const struct coordinator *c, const struct list_groups_requ
 }
 
 static struct reported_member report_member(const struct group *group, const struct member *member,
-                                            bool of_consumers, struct arena *arena)
+                                            bool subscribed, struct arena *arena)
 {
     struct reported_member out = {
         .id = arena_copy(arena, member->id),
@@ -73,13 +73,13 @@ static struct reported_member report_member(const struct group *group, const str
         out.host = (struct slice){out.host.data + 1, out.host.len - 1};
     if (metadata.data == NULL)
         metadata = member->protocols.items[0].metadata;
-    if (of_consumers)
+    if (subscribed)
         out.subscription = consumer_subscribed_topics(arena_copy(arena, metadata), arena);
     return out;
 }
 
-static void report_members(const struct group *group, struct group_report *report,
-                           struct arena *arena)
+static void report_members(const struct group *group, bool subscriptions,
+                           struct group_report *report, struct arena *arena)
 {
     bool of_consumers = slice_is(group->protocol_type, CONSUMER_PROTOCOL_TYPE);
     VEC(struct reported_owner) owners = {0};
@@ -87,7 +87,8 @@ static void report_members(const struct group *group, struct group_report *repor
     report->members.items =
         arena_array(arena, HASH_COUNT(group->members), sizeof *report->members.items);
     for (const struct member *member = group->members; member != NULL; member = member->hh.next) {
-        struct reported_member shown = report_member(group, member, of_consumers, arena);
+        struct reported_member shown =
+            report_member(group, member, of_consumers && subscriptions, arena);
         struct topic_partitions_list assigned = {0};
 
         report->members.items[report->members.count++] = shown;
@@ -102,7 +103,8 @@ static void report_members(const struct group *group, struct group_report *repor
     VEC_FREE(owners);
 }
 
-static struct group_report *report_group(const struct group *group, struct arena *arena)
+static struct group_report *report_group(const struct group *group, bool subscriptions,
+                                         struct arena *arena)
 {
     struct group_report *report = arena_alloc(arena, sizeof *report);
 
@@ -115,7 +117,7 @@ static struct group_report *report_group(const struct group *group, struct arena
         report->leader = arena_copy(arena, group->leader->id);
     report->rebalance_reason = arena_copy(arena, group->rebalance_reason);
     report->rebalance_at_ms = group->rebalance_at_wall_ms;
-    report_members(group, report, arena);
+    report_members(group, subscriptions, report, arena);
 
     report->offsets.items =
         arena_array(arena, HASH_COUNT(group->offsets), sizeof *report->offsets.items);
@@ -128,14 +130,15 @@ static struct group_report *report_group(const struct group *group, struct arena
 struct group_report *group_report(const struct group *group)
 {
     struct arena arena = {0};
-    struct group_report *report = report_group(group, &arena);
+    struct group_report *report = report_group(group, true, &arena);
 
     report->arena = arena;
     return report;
 }
 
+/* Without subscriptions: they are members times topics, and every scrape would pay for them. */
 void coordinator_report(const struct coordinator *c, struct arena *arena, group_reports *out)
 {
     for (const struct group *group = c->groups; group != NULL; group = group->hh.next)
-        VEC_PUSH(*out, report_group(group, arena));
+        VEC_PUSH(*out, report_group(group, false, arena));
 }
