@@ -54,8 +54,15 @@ static bool can_come_first(const struct log *log, size_t number)
 {
     if (number <= log->flushed_segments)
         return true;
+
+    int64_t base_offset = log->segments.items[number]->base_offset;
+    /* A clean stop may have left a snapshot there, before the roll made the name. */
+    EACH(snapshot, log->unwritten_snapshots) {
+        if (snapshot->offset == base_offset)
+            return false;
+    }
     EACH(offset, log->snapshot_offsets) {
-        if (*offset == log->segments.items[number]->base_offset)
+        if (*offset == base_offset)
             return true;
     }
     return false;

@@ -1,6 +1,8 @@
 /* retention_test.c - Which segments go, and what follows a log's start. */
 #include "tests/unit/log/upkeep.h"
 
+#include <errno.h>
+
 #define STARTS "log-start-offset-checkpoint"
 
 LOG_SUITE(retention);
@@ -98,6 +100,21 @@ Test(retention, expired_records_go_without_being_synced_first)
     cr_assert(log_start_offset(orders) == start_offset && log_end_offset(orders) == 40);
     cr_assert_eq(offer((struct shape){.producer = &(struct batch_producer){7, 0, 2}}, NULL),
                  ERR_OUT_OF_ORDER_SEQUENCE_NUMBER);
+}
+
+Test(retention, the_snapshot_of_a_clean_stop_does_not_vouch_for_the_next_segments_name)
+{
+    append(5, 0);
+    stop_cleanly();
+    start();
+    retain(-1, 0);
+
+    sync_errno = EIO;
+    cr_assert_not(try_expire());
+    sync_errno = 0;
+    cr_assert_gt(size_of(FIRST_LOG), 0, "the only segment on disk went before anything was synced");
+    expire();
+    cr_assert_eq(size_of(FIRST_LOG), -1);
 }
 
 Test(retention, an_emptied_log_remembers_the_epoch_of_its_last_record)
