@@ -7,16 +7,22 @@
 #include <unistd.h>
 
 #define SIBLING_PREFIX "rookery-sibling-"
+#define ABSENT_PREFIX "rookery-absent-"
 #define NEWEST_FILE "rookery-newest"
 
-static struct path record_path(const char *dir, struct uuid id)
+static struct path record_path(const char *dir, const char *prefix, struct uuid id)
 {
-    return path_suffixed(path_join(dir, SIBLING_PREFIX).text, uuid_format(id).text);
+    return path_suffixed(path_join(dir, prefix).text, uuid_format(id).text);
+}
+
+static bool has_record(const char *dir, const char *prefix, struct uuid id)
+{
+    return access(record_path(dir, prefix, id).text, F_OK) == 0;
 }
 
 bool siblings_include(const char *dir, struct uuid id)
 {
-    return access(record_path(dir, id).text, F_OK) == 0;
+    return has_record(dir, SIBLING_PREFIX, id) && !has_record(dir, ABSENT_PREFIX, id);
 }
 
 struct roll_call {
@@ -26,7 +32,19 @@ struct roll_call {
     bool changed;
 };
 
-static bool drop_if_gone(void *context, const char *name, struct error *err)
+static bool set_record(struct roll_call *call, const char *prefix, struct uuid id, bool wanted,
+                       struct error *err)
+{
+    struct path path = record_path(call->dir, prefix, id);
+
+    if (has_record(call->dir, prefix, id) == wanted)
+        return true;
+    call->changed = true;
+    return wanted ? disk_write(path.text, SLICE_EMPTY, DISK_SYNCED, err)
+                  : disk_remove(path.text, err);
+}
+
+static bool note_if_missing(void *context, const char *name, struct error *err)
 {
     struct roll_call *call = context;
     struct slice rest = slice_of(name), prefix;
@@ -39,11 +57,13 @@ static bool drop_if_gone(void *context, const char *name, struct error *err)
         if (uuid_equal(id, call->now.ids[i]))
             return true;
     }
-    call->changed = true;
+    if (!call->now.all_read)
+        return set_record(call, ABSENT_PREFIX, id, true, err);
     return loss_note(call->loss, err,
                      "the log directory with id %s, last used beside %s, is not among log.dirs",
                      uuid_format(id).text, call->dir) &&
-           disk_remove(path_join(call->dir, name).text, err);
+           set_record(call, SIBLING_PREFIX, id, false, err) &&
+           set_record(call, ABSENT_PREFIX, id, false, err);
 }
 
 bool siblings_update(const char *dir, struct uuid own_id, struct siblings now, struct loss *loss,
@@ -51,14 +71,14 @@ bool siblings_update(const char *dir, struct uuid own_id, struct siblings now, s
 {
     struct roll_call call = {.dir = dir, .now = now, .loss = loss};
 
-    if (now.all_read && !disk_list(dir, drop_if_gone, &call, err))
+    if (!disk_list(dir, note_if_missing, &call, err))
         return false;
     for (size_t i = 0; i < now.count; i++) {
-        if (uuid_equal(now.ids[i], own_id) || siblings_include(dir, now.ids[i]))
+        if (uuid_equal(now.ids[i], own_id))
             continue;
-        if (!disk_write(record_path(dir, now.ids[i]).text, SLICE_EMPTY, DISK_SYNCED, err))
+        if (!set_record(&call, SIBLING_PREFIX, now.ids[i], true, err) ||
+            !set_record(&call, ABSENT_PREFIX, now.ids[i], false, err))
             return false;
-        call.changed = true;
     }
     return !call.changed || disk_sync(dir, err);
 }

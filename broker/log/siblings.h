@@ -19,6 +19,8 @@ struct siblings {
 /* Brings the records in `dir` up to date, after noting a loss for any sibling that has gone. */
 bool siblings_update(const char *dir, struct uuid own_id, struct siblings now, struct loss *loss,
                      struct error *err);
+
+/* Whether `dir` has met that sibling, and has not been used without it since they last met. */
 bool siblings_include(const char *dir, struct uuid id);
 
 /* A log that is made while a sibling is unread is marked as newer than any namesake there. */

@@ -63,7 +63,7 @@ struct loading {
     partition_list outdated; /* Unlisted, to be erased once every directory is loaded. */
 };
 
-/* If the other directory had given this one up, its log may have been made later still. */
+/* If the other directory has been used without this one, its log may have been written later. */
 static bool supersedes(const struct log *log, const struct store *store,
                        const struct log *other_log, const struct store *other_store)
 {

@@ -143,6 +143,41 @@ SCENARIO(log_dirs, a_topic_made_again_replaces_the_old_log_that_is_loaded_after_
     expect_the_log_made_meanwhile_wins("two", "one");
 }
 
+static void reassign_orders(const char *replicas)
+{
+    znode_write("/admin/reassign_partitions",
+                textf("{\"version\":1,\"partitions\":[{\"topic\":\"orders\",\"partition\":0,"
+                      "\"replicas\":[%s]}]}",
+                      replicas));
+    EVENTUALLY(!znode_exists("/admin/reassign_partitions"));
+}
+
+SCENARIO(log_dirs, a_log_that_was_used_while_its_successor_was_offline_is_not_erased)
+{
+    given_orders_in("one", "two");
+    broker_stop(1);
+    take_away("one");
+    broker_start(1);
+    reassign_orders("2");
+    reassign_orders("2,1");
+    CHECK(file_exists(dir_named("two/orders-0")));
+    broker_stop(1);
+
+    bring_back("one");
+    take_away("two");
+    broker_start(1);
+    AWAIT_LEADER(ORDERS, 2, "1,2");
+    write_words(2, ORDERS, ACKS_ALL, "c");
+    broker_stop(1);
+
+    bring_back("two");
+    CHECK_CONTAINS(broker_start_refused(1), "is in both");
+    tree_remove(dir_named("two/orders-0"));
+    broker_start(1);
+    CHECK_TEXT(replica_words(1, ORDERS), "a b c");
+    CHECK_EQ(count_of(files_matching(dir_named("*/rookery-absent-*"))), 0);
+}
+
 SCENARIO(log_dirs, a_log_that_comes_back_after_it_was_given_up_replaces_nothing)
 {
     given_orders_in("one", "two");
