@@ -97,7 +97,7 @@ class Copier(Client):
                 "isolation.level": "read_committed",
             }
         )
-        consumer.subscribe([TOPIC], on_assign=self._begin_anew, on_revoke=self._begin_anew)
+        consumer.subscribe([TOPIC], on_assign=self._begin_anew, on_revoke=self._drop_batch)
         for number in itertools.count():
             if self.stopping.is_set() or now() > until:
                 break
@@ -109,6 +109,10 @@ class Copier(Client):
     def _begin_anew(self, consumer: Consumer, _: object) -> None:
         self._batch.clear()
         self._membership = consumer.consumer_group_metadata()
+
+    def _drop_batch(self, *_: object) -> None:
+        """It also runs within `close`, where the consumer must not be called."""
+        self._batch.clear()
 
     def _gather(self, consumer: Consumer) -> None:
         self._batch.clear()
