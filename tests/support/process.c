@@ -43,6 +43,7 @@ static _Noreturn void become(const char *const *argv, int log_fd, pid_t parent)
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGPIPE, SIG_DFL);
+    signal(SIGINT, SIG_DFL); /* A shell has its background jobs ignore it. */
     dup2(log_fd, STDOUT_FILENO);
     dup2(log_fd, STDERR_FILENO);
     closefrom(STDERR_FILENO + 1);
