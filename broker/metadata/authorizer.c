@@ -9,6 +9,7 @@
 #include "common/base/containers.h"
 #include "common/base/logging.h"
 #include "common/zk/acl_znodes.h"
+#include "common/zk/cluster_znodes.h"
 #include "common/zk/paths.h"
 #include "common/zk/session.h"
 
@@ -30,6 +31,7 @@ struct entry {
 
 struct authorizer {
     struct acl_options options;
+    const char *cluster_id;
 
     /* The control thread's. */
     struct loop *loop;
@@ -40,8 +42,9 @@ struct authorizer {
     struct entry *reading[READS_MAX];
     size_t reading_count;
     bool busy;
-    bool wants_round; /* Even if nothing is stale. */
-    bool reconnected; /* Perhaps to a server that has lost its data. */
+    bool wants_round;  /* Even if nothing is stale. */
+    bool reconnected;  /* Perhaps to a server that has lost its data. */
+    const char *doubt; /* Why that server is not believed, as last logged. */
     VEC(struct acl_resource) changes;
     struct arena gathered;
     int64_t gathering_since_ms;
@@ -202,12 +205,35 @@ static void wake_waiters(struct authorizer *authorizer)
     }
 }
 
+/* NULL if the server holds this cluster. A garbled id passes, as it does for the registration. */
+static const char *doubt_of(const struct authorizer *authorizer, const struct znode *cluster_id)
+{
+    struct arena arena = {0};
+    const char *id = cluster_id_decode(cluster_id->data, &arena, &(struct error){0});
+    const char *doubt = NULL;
+
+    if (cluster_id->status == ZK_NO_NODE)
+        doubt = "is missing";
+    else if (cluster_id_being_restored(cluster_id->data, &arena) != NULL)
+        doubt = "shows a restore under way";
+    else if (id != NULL && strcmp(id, authorizer->cluster_id) != 0)
+        doubt = "is another cluster's";
+    arena_free(&arena);
+    return doubt;
+}
+
 static void on_read(void *context, const struct znode *nodes)
 {
     struct authorizer *authorizer = context;
+    const char *doubt = authorizer->reconnected ? doubt_of(authorizer, &nodes[0]) : NULL;
 
-    /* An empty server is no sign that the ACLs were deleted, which could let everyone in. */
-    if (authorizer->reconnected && nodes[0].status == ZK_NO_NODE) {
+    if (doubt != NULL && doubt != authorizer->doubt)
+        LOG_WARN("keeping the ACLs as they were, and following no change, while " PATH_CLUSTER_ID
+                 " in ZooKeeper %s",
+                 doubt);
+    authorizer->doubt = doubt;
+    /* A server that lost its data is no sign that ACLs were deleted, which could let anyone in. */
+    if (doubt != NULL) {
         for (size_t i = 0; i < authorizer->reading_count; i++)
             mark_stale(authorizer, authorizer->reading[i]);
         authorizer->wants_round = true;
@@ -302,6 +328,7 @@ struct authorizer *authorizer_new(struct node *node)
 
     authorizer->options =
         (struct acl_options){node->config->super_users, node->config->allow_everyone_if_no_acl};
+    authorizer->cluster_id = node->cluster_id;
     authorizer->loop = node->control;
     authorizer->scope = zk_scope_new(node->zk, &listener, authorizer);
     authorizer->read_stale.run = read_stale;

@@ -128,6 +128,36 @@ SCENARIO(acls, they_are_kept_in_kafkas_form_and_a_broken_znode_denies)
     EVENTUALLY_EQ(reads(bob, ORDERS), ERR_NONE);
 }
 
+/* The session survives here. One that did not would stop the broker too soon to ask it anything. */
+SCENARIO(acls, they_hold_while_zookeeper_comes_back_without_the_cluster)
+{
+    CLUSTER(.brokers = 1, SECURE, .own_zookeeper = "",
+            .settings = ADMIN_RULES "allow.everyone.if.no.acl.found=true");
+    topic_create("orders", "1", NULL);
+    acl_add(1, "alice Read Topic orders");
+    struct client *bob = broker_connect_as(1, "bob");
+    const char *ours = znode_text("/cluster/id");
+
+    broker_pause(1);
+    zookeeper_kill();
+    zookeeper_restart();
+    znodes_delete((const char *[]){"/cluster/id", ORDERS_ACLS, NULL});
+    broker_resume(1);
+    broker_await_log(1, "/cluster/id in ZooKeeper is missing");
+    CHECK_CODE(reads(bob, ORDERS), ERR_TOPIC_AUTHORIZATION_FAILED);
+
+    znode_write("/cluster/id", "{\"version\":\"1\",\"restoring\":\"some\"}");
+    broker_await_log(1, "shows a restore under way");
+    CHECK_CODE(reads(bob, ORDERS), ERR_TOPIC_AUTHORIZATION_FAILED);
+
+    znode_write("/cluster/id", "{\"version\":\"1\",\"id\":\"other\"}");
+    broker_await_log(1, "is another cluster's");
+    CHECK_CODE(reads(bob, ORDERS), ERR_TOPIC_AUTHORIZATION_FAILED);
+
+    znode_write("/cluster/id", ours);
+    EVENTUALLY_EQ(reads(bob, ORDERS), ERR_NONE);
+}
+
 static void revoke_amid_a_fetch(struct client *bob)
 {
     struct fetch_request *request = new_fetch(ORDERS, log_end(1, ORDERS));
