@@ -4,6 +4,7 @@
  * many costs space, and one too few may be the one that has the last records. Only a
  * tombstone takes a topic away. */
 #include "broker/cli/restore.h"
+#include "broker/metadata/credentials.h"
 #include "common/base/topic_name.h"
 #include "common/zk/paths.h"
 #include "common/zk/stored_settings.h"
@@ -94,6 +95,26 @@ static void merge_acls(struct backup *plan, const struct backup *server, json_t 
     }
 }
 
+/* Nor does a deleted user, whose old password would work again. */
+static void warn_of_returning_users(const struct backup *plan, const struct backup *server,
+                                    json_t *warnings)
+{
+    const char *key;
+    json_t *settings;
+
+    json_object_foreach(plan->settings, key, settings) {
+        const char *user = path_child_name(key, "users");
+        bool logs_in = false;
+
+        EACH_SCRAM_MECHANISM(mechanism)
+            logs_in |= json_object_get(settings, sasl_mechanism_name(mechanism)) != NULL;
+        if (user != NULL && logs_in && server->cluster_id != NULL &&
+            json_object_get(server->settings, key) == NULL)
+            WARN(warnings, "user %s comes back from the backup; delete it again if it was revoked",
+                 user);
+    }
+}
+
 void restore_merge_server(struct backup *plan, const struct backup *server, json_t *warnings,
                           struct arena *arena)
 {
@@ -120,6 +141,7 @@ void restore_merge_server(struct backup *plan, const struct backup *server, json
         if (ours == NULL || newer)
             json_object_set_new(plan->topics, key, json_deep_copy(theirs));
     }
+    warn_of_returning_users(plan, server, warnings);
     json_object_foreach(server->settings, key, theirs)
         if (json_object_get(plan->settings, key) == NULL ||
             changed_since(server, path_child(arena, PATH_CONFIG, key), plan->taken_at_ms))

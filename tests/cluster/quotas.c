@@ -173,12 +173,15 @@ SCENARIO(quotas, they_are_kept_as_kafka_keeps_them_and_followed_whoever_edits_th
 
     scenario_step("after a restore");
     const char *zookeeper = textf("%s%s", zookeeper_address(), zookeeper_chroot());
+    znode_write("/config/users/eve", "{\"config\":{\"SCRAM-SHA-512\":\"revoked\"}}");
     OFFLINE(0, "metadata", "backup", scratch_path("backup"), "--zookeeper", zookeeper);
     broker_stop(1);
     broker_stop(2);
     znode_delete_tree("/config");
-    OFFLINE(0, "metadata", "restore", scratch_path("backup"), "--execute", "--zookeeper",
-            zookeeper);
+    const char *said = OFFLINE(0, "metadata", "restore", scratch_path("backup"), "--execute",
+                               "--zookeeper", zookeeper);
+    CHECK_CONTAINS(said, "user eve comes back");
+    CHECK(strstr(said, "ann comes back") == NULL);
     broker_start(2);
     CHECK_TEXT(limits_at(2), "1000 0.1 8");
     tool(0, "quotas unset producer_byte_rate request_percentage --user CN=ann --default-client-id");
