@@ -118,8 +118,12 @@ static void on_listed(void *context, const struct znode *nodes)
 
         if (!accept_answer(walk, parent, nodes[i].status))
             return;
-        EACH(name, nodes[i].children)
-            VEC_PUSH(walk->paths, path_child(&walk->arena, parent, *name));
+        EACH(name, nodes[i].children) {
+            const char *path = path_child(&walk->arena, parent, *name);
+
+            if (strcmp(path, PATH_BROKERS) != 0) /* The plan has it already. */
+                VEC_PUSH(walk->paths, path);
+        }
     }
     step(walk);
 }
@@ -163,6 +167,8 @@ static void plan_whole_tree(struct walk *walk, const struct znode *root)
         VEC_PUSH(walk->paths, "/");
         walk->listed = 1;
     }
+    /* It stands for the whole tree in on_looked, so a walk that is cut short must leave it open. */
+    VEC_PUSH(walk->paths, PATH_BROKERS);
     EACH(name, root->children) {
         const char *path = path_child(&walk->arena, "", *name);
 
