@@ -7,9 +7,12 @@
 #include "common/base/clock.h"
 #include "common/base/logging.h"
 #include "common/base/topic_name.h"
+#include "common/record/compression.h"
+#include "common/record/legacy.h"
 
 enum {
     SET_ASIDE_WAIT_MIN_MS = 2,
+    MESSAGE_V1_SINCE = 2,
     BATCH_V2_SINCE = 4,
     STORAGE_ERROR_SINCE = 6,
     ZSTD_SINCE = 10,
@@ -20,6 +23,7 @@ enum {
     FEW_DESCRIPTORS_ROOM_BYTES = 1 << 20,
     LITTLE_MEMORY_ROOM_BYTES = 64 << 10,
     FEW_DESCRIPTORS_COPY_MAX_BYTES = 2 << 20,
+    CONVERTED_ROOM_BYTES = 8 << 20, /* For an old consumer, counted before compression. */
     RESPONSE_MAX_BYTES = 1 << 30, /* Whatever fetch.max.bytes says, a frame must fit its length. */
     WARMINGS_MAX = 16,            /* Rounds. Pages that do not stay that long are left out. */
 };
@@ -42,6 +46,7 @@ struct pass {
     struct allowance allowance; /* What is left of it, for throttled partitions. */
     bool throttled;
     bool cold;
+    bool skipped;  /* It read only what an old consumer cannot be sent, and more lies beyond. */
     bool impostor; /* It claims to be a follower, and the ACLs do not bear that out. */
     bool urgent;   /* Waiting would not improve the answer. */
 };
@@ -53,6 +58,7 @@ struct fetch {
     struct reader reader;
     struct task task;
     bool due;
+    bool downconverts;
     bool withheld; /* By a quota. */
     int warming_rounds;
     size_t warming; /* Spans that the disk threads have yet to return. */
@@ -122,7 +128,8 @@ static struct read_answer ask(struct fetch *fetch, const struct pass *pass,
     if (entry->partition == NULL && refusal.error == ERR_NONE)
         entry->partition =
             redirect_find(fetch->request, entry->topic, wanted->index, &refusal.error);
-    if (entry->partition != NULL && fetch->request->header.api_version < BATCH_V2_SINCE)
+    /* A follower must have the batches as they are. */
+    if (entry->partition != NULL && fetch->downconverts && fetch->reader.replica_id >= 0)
         refusal.error = ERR_UNSUPPORTED_VERSION;
     if (refusal.error != ERR_NONE)
         return refusal;
@@ -134,7 +141,8 @@ static struct read_answer ask(struct fetch *fetch, const struct pass *pass,
         .offset = wanted->fetch_offset,
         .max_bytes = pass->spans < SPANS_MAX ? max_bytes : 0,
         .at_least_one = pass->found_bytes == 0 && pass->spans == 0 && !fetch->withheld,
-        .always_watch = fetch->in->min_bytes > 1,
+        .always_watch = fetch->in->min_bytes > 1 || fetch->downconverts,
+        .downconverts = fetch->downconverts,
         .refuses_zstd = fetch->request->header.api_version < ZSTD_SINCE,
         .committed_only = fetch->in->isolation_level == ISOLATION_READ_COMMITTED,
         .throttled_bytes = pass->allowance.bytes,
@@ -170,6 +178,50 @@ static void load(struct pass *pass, struct reading *reading)
         file_span_release(&answer->span);
 }
 
+/* As `load`, for a consumer of format 0 or 1. Returns how much of the pass's room that took. */
+static size_t load_converted(struct fetch *fetch, struct pass *pass, struct reading *reading)
+{
+    struct read_answer *answer = &reading->answer;
+    struct fetch_partition *wanted = &reading->entry->wanted;
+    struct downconversion job = {
+        .magic = fetch->request->header.api_version >= MESSAGE_V1_SINCE ? 1 : 0,
+        .max_bytes = (size_t)MAX(wanted->max_bytes, 0),
+        .max_plain_bytes = pass->room_bytes,
+        .offset = wanted->fetch_offset,
+    };
+    uint64_t inflated_before_bytes = decompress_total_bytes();
+    struct buffer stored = {0}, messages = {0};
+    struct error err;
+    enum read_result result =
+        file_span_copy(&answer->span, buffer_extend(&stored, answer->span.len), &err);
+
+    answer->cold = result == READ_COLD;
+    if (result == READ_DONE && !legacy_downconvert(buffer_slice(&stored), &job, &messages, &err))
+        result = READ_FAILED;
+    if (result == READ_FAILED) {
+        answer->error = err.code;
+        if (err.code != ERR_UNSUPPORTED_COMPRESSION_TYPE && err.code != ERR_NOT_LEADER_OR_FOLLOWER)
+            LOG_ERROR("cannot read %.*s-%d for an old consumer: %s",
+                      SLICE_ARGS(reading->entry->topic.name), wanted->index, err.message);
+    } else if (messages.len > 0) {
+        reading->records.bytes = arena_copy(&pass->arena, buffer_slice(&messages));
+        answer->more |= job.full;
+    } else if (job.offset > wanted->fetch_offset) {
+        /* The consumer cannot be told of this, and would ask for the same offset for ever. */
+        wanted->fetch_offset = job.offset;
+        pass->skipped |= answer->more;
+    }
+    if (!answer->cold)
+        file_span_release(&answer->span);
+
+    size_t inflated_bytes = (size_t)(decompress_total_bytes() - inflated_before_bytes);
+    size_t read_bytes = MAX(stored.len, inflated_bytes);
+    request_note_inflated(fetch->request, inflated_bytes);
+    buffer_free(&stored);
+    buffer_free(&messages);
+    return MAX(read_bytes, job.plain_bytes);
+}
+
 static void take_aborts(struct pass *pass, struct reading *reading)
 {
     abort_list *aborts = &reading->answer.aborts;
@@ -201,7 +253,9 @@ static void read_entry(struct fetch *fetch, struct pass *pass, struct fetch_entr
     size_t len = answer->cold ? 0 : answer->span.len;
     if (answer->aborts.count > 0)
         take_aborts(pass, reading);
-    if (len > 0)
+    if (len > 0 && fetch->downconverts)
+        len = load_converted(fetch, pass, reading);
+    else if (len > 0)
         load(pass, reading);
     if (answer->span.len == 0)
         file_span_release(&answer->span);
@@ -266,6 +320,8 @@ static void read_dirty(struct fetch *fetch, struct pass *pass)
     struct fetch_entry *entry, *next;
 
     pass->room_bytes = (size_t)MAX(MIN(fetch->in->max_bytes, limit_bytes), 0);
+    if (fetch->downconverts)
+        pass->room_bytes = MIN(pass->room_bytes, CONVERTED_ROOM_BYTES);
     pass->copy_max_bytes = COPY_MAX_BYTES;
     if (!request_from_broker(fetch->request))
         economize(&fetch->request->service->limits.output, pass);
@@ -402,12 +458,14 @@ static void attempt(struct fetch *fetch)
     read_dirty(fetch, &pass);
     bool warms = pass.cold && fetch->warming_rounds < WARMINGS_MAX;
     bool enough = (int64_t)pass.found_bytes >= fetch->in->min_bytes;
-    if (!warms && (enough || fetch->due || pass.urgent || pass.cold)) {
+    if (!warms && !pass.skipped && (enough || fetch->due || pass.urgent || pass.cold)) {
         struct fetch_response response = build_response(fetch, &pass);
         finish(fetch, &response);
     } else {
         if (warms)
             warm(fetch, &pass);
+        else if (pass.skipped)
+            loop_post(request->worker, &fetch->task);
         fetch->session->on_dirty = &fetch->task;
         if (!request->parked)
             request_park(request, wait_ms(fetch, &pass), expire);
@@ -459,6 +517,7 @@ void handle_fetch(struct request *request)
                    in->replica_state.replica_epoch},
         .task.run = on_dirty,
         .due = in->max_wait_ms <= 0,
+        .downconverts = request->header.api_version < BATCH_V2_SINCE,
         .withheld = metering_withholds(request),
     };
     /* A follower that has been given another partition should not sit out this wait. */

@@ -13,6 +13,7 @@
 #include "common/record/compression.h"
 
 enum {
+    BATCH_V2_SINCE = 3,
     STORAGE_ERROR_SINCE = 4,
     ZSTD_SINCE = 7,
     ABORTABLE_SINCE = 11,
@@ -205,6 +206,7 @@ static bool append(struct request *request, const struct part *part, struct erro
         .acks = in->acks,
         .follows_refusal = refusals_precede(&request_memory(request)->refusals, offer),
         .allow_zstd = request->header.api_version >= ZSTD_SINCE,
+        .allow_legacy = request->header.api_version < BATCH_V2_SINCE,
         .verified = part->verified,
     };
     struct appended appended = {.base_offset = -1, .log_start_offset = -1, .append_time_ms = -1};

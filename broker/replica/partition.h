@@ -56,6 +56,7 @@ struct append {
     int16_t acks;
     bool follows_refusal; /* It may then be neither its producer's first, nor blamed for a gap. */
     bool allow_zstd;
+    bool allow_legacy; /* The data may instead be messages of format 0 or 1. */
     /* Unless 0, a coordinator made the batch, which has no sequence, and the append fails if this
      * spell of leadership is over. */
     int64_t tenure;
@@ -108,6 +109,7 @@ struct read_query {
     bool always_watch;        /* Otherwise the watch is set only if there is nothing to read. */
     int64_t log_start_offset; /* A follower's own. */
     bool refuses_zstd;
+    bool downconverts;      /* The reader needs format 0 or 1, which a topic may forbid. */
     bool committed_only;    /* For a consumer: read_committed. */
     size_t throttled_bytes; /* A further limit, if this reader is throttled; with 0 it gets none. */
 };

@@ -4,6 +4,7 @@
 #include "common/base/clock.h"
 #include "common/base/logging.h"
 #include "common/protocol/codec.h"
+#include "common/record/legacy.h"
 #include "common/record/validate.h"
 
 enum {
@@ -160,11 +161,23 @@ static bool refuse(struct error *err)
     return false;
 }
 
+static bool validate(const struct append *append, const struct batch_rules *rules,
+                     struct buffer *converted, struct batch *out, struct error *err)
+{
+    struct slice bytes = {append->data, append->len};
+
+    if (!append->allow_legacy || !legacy_is_message_set(bytes))
+        return batch_validate(append->data, append->len, rules, out, err);
+    return legacy_upconvert(bytes, rules, converted, err) &&
+           batch_validate(converted->data, converted->len, rules, out, err);
+}
+
 bool partition_append(struct partition *p, const struct append *append, struct watch *watch,
                       struct appended *out, struct error *err)
 {
     struct batch batch;
     struct log_appended written;
+    struct buffer converted = {0};
     struct buffer recoded = {0};
     int64_t now_ms = clock_wall_ms();
     bool transactional = batch_is_transactional((struct slice){append->data, append->len});
@@ -180,8 +193,8 @@ bool partition_append(struct partition *p, const struct append *append, struct w
         return refuse(err);
 
     rules.allow_zstd = append->allow_zstd;
-    bool valid = batch_validate(append->data, append->len, &rules, &batch, err);
-    uint8_t *data = recoded.data ? recoded.data : append->data;
+    bool valid = validate(append, &rules, &converted, &batch, err);
+    uint8_t *data = recoded.data ? recoded.data : converted.data ? converted.data : append->data;
 
     partition_lock(p);
     /* Leadership may have moved meanwhile, or a marker come. */
@@ -205,6 +218,7 @@ bool partition_append(struct partition *p, const struct append *append, struct w
         doubt_sequence_error(p, err);
     }
     partition_unlock(p);
+    buffer_free(&converted);
     buffer_free(&recoded);
     if (!ok && writable)
         store_check_error(p->store, err);
@@ -310,6 +324,8 @@ static enum error_code check_position(const struct partition *p, const struct re
         return code;
     if (query->refuses_zstd && p->config.compression == TOPIC_COMPRESSION_ZSTD)
         return ERR_UNSUPPORTED_COMPRESSION_TYPE;
+    if (query->downconverts && !p->config.downconversion)
+        return ERR_UNSUPPORTED_VERSION;
     if (query->offset < log_start_offset(p->log))
         return ERR_OFFSET_OUT_OF_RANGE;
     return replica_check_position(&p->replica, query->offset, query->last_fetched_epoch,

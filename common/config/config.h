@@ -63,6 +63,7 @@ struct topic_config {
     int64_t timestamp_before_max_ms; /* For both, INT64_MAX leaves it to the difference. */
     int64_t timestamp_after_max_ms;
     int64_t timestamp_difference_max_ms; /* INT64_MAX is no limit. */
+    bool downconversion;
 };
 
 /* Whether records may be removed in that way now. */

@@ -463,6 +463,9 @@ static const struct setting rows[] = {
      .topic_name = "message.timestamp.difference.max.ms",
      TOPIC_FIELD(timestamp_difference_max_ms), .initial = NEVER,
      .doc = "Used for either of those two limits that is at its default."},
+    {.name = "log.message.downconversion.enable", .topic_name = "message.downconversion.enable",
+     TOPIC_FIELD(downconversion), .initial = "true",
+     .doc = "Whether a Fetch older than v4 gets records in message format 0 or 1, or an error."},
 };
 /* clang-format on */
 

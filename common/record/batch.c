@@ -54,8 +54,8 @@ bool batch_decode_header(struct slice bytes, struct batch *out, struct error *er
     if (bytes.len > AT_MAGIC && data[AT_MAGIC] < MAGIC &&
         load_be32(data + AT_LENGTH) >= LEGACY_LENGTH_MIN)
         return fail(err, ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT,
-                    "message format v%d is not supported; use record batches (v2), which clients "
-                    "write since Kafka 0.11",
+                    "message format v%d is accepted only in Produce v0 to v2; anywhere else, "
+                    "use record batches (v2)",
                     data[AT_MAGIC]);
     if (bytes.len < BATCH_HEADER_BYTES)
         return fail(err, ERR_CORRUPT_MESSAGE, "a batch's header needs %d bytes, and there are %zu",

@@ -12,7 +12,7 @@ enum {
     DECOMPRESSED_PER_STORED_BYTE = 16,
 };
 
-static size_t decompressed_max_bytes(const struct batch_rules *rules)
+size_t batch_plain_max_bytes(const struct batch_rules *rules)
 {
     size_t stored = MIN(rules->max_bytes, RECORDS_MAX_BYTES / DECOMPRESSED_PER_STORED_BYTE);
 
@@ -138,7 +138,7 @@ bool batch_validate(uint8_t *data, size_t len, const struct batch_rules *rules, 
     int64_t max_timestamp = -1;
 
     if (!read_only_batch((struct slice){data, len}, rules, out, err) || !check_header(out, err) ||
-        !cursor_open(&cursor, out, decompressed_max_bytes(rules), err))
+        !cursor_open(&cursor, out, batch_plain_max_bytes(rules), err))
         return false;
 
     struct slice records = {cursor.rest.at, (size_t)(cursor.rest.end - cursor.rest.at)};

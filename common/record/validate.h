@@ -24,10 +24,13 @@ struct batch_rules {
     int level;
 };
 
+/* What one batch's records may decompress to: 128 MiB, or 16 times `max_bytes` if that is more, but
+ * never over 1 GiB. */
+size_t batch_plain_max_bytes(const struct batch_rules *rules);
+
 /* Accepts exactly one batch whose checksum and records are sound, and otherwise fails with the code
  * that Kafka gives. A wrong max timestamp is corrected in place, along with the checksum.
  * A recoded batch is then in that buffer, where `out` points.
- * Records may decompress to 128 MiB, or to 16 times `max_bytes` if that is more, but never to over
- * 1 GiB; beyond that the batch is ERR_MESSAGE_TOO_LARGE. */
+ * One that decompresses too far is ERR_MESSAGE_TOO_LARGE. */
 bool batch_validate(uint8_t *data, size_t len, const struct batch_rules *rules, struct batch *out,
                     struct error *err);

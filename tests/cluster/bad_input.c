@@ -152,18 +152,18 @@ static struct slice old_message(int magic, const char *value)
     return message;
 }
 
-SCENARIO(bad_input, old_message_formats_are_refused)
+SCENARIO(bad_input, old_message_formats_are_refused_from_produce_v3)
 {
     given_one_record(NULL);
 
-    for (int version = 0; version <= 2; version++) {
+    for (int magic = 0; magic <= 1; magic++) {
         /* The first is shorter than the header of a record batch, and the second is longer. */
         for (size_t len = 1; len <= 100; len *= 100) {
             struct produce_request *request =
-                new_produce(ORDERS, ACKS_ALL, old_message(version / 2, long_word(len)));
+                new_produce(ORDERS, ACKS_ALL, old_message(magic, long_word(len)));
 
-            scenario_step("Produce v%d of %zu bytes", version, len);
-            CHECK_CODE(produce_result(broker_call(1, API_PRODUCE, version, request))->error_code,
+            scenario_step("magic %d, %zu bytes", magic, len);
+            CHECK_CODE(produce_result(broker_call(1, API_PRODUCE, 3, request))->error_code,
                        ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT);
         }
     }
@@ -172,7 +172,7 @@ SCENARIO(bad_input, old_message_formats_are_refused)
 
 SCENARIO(bad_input, a_fetch_below_v4_never_gets_magic_2)
 {
-    given_one_record(NULL);
+    given_one_record("log.message.downconversion.enable=false");
 
     for (int version = 0; version < 4; version++) {
         scenario_step("Fetch v%d", version);

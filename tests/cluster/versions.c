@@ -1,8 +1,8 @@
 /* versions.c - Every API that ApiVersions lists works, at every version that Kafka 3.9 serves. */
 #include "common/base/endian.h"
 #include "tests/cluster/versions_admin.h"
-#include "tests/cluster/versions_markers.h"
 #include "tests/cluster/versions_clients.h"
+#include "tests/cluster/versions_markers.h"
 #include "tests/cluster/versions_transactions.h"
 #include "tests/support/acls.h"
 #include "tests/support/support.h"
@@ -40,12 +40,15 @@ static void try_fetch(int version)
     struct fetch_partition_result *result =
         fetch_result(broker_call(1, API_FETCH, version, new_fetch(ORDERS, 0)));
 
-    if (version < 4) {
-        CHECK_CODE(result->error_code, ERR_UNSUPPORTED_VERSION);
-        return;
-    }
     CHECK_CODE(result->error_code, ERR_NONE);
     CHECK_EQ(result->high_watermark, log_end(1, ORDERS));
+    if (version < 4) {
+        const size_t magic_position = 16;
+
+        CHECK(result->records.bytes.len > magic_position);
+        CHECK_EQ(result->records.bytes.data[magic_position], version / 2);
+        return;
+    }
     CHECK_EQ(result->last_stable_offset, result->high_watermark);
     CHECK(slice_equal(result->records.bytes, replica_bytes(1, ORDERS)));
 }

@@ -108,10 +108,17 @@ static bool consume_word(rd_kafka_topic_t *topic, int32_t index, struct buffer *
 
 const char *consume_words(struct topic_partition partition)
 {
-    rd_kafka_t *handle = librdkafka_new(
-        RD_KAFKA_CONSUMER, librdkafka_conf("enable.partition.eof=true check.crcs=true "
-                                           "fetch.wait.max.ms=10 fetch.error.backoff.ms=20 "
-                                           "auto.offset.reset=error enable.auto.commit=false"));
+    return consume_words_with(partition, "");
+}
+
+const char *consume_words_with(struct topic_partition partition, const char *settings)
+{
+    rd_kafka_t *handle =
+        librdkafka_new(RD_KAFKA_CONSUMER,
+                       librdkafka_conf(textf("enable.partition.eof=true check.crcs=true "
+                                             "fetch.wait.max.ms=10 fetch.error.backoff.ms=20 "
+                                             "auto.offset.reset=error enable.auto.commit=false %s",
+                                             settings)));
     rd_kafka_topic_t *topic = rd_kafka_topic_new(handle, partition.topic, NULL);
     struct buffer words = {0};
 

@@ -27,3 +27,4 @@ void producer_flush(struct producer *producer);
 
 /* What a new consumer reads, from the start of the partition to its end. */
 const char *consume_words(struct topic_partition partition);
+const char *consume_words_with(struct topic_partition partition, const char *settings);

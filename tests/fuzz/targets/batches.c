@@ -1,12 +1,17 @@
 /* batches.c - A batch in each codec: as a producer sends it, and as a leader or a log holds it.
  *
  * What validation lets in, a follower must accept and a reader must get through. Recoding and
- * compaction must leave alone every record that they keep.
+ * compaction must leave alone every record that they keep. So must a conversion to format 0 or 1
+ * and back, of what those formats can hold.
  */
+#include "common/base/endian.h"
 #include "common/record/compression.h"
 #include "common/record/filter.h"
-#include "common/record/validate.h"
+#include "common/record/legacy.h"
+#include "common/record/legacy_message.h"
 #include "tests/fuzz/harness.h"
+
+#include <zlib.h>
 
 enum mode {
     MODE_MEND = 1,     /* Makes the length and the checksum fit. */
@@ -21,6 +26,10 @@ enum {
     /* The product's limit is far higher, and a batch that comes near it takes seconds. */
     PLAIN_MAX_BYTES = 1 << 18,
     NOW_MS = 1500,
+
+    OLD_AT_LENGTH = 8,
+    OLD_AT_CRC = 12,
+    OLD_AT_MAGIC = 16,
 };
 
 static enum compression codec_of(const struct batch *batch)
@@ -169,12 +178,92 @@ static struct slice prepare(uint8_t mode, struct slice input, struct arena *aren
     return exact;
 }
 
+/* Makes each message's checksum fit, and with MODE_COMPRESS puts them all in a wrapper. */
+static struct slice prepare_old(uint8_t mode, struct slice input, struct arena *arena)
+{
+    uint8_t *data = arena_memdup(arena, input.data, input.len);
+    struct buffer set = {0};
+
+    for (size_t at = 0; (mode & MODE_MEND) && at + OLD_AT_MAGIC < input.len;) {
+        size_t size = OLD_AT_CRC + (size_t)(uint32_t)load_be32(data + at + OLD_AT_LENGTH);
+
+        if (size < OLD_AT_MAGIC || size > input.len - at)
+            break;
+        store_be32(data + at + OLD_AT_CRC,
+                   (int32_t)crc32_z(0, data + at + OLD_AT_MAGIC, size - OLD_AT_MAGIC));
+        at += size;
+    }
+    if (!(mode & MODE_COMPRESS))
+        return (struct slice){data, input.len};
+    legacy_wrap((struct legacy_message){.magic = data[OLD_AT_MAGIC],
+                                        .attributes = (mode >> MODE_RECODE_SHIFT) % CODECS},
+                (struct slice){data, input.len}, &set);
+
+    struct slice exact = {arena_memdup(arena, set.data, set.len), set.len};
+    buffer_free(&set);
+    return exact;
+}
+
+static bool unwraps_too_far(struct slice set)
+{
+    struct legacy_message first;
+    struct buffer plain;
+    struct error err = {0};
+
+    if (!legacy_message_take(&set, &first, &err) || !(first.attributes & BATCH_COMPRESSION_MASK))
+        return false;
+    if (!legacy_unwrap(&first, PLAIN_MAX_BYTES, &plain, &err))
+        return err.code == ERR_MESSAGE_TOO_LARGE;
+    decompress_release(&plain);
+    return false;
+}
+
+static void run_as_old_messages(struct slice set)
+{
+    const struct batch_rules rules = {.max_bytes = 1 << 20};
+    struct downconversion job = {
+        .magic = set.data[OLD_AT_MAGIC], .max_bytes = SIZE_MAX, .max_plain_bytes = SIZE_MAX};
+    struct buffer stored = {0}, fetched = {0}, again = {0};
+    struct digest records = {0};
+    struct batch batch;
+    struct error err = {0};
+
+    if (!unwraps_too_far(set) && fuzz_verdict(legacy_upconvert(set, &rules, &stored, &err), &err)) {
+        REQUIRE_OK(batch_validate(stored.data, stored.len, &rules, &batch, &err), &err);
+        REQUIRE_OK(batch_each_record(&batch, add_to_digest, &records, &err), &err);
+        REQUIRE_OK(legacy_downconvert(buffer_slice(&stored), &job, &fetched, &err), &err);
+        REQUIRE_OK(legacy_upconvert(buffer_slice(&fetched), &rules, &again, &err), &err);
+        check_holds(buffer_slice(&again), &records);
+    }
+    buffer_free(&stored);
+    buffer_free(&fetched);
+    buffer_free(&again);
+}
+
+static void add_old_seeds(struct slice batch)
+{
+    for (int magic = 0; magic <= 1; magic++) {
+        struct downconversion job = {
+            .magic = magic, .max_bytes = SIZE_MAX, .max_plain_bytes = SIZE_MAX};
+        struct buffer set = {0};
+        struct error err;
+
+        REQUIRE_OK(legacy_downconvert(batch, &job, &set, &err), &err);
+        fuzz_add_seed(MODE_MEND, buffer_slice(&set));
+        fuzz_add_seed(MODE_MEND | MODE_COMPRESS | COMPRESSION_LZ4 << MODE_RECODE_SHIFT,
+                      buffer_slice(&set));
+        buffer_free(&set);
+    }
+}
+
 void fuzz_run(uint8_t mode, struct slice input, struct arena *arena)
 {
     struct slice bytes = prepare(mode, input, arena);
     struct batch first;
     struct error err = {0};
 
+    if (legacy_is_message_set(input))
+        run_as_old_messages(prepare_old(mode, input, arena));
     if (inflates_too_far(bytes))
         return;
     run_as_produced(mode, bytes, arena);
@@ -204,6 +293,8 @@ void fuzz_make_seeds(struct arena *arena)
         batch_build(records, ARRAY_LEN(records), (enum compression)codec,
                     &(struct batch_producer){7, 1, 20}, &packed);
         fuzz_add_seed(0, buffer_slice(&packed));
+        if (codec != COMPRESSION_ZSTD)
+            add_old_seeds(buffer_slice(&packed));
         fuzz_add_seed(MODE_MEND | MODE_TOPIC_RULES, buffer_slice(&packed));
         fuzz_add_seed(MODE_MEND | MODE_APPEND_TIME | recoding, buffer_slice(&packed));
 

@@ -1,0 +1,95 @@
+/* old_clients.c - Clients that speak message formats 0 and 1, as librdkafka does when told to. */
+#include "tests/support/isolation.h"
+#include "tests/support/support.h"
+
+static const char *speaking(const char *kafka_version)
+{
+    return textf("api.version.request=false broker.version.fallback=%s", kafka_version);
+}
+
+SCENARIO(old_clients, write_and_read_each_codec_beside_new_ones)
+{
+    static const char *const codecs[] = {"none", "gzip", "snappy", "lz4"};
+    static const char *const versions[] = {"0.9.0", "0.10.2"}; /* By magic. */
+
+    CLUSTER(.brokers = 2);
+    topic_create("orders", "1,2 1,2 1,2 1,2", NULL);
+    /* librdkafka sends a batch as it is unless compressing makes it smaller. */
+    const char *words = textf("%s %s %s", long_word(500), long_word(70000), long_word(900));
+    const char *all = textf("%s %s x y z", words, words);
+
+    for (int codec = COMPRESSION_NONE; codec <= COMPRESSION_LZ4; codec++) {
+        struct topic_partition partition = {"orders", codec};
+
+        for (int magic = 0; magic <= 1; magic++) {
+            scenario_step("%s from %s", codecs[codec], versions[magic]);
+            struct producer *producer = producer_start(
+                textf("%s compression.codec=%s", speaking(versions[magic]), codecs[codec]));
+            producer_send(producer, partition, words);
+            producer_flush(producer);
+        }
+        CHECK_CODE(
+            produce(1, partition, ACKS_ALL, BATCH("x y z", .compression = codec))->error_code,
+            ERR_NONE);
+        CHECK_TEXT(replica_words(2, partition), all);
+        struct batch_list batches = batches_in(replica_bytes(2, partition));
+        EACH(batch, batches) {
+            CHECK_EQ(batch->attributes, codec);
+            CHECK_EQ(batch->max_timestamp == -1, batch->base_offset < 3);
+        }
+
+        CHECK_TEXT(consume_words(partition), all);
+        for (int magic = 0; magic <= 1; magic++) {
+            scenario_step("%s to %s", codecs[codec], versions[magic]);
+            CHECK_TEXT(consume_words_with(partition, speaking(versions[magic])), all);
+        }
+    }
+}
+
+static struct fetch_partition_result *old_fetch(const struct fetch_request *request)
+{
+    return fetch_result(broker_call(1, API_FETCH, 3, request));
+}
+
+SCENARIO(old_clients, get_past_markers_but_not_zstd_or_a_topic_that_forbids_them)
+{
+    struct transactor transactor = {.producer_id = 7};
+
+    CLUSTER(.brokers = 1);
+    topic_create("orders", "1", NULL);
+    write_words(1, ORDERS, ACKS_ALL, "before");
+    for (int i = 0; i < 3; i++)
+        CHECK_CODE(marker_result(broker_call(1, API_WRITE_TXN_MARKERS, NEWEST,
+                                             new_abort_marker(transactor, ORDERS))),
+                   ERR_NONE);
+    CHECK_EQ(log_end(1, ORDERS), 4);
+    struct fetch_request *from_marker = new_fetch(ORDERS, 1);
+    from_marker->topics.items->partitions.items->max_bytes = 1;
+    CHECK_CODE(old_fetch(from_marker)->error_code, ERR_NONE);
+    CHECK_EQ(old_fetch(from_marker)->records.bytes.len, 0);
+
+    scenario_step("a fetch that waits beyond the markers");
+    struct client *client = broker_connect(1);
+    from_marker->min_bytes = 1;
+    from_marker->max_wait_ms = INT32_MAX;
+    client_send(client, API_FETCH, 3, from_marker);
+    CHECK(client_hears_nothing(client));
+    write_words(1, ORDERS, ACKS_ALL, "after");
+    struct slice frame = client_read_frame(client);
+    CHECK(memmem(frame.data, frame.len, "after", strlen("after")) != NULL);
+    CHECK_TEXT(consume_words_with(ORDERS, textf("%s fetch.message.max.bytes=1", speaking("0.9.0"))),
+               "before after");
+
+    scenario_step("refusals");
+    CHECK_CODE(
+        produce(1, ORDERS, ACKS_ALL, BATCH("new", .compression = COMPRESSION_ZSTD))->error_code,
+        ERR_NONE);
+    CHECK_CODE(old_fetch(new_fetch(ORDERS, 0))->error_code, ERR_NONE);
+    CHECK_CODE(old_fetch(new_fetch(ORDERS, 5))->error_code, ERR_UNSUPPORTED_COMPRESSION_TYPE);
+
+    struct topic_partition modern = {"modern", 0};
+    topic_create(modern.topic, "1", "message.downconversion.enable=false");
+    write_words(1, modern, ACKS_ALL, "word");
+    CHECK_CODE(old_fetch(new_fetch(modern, 0))->error_code, ERR_UNSUPPORTED_VERSION);
+    CHECK_TEXT(read_words(1, modern), "word");
+}
