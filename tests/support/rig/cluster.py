@@ -40,7 +40,8 @@ class Broker(Daemon):
         self.http_address = f"{host.ip}:{http_port}" if http_port else None
         self.log_dir = home / "data"
         home.mkdir()
-        properties = home / "server.properties"
+        self.properties = home / "server.properties"
+        self.server = server
         own: Settings = {
             "broker.id": broker_id,
             "listeners": ",".join(map("://".join, self.addresses.items())),
@@ -48,9 +49,16 @@ class Broker(Daemon):
         }
         if self.http_address:
             own = {**own, "http.listener": self.http_address}
-        write_properties(properties, {**settings, **own})
-        command = host.command(server.command(properties))
+        write_properties(self.properties, {**settings, **own})
+        command = host.command(server.command(self.properties))
         super().__init__(f"broker {broker_id}", command, home / "output.log")
+
+    def switch_to(self, server: Server) -> None:
+        """Makes a stopped broker next start as `server`, on the same disk and settings file."""
+        if self.started:
+            raise RigError(f"{self.name} is still running")
+        self.server = server
+        self._command = self.host.command(server.command(self.properties))
 
     def metadata(self, timeout_s: float = 5) -> wire.Metadata | None:
         """This broker's view of the cluster, or None if it does not answer yet."""
@@ -66,7 +74,8 @@ class Cluster:
 
     Files go in `directory`, which is made and then kept, or else in a temporary one. Beside its
     plaintext listener, each broker has one for each of `secure_protocols`, and named for it.
-    With `http`, it also has an HTTP listener.
+    With `http`, it also has an HTTP listener. Brokers named in `servers` are not a `server`,
+    but what is given there.
     """
 
     zookeeper: ZooKeeper
@@ -80,9 +89,11 @@ class Cluster:
         directory: Path | None = None,
         secure_protocols: Sequence[str] = (),
         http: bool = False,
+        servers: Mapping[int, Server] | None = None,
     ) -> None:
         self.brokers: dict[int, Broker] = {}
         self._server = server
+        self._servers = servers or {}
         self._size = size
         self._settings = settings or {}
         self._directory = directory
@@ -175,7 +186,8 @@ class Cluster:
             secure = {protocol: self._reserve_port() for protocol in self._secure_protocols}
             http_port = self._reserve_port() if self._http else None
             folder = home / f"broker-{n}"
-            broker = Broker(self._server, n, folder, port, settings, LOOPBACK, secure, http_port)
+            server = self._servers.get(n, self._server)
+            broker = Broker(server, n, folder, port, settings, LOOPBACK, secure, http_port)
             self._cleanup.callback(broker.kill)
             self.brokers[n] = broker
 
