@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* The values of a series' labels, in the order in which the table names them. */
-#define LABELS(...) ((const char *const[]){__VA_ARGS__})
+#define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 enum {
     PATH_SHOWN_MAX_BYTES = 4096
@@ -57,7 +57,7 @@ static void put_series(struct scrape *s, const char *suffix, const char *const *
     for (char before = '{'; *names != '\0'; before = ',') {
         size_t len = strcspn(names, ",");
 
-        INVARIANT(values != NULL);
+        INVARIANT(values != NULL && *values != NULL);
         buffer_printf(s->out, "%c%.*s=\"", before, (int)len, names);
         put_label_value(s->out, *values++);
         buffer_printf(s->out, "\"");

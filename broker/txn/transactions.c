@@ -172,7 +172,7 @@ static void arrive(struct task *task)
     struct steward *steward =
         visit->partition >= 0 ? stewards_find(all->stewards, visit->partition) : NULL;
 
-    if (steward_readiness(steward) != ERR_NONE) {
+    if (steward == NULL || steward_readiness(steward) != ERR_NONE) {
         enum error_code flaw = txn_call_flaw(&visit->call, all->node->config);
 
         visit->call.error = flaw != ERR_NONE ? flaw : steward_readiness(steward);

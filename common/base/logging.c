@@ -29,9 +29,9 @@ static char *put_message(char *out, struct slice text, bool json)
     while (text.len > 0) {
         uint32_t code;
         size_t len = utf8_decode(text, &code);
-        struct slice bytes = {0};
+        struct slice bytes = {text.data, MAX(len, 1)};
 
-        slice_take(&text, MAX(len, 1), &bytes);
+        text = (struct slice){text.data + bytes.len, text.len - bytes.len};
         if (len == 0 || utf8_is_invisible(code)) {
             *out++ = '?';
             continue;

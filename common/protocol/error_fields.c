@@ -1,10 +1,12 @@
 #include "common/protocol/error_fields.h"
 
+#include "common/base/macros.h"
 #include "common/protocol/fields.h"
 
 void error_fields_visit(const struct schema *schema, int16_t version, const void *message,
                         void (*found)(void *context, int16_t code), void *context)
 {
+    INVARIANT(message != NULL);
     for (size_t i = 0; i < schema->field_count; i++) {
         const struct field *field = &schema->fields[i];
         const void *value = (const uint8_t *)message + field->offset;
