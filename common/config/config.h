@@ -8,6 +8,7 @@
 #include "common/base/arena.h"
 #include "common/base/error.h"
 #include "common/base/slice.h"
+#include "common/config/findings.h"
 #include "common/config/logins.h"
 #include "common/config/overrides.h"
 #include "common/config/security_protocol.h"
@@ -206,7 +207,8 @@ struct config {
     int32_t logging_format; /* An enum log_format. */
 
     struct topic_config topic_defaults;
-    struct overrides given; /* The text of each setting that the file has. */
+    struct overrides given;   /* The text of each setting that the file has. */
+    struct findings findings; /* About the settings alone. */
 
     struct arena arena; /* Holds the strings. */
 };
@@ -219,7 +221,13 @@ struct config_sources {
     size_t override_count;
 };
 
-/* Sets the level and the form of the process's log, and warns of each key that has no effect. */
+/* Goes on past whatever it can, and logs nothing: what is wrong is in the result's findings, and
+ * the rest of the result is only fit to be examined. There are no listeners if they were unusable,
+ * and may be no zookeeper_connect. It fails only if the sources cannot be read. */
+struct config *config_review(const struct config_sources *sources, struct error *err);
+
+/* Sets the level and the form of the process's log, and warns of each key that has no effect. If
+ * it refuses several, it logs all but the one in `err`. */
 struct config *config_load_from(const struct config_sources *sources, struct error *err);
 
 /* Likewise, with no environment. */

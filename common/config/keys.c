@@ -1,19 +1,12 @@
 /* keys.c - What an operator is told about keys that are not in the table of settings. */
 #include "common/config/keys.h"
 
-#include "common/base/logging.h"
 #include "common/config/listener_settings.h"
 #include "common/config/settings.h"
 #include "common/config/text.h"
 #include "common/config/unsupported.h"
 
-static const char *harmless_value(const char *key)
-{
-    EACH(fixed, fixed_settings)
-        if (fixed->name != NULL && strcmp(fixed->name, key) == 0)
-            return fixed->value;
-    return NULL;
-}
+#define WARN(findings, ...) findings_add(findings, FINDING_IGNORED_SETTING, ALWAYS, __VA_ARGS__)
 
 static struct nearest find_nearest(const char *key)
 {
@@ -36,58 +29,58 @@ static bool is_safe_to_show(const char *key)
     return strchr(key, '.') != NULL || find_nearest(key).edits <= strlen(key) / 3;
 }
 
-static void warn_unknown(const struct property *entry, const char *place)
+static void warn_unknown(const struct property *entry, const char *place, struct findings *findings)
 {
     EACH(setting, settings) {
         if (setting->topic_name != NULL && strcmp(setting->topic_name, entry->key) == 0) {
-            LOG_WARN("%s: %s is ignored: it is a topic's setting, and the broker's is %s", place,
-                     entry->key, setting->name);
+            WARN(findings, "%s: %s is ignored: it is a topic's setting, and the broker's is %s",
+                 place, entry->key, setting->name);
             return;
         }
     }
     if (is_safe_to_show(entry->key))
-        LOG_WARN("%s: unknown setting %s is ignored; the nearest known one is %s", place,
-                 entry->key, find_nearest(entry->key).name);
+        WARN(findings, "%s: unknown setting %s is ignored; the nearest known one is %s", place,
+             entry->key, find_nearest(entry->key).name);
     else
-        LOG_WARN("%s: this line is ignored: it names no setting", place);
+        WARN(findings, "%s: this line is ignored: it names no setting", place);
 }
 
-static bool review_unapplied(const struct property *entry, const char *place, struct error *err)
+static void review_unapplied(const struct property *entry, const char *place,
+                             struct findings *findings)
 {
     const struct unsupported *group = unsupported_find(entry->key);
-    const char *harmless = harmless_value(entry->key);
-    struct slice value = text_trim(slice_of(entry->value));
+    const char *fixed = unsupported_fixed_value(entry->key);
 
-    if (harmless != NULL && text_is(value, harmless))
-        return true;
+    if (unsupported_is_harmless(entry->key, entry->value))
+        return;
     if (group == NULL)
-        warn_unknown(entry, place);
-    else if (!group->refused || value.len == 0)
-        LOG_WARN("%s: %s is ignored: %s", place, entry->key, group->reason);
+        warn_unknown(entry, place, findings);
+    else if (!finding_blocks(group->kind) || text_trim(slice_of(entry->value)).len == 0)
+        WARN(findings, "%s: %s is ignored: %s", place, entry->key, group->reason);
+    else if (group->reach == ON_TAKEOVER)
+        findings_add(findings, group->kind, ON_TAKEOVER, "%s: %s has no effect: %s", place,
+                     entry->key, group->reason);
     else
-        return fail(err, ERR_INVALID_CONFIG, "%s: %s is refused: %s; remove it%s%s", place,
-                    entry->key, group->reason, harmless ? " or set it to " : "",
-                    harmless ? harmless : "");
-    return true;
+        findings_add(findings, group->kind, ALWAYS, "%s: %s is refused: %s; remove it%s%s", place,
+                     entry->key, group->reason, fixed ? " or set it to " : "", fixed ? fixed : "");
 }
 
-bool keys_review(const struct properties *file, const char *path, struct error *err)
+void keys_review(const struct properties *file, const char *path, struct findings *findings)
 {
     struct arena arena = {0};
-    bool ok = true;
 
-    for (size_t i = 0; ok && i < file->entries.count; i++) {
-        const struct property *entry = &file->entries.items[i];
+    EACH(entry, file->entries) {
         const struct property *last = properties_find(file, entry->key);
         const char *place = property_place(entry, path, &arena);
 
-        if (entry == last)
-            ok = setting_find(entry->key) != NULL ||
-                 listener_setting_find(slice_of(entry->key)) != NULL ||
-                 review_unapplied(entry, place, err);
-        else if (last->line > 0 && is_safe_to_show(entry->key))
-            LOG_WARN("%s: %s is set again on line %d, which wins", place, entry->key, last->line);
+        if (entry != last) {
+            if (last->line > 0 && is_safe_to_show(entry->key))
+                WARN(findings, "%s: %s is set again on line %d, which wins", place, entry->key,
+                     last->line);
+        } else if (setting_find(entry->key) == NULL &&
+                   listener_setting_find(slice_of(entry->key)) == NULL) {
+            review_unapplied(entry, place, findings);
+        }
     }
     arena_free(&arena);
-    return ok;
 }

@@ -4,8 +4,9 @@
  */
 #pragma once
 
+#include "common/config/findings.h"
 #include "common/config/properties.h"
 
-/* Logs one warning for each that is repeated, ignored or unknown, and fails at the first that is
- * refused. It shows none of their values, since any may be a secret. */
-bool keys_review(const struct properties *file, const char *path, struct error *err);
+/* Adds a finding for each that is repeated, ignored, unknown or refused. It shows none of their
+ * values, since any may be a secret. */
+void keys_review(const struct properties *file, const char *path, struct findings *findings);

@@ -25,6 +25,7 @@ struct setting {
     const char *name;
     const char *topic_name; /* If a topic may override it. */
     const char *initial;    /* NULL if the default is worked out, or belongs to another row. */
+    const char *in_kafka;   /* Kafka's default in a word or two, if that is another. */
     const char *doc;
     enum setting_type type;
 

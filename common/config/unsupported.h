@@ -4,10 +4,11 @@
  */
 #pragma once
 
-#include "common/base/slice.h"
+#include "common/config/findings.h"
 
 struct unsupported {
-    bool refused; /* Ignoring it would be unsafe. */
+    enum finding_kind kind; /* A blocker, if ignoring it would be unsafe. */
+    enum finding_reach reach;
     const char *reason;
     const char *const *keys; /* Ends with NULL. A key may hold the wildcard `*`. */
 };
@@ -35,3 +36,20 @@ struct fixed_setting_list {
 };
 
 extern const struct fixed_setting_list fixed_settings;
+
+/* A value that only spells out what Kafka 3.9 does by default. Both may hold the wildcard `*`. */
+struct usual_value {
+    const char *key;
+    const char *value;
+};
+
+extern const struct usual_value_list {
+    const struct usual_value *items;
+    size_t count;
+} usual_values;
+
+/* The fixed value of a broker's key, or NULL. */
+const char *unsupported_fixed_value(const char *key);
+
+/* Whether a broker's key has its fixed value or a usual one, so that nothing is lost with it. */
+bool unsupported_is_harmless(const char *key, const char *value);

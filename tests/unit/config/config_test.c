@@ -293,6 +293,22 @@ Test(config, asking_for_what_rookery_does_anyway_draws_no_warning)
     cr_assert_str_empty(warnings);
 }
 
+Test(config, a_class_or_a_protocol_that_is_kafkas_default_draws_no_warning)
+{
+    given("inter.broker.protocol.version=3.9-IV0 \nprincipal.builder.class="
+          "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder");
+    cr_assert_str_empty(warnings);
+}
+
+Test(config, every_refusal_is_told_and_not_only_the_first)
+{
+    assert_refused("process.roles=broker\nnum.partitions=0\nlisteners=x\nbroker.id=1001",
+                   ":2: process.roles is refused");
+    assert_has(warnings, ":3: num.partitions");
+    assert_has(warnings, ":4: listeners");
+    assert_has(warnings, ":5: broker.id");
+}
+
 Test(config, a_key_with_no_effect_is_a_warning_that_says_why)
 {
     given("num.partitons=3\nlog.preallocate=true\nremote.fetch.max.wait.ms=1\nsegment.ms=1");

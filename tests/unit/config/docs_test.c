@@ -8,9 +8,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static void assert_documented(struct buffer *table)
+#define CONFIGURATION ROOKERY_SOURCE_DIR "/docs/configuration.md"
+
+static bool page_has(const char *path, const char *text)
 {
-    FILE *file = fopen(ROOKERY_SOURCE_DIR "/docs/configuration.md", "re");
+    FILE *file = fopen(path, "re");
     char *page = NULL;
     size_t capacity = 0;
 
@@ -18,12 +20,18 @@ static void assert_documented(struct buffer *table)
     cr_assert_gt(getdelim(&page, &capacity, '\0', file), 0);
     fclose(file);
 
+    bool found = strstr(page, text) != NULL;
+    free(page);
+    return found;
+}
+
+static void assert_documented(struct buffer *table)
+{
     /* With the blank line after it, so that the page can have no further row. */
     buffer_printf(table, "\n");
-    bool found = strstr(page, (char *)table->data) != NULL;
+    bool found = page_has(CONFIGURATION, (char *)table->data);
     if (!found)
         fputs((char *)table->data, stderr);
-    free(page);
     buffer_free(table);
     cr_assert(found, "docs/configuration.md lacks the table above");
 }
@@ -114,12 +122,14 @@ Test(docs, every_throttle_setting_is_listed)
 
 Test(docs, every_ignored_and_refused_key_is_listed)
 {
-    for (int refused = 0; refused <= 1; refused++) {
+    static const char *const headings[] = {"Ignored", "Refused", "Refused beside Kafka"};
+
+    for (size_t i = 0; i < ARRAY_LEN(headings); i++) {
         struct buffer table = {0};
 
-        buffer_printf(&table, "| %s | Because |\n| --- | --- |\n", refused ? "Refused" : "Ignored");
+        buffer_printf(&table, "| %s | Because |\n| --- | --- |\n", headings[i]);
         EACH(group, unsupported_groups) {
-            if (group->refused != refused)
+            if (i != (size_t)finding_blocks(group->kind) + (group->reach == ON_TAKEOVER))
                 continue;
             for (const char *const *key = group->keys; *key != NULL; key++) {
                 cr_assert_null(setting_find(*key), "%s is implemented", *key);
@@ -143,4 +153,25 @@ Test(docs, every_fixed_value_is_listed)
         buffer_printf(&table, "|\n");
     }
     assert_documented(&table);
+}
+
+Test(docs, every_usual_value_is_listed)
+{
+    struct buffer table = {0};
+
+    buffer_printf(&table, "| In the file | Usual value |\n| --- | --- |\n");
+    EACH(usual, usual_values)
+        buffer_printf(&table, "| `%s` | `%s` |\n", usual->key, usual->value);
+    assert_documented(&table);
+}
+
+Test(docs, every_default_that_differs_is_listed_with_kafkas)
+{
+    EACH(setting, settings) {
+        char *row =
+            xasprintf("| `%s` | %s |", setting->name, setting->in_kafka ? setting->in_kafka : "");
+
+        cr_expect(setting->in_kafka == NULL || page_has(CONFIGURATION, row), "%s", row);
+        free(row);
+    }
 }
