@@ -67,7 +67,8 @@ rookery_library(http broker/http monitor PkgConfig::libevent_extra)
 file(GLOB page_files CONFIGURE_DEPENDS broker/http/page/*)
 set_source_files_properties(broker/http/assets.c PROPERTIES OBJECT_DEPENDS "${page_files}"
                             COMPILE_DEFINITIONS PAGE_FOLDER="${PROJECT_SOURCE_DIR}/broker/http/page")
-rookery_library(server broker/server api http)
+rookery_library(preflight broker/preflight api)
+rookery_library(server broker/server preflight http)
 
 rookery_library(cli broker/cli server)
 target_compile_definitions(cli PUBLIC ROOKERY_VERSION="${PROJECT_VERSION}")

@@ -408,6 +408,19 @@ static const char *own_host_at(const struct config *config, const char *listener
     return NULL;
 }
 
+bool keyring_try(const struct config *config, const struct endpoint *listener,
+                 const struct overrides *dynamic, struct error *err)
+{
+    struct gate gate = {.name = listener->listener, .protocol = listener->protocol};
+    struct key key = {.gate = &gate, .own_host = own_host_at(config, gate.name)};
+    struct contexts contexts;
+    bool ok = make_contexts(&key, &(struct listener_scope){config, dynamic, gate.name, NULL},
+                            &contexts, err);
+
+    release(&contexts);
+    return ok;
+}
+
 struct keyring *keyring_new(struct node *node, struct gate *const *gates, size_t count)
 {
     struct keyring keyring = {.node = node, .load.run = load_all};

@@ -29,6 +29,10 @@ void keyring_stop(struct keyring *keyring);
 
 void keyring_free(struct keyring *keyring);
 
+/* With no keyring: whether a listener's certificates would load under these dynamic settings. */
+bool keyring_try(const struct config *config, const struct endpoint *listener,
+                 const struct overrides *dynamic, struct error *err);
+
 /* Its own ------------------------------------------------------------------------------------- */
 
 struct loop *keyring_loop(const struct keyring *keyring);

@@ -7,6 +7,7 @@
 #include "broker/metadata/client_settings.h"
 #include "broker/metadata/credentials.h"
 #include "broker/metadata/quotas.h"
+#include "broker/preflight/preflight.h"
 #include "broker/server/defences.h"
 #include "broker/server/handover.h"
 #include "broker/server/identity.h"
@@ -34,6 +35,7 @@ struct server {
     struct listeners *listeners;
     struct readiness readiness;
     struct http *http; /* NULL without http.listener. */
+    struct preflight preflight;
     struct identity known;
     struct defences defences;
     VEC(struct uuid) directory_ids;
@@ -46,6 +48,7 @@ struct server {
 
     pthread_t main_thread;
     sigset_t signals;
+    _Atomic bool tree_reviewed;
     _Atomic bool identified;
     _Atomic bool knows_clients;
     _Atomic bool has_keys;
@@ -119,6 +122,20 @@ static void on_identity(void *context, const struct identity *identity, const st
     defences_raise(&server->defences);
 }
 
+static void resolve_identity(void *argument)
+{
+    struct server *server = argument;
+
+    identity_resolve(server->node.zk, server->node.config, &server->known, on_identity, server);
+}
+
+static void on_tree_reviewed(struct preflight *preflight)
+{
+    struct server *server = CONTAINER_OF(preflight, struct server, preflight);
+
+    announce(server, &server->tree_reviewed);
+}
+
 static void connect_to_zookeeper(void *argument)
 {
     struct server *server = argument;
@@ -132,7 +149,8 @@ static void connect_to_zookeeper(void *argument)
         return;
     }
     zk_log_in(node->zk, node->config->zookeeper_logins, node->config->zookeeper_set_acl);
-    identity_resolve(node->zk, node->config, &server->known, on_identity, server);
+    preflight_review_tree(&server->preflight, node->zk,
+                          node->config->zookeeper_connection_timeout_ms, on_tree_reviewed);
 }
 
 struct epoch_change {
@@ -377,20 +395,37 @@ static void register_broker(struct server *server)
 
 static bool start_http(struct server *server, struct error *err)
 {
-    server->readiness.replicas = server->service.replicas;
     if (server->node.config->http_host == NULL)
         return true;
     server->http = http_start(&server->readiness, err);
     return server->http != NULL;
 }
 
+/* The first step that may write anything. */
+static bool open_directories(struct server *server, struct error *err)
+{
+    struct replicas *replicas = replicas_open(&server->node, err);
+
+    server->service.replicas = server->readiness.replicas = replicas;
+    server->service.orders = (struct orders){
+        .node = &server->node, .replicas = replicas, .loss_recorded = on_loss_recorded};
+    return replicas != NULL && gather_identity(server, err);
+}
+
 /* Returns when it is time to stop; false for a failure of its own rather than another thread's. */
 static bool serve(struct server *server, struct error *err)
 {
     server->listeners = listeners_open(&server->service, err);
-    if (server->listeners == NULL || !gather_identity(server, err) || !start_http(server, err))
+    if (server->listeners == NULL || !start_http(server, err))
         return false;
+    preflight_review_disks(&server->preflight);
     loop_call(server->node.control, connect_to_zookeeper, server);
+    if (!await(server, &server->tree_reviewed))
+        return true;
+    preflight_review_listeners(&server->preflight);
+    if (!preflight_admits(&server->preflight, err) || !open_directories(server, err))
+        return false;
+    loop_call(server->node.control, resolve_identity, server);
     if (!await(server, &server->identified))
         return true;
     keyring_load(server->service.keyring, on_keys_loaded, server);
@@ -436,9 +471,10 @@ static void shut_down(struct server *server)
     listeners_close(server->listeners);
     if (server->service.producer_ids != NULL)
         service_stop(&server->service);
-    replicas_stop(server->service.replicas);
+    if (server->service.replicas != NULL)
+        replicas_stop(server->service.replicas);
     service_free(&server->service);
-    if (!replicas_close(server->service.replicas, &err))
+    if (server->service.replicas != NULL && !replicas_close(server->service.replicas, &err))
         halt(&server->node, &err);
     http_stop(server->http);
 }
@@ -453,6 +489,7 @@ static void free_server(struct server *server)
     loop_free(node->control);
     VEC_FREE(node->workers);
     VEC_FREE(server->directory_ids);
+    preflight_free(&server->preflight);
     credentials_free(node->credentials);
     quotas_free(node->quotas);
     cluster_release(node->cluster);
@@ -484,13 +521,10 @@ bool server_run(const struct config *config, struct error *err)
 
     raise_descriptor_limit();
     start_threads(&server);
-    struct replicas *replicas = server.service.replicas = replicas_open(&server.node, err);
-    server.service.orders = (struct orders){
-        .node = &server.node, .replicas = replicas, .loss_recorded = on_loss_recorded};
-    if (replicas == NULL || !serve(&server, err))
+    preflight_init(&server.preflight, config, PREFLIGHT_TO_START);
+    if (!serve(&server, err))
         halt(&server.node, err);
-    if (replicas != NULL)
-        shut_down(&server);
+    shut_down(&server);
     free_server(&server);
 
     if (server.halted)

@@ -80,6 +80,9 @@ int64_t tls_context_expires_at_ms(const struct tls_context *context);
 SSL *tls_context_accept(const struct tls_context *context) ALLOCATES;
 SSL *tls_context_connect(const struct tls_context *context, const char *host, struct error *err);
 
+/* Whether the file is a JKS or JCEKS store, which tls_context_new refuses. Takes NULL. */
+bool tls_file_needs_java(const char *path);
+
 /* Changes when either file is written, replaced, relinked, removed or made readable. Take it
  * before tls_context_new, so that a change in between is seen at the next poll. */
 uint64_t tls_files_stamp(const struct tls_options *options);

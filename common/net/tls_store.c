@@ -46,10 +46,28 @@ static bool read_whole(int fd, struct buffer *out, struct error *err)
            fail_errno(err, ERR_INVALID_CONFIG, "cannot read it");
 }
 
+static uint32_t magic_of(struct slice bytes)
+{
+    return bytes.len >= sizeof(uint32_t) ? (uint32_t)load_be32(bytes.data) : 0;
+}
+
+bool tls_file_needs_java(const char *path)
+{
+    int fd = tls_is_set(path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    uint8_t start[sizeof(uint32_t)];
+
+    if (fd < 0)
+        return false;
+    ssize_t len = read(fd, start, sizeof start);
+    uint32_t magic = magic_of((struct slice){start, (size_t)MAX(len, 0)});
+    close(fd);
+    return magic == MAGIC_JKS || magic == MAGIC_JCEKS;
+}
+
 static bool read_content(const char *path, struct slice bytes, const struct tls_unlock *unlock,
                          struct tls_store *out, struct error *err)
 {
-    uint32_t magic = bytes.len >= sizeof magic ? (uint32_t)load_be32(bytes.data) : 0;
+    uint32_t magic = magic_of(bytes);
 
     if (magic == MAGIC_JKS || magic == MAGIC_JCEKS)
         return invalid(err,

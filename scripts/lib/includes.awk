@@ -15,6 +15,7 @@ BEGIN {
     layer("broker/group broker/txn")
     layer("broker/monitor")
     layer("broker/api broker/http")
+    layer("broker/preflight")
     layer("broker/server")
     layer("broker/cli")
     layer("tests")
