@@ -173,10 +173,10 @@ const struct option_spec option_specs[OPTION_COUNT] = {
 
 /* In the order that help lists them. */
 static const struct command_list *const table[] = {
-    &serve_commands,   &dev_commands,          &topics_commands, &configs_commands,
-    &groups_commands,  &transactions_commands, &acls_commands,   &users_commands,
-    &quotas_commands,  &brokers_commands,      &elect_commands,  &doctor_commands,
-    &inspect_commands, &metadata_commands,     &manual_commands,
+    &serve_commands,   &dev_commands,          &topics_commands,  &configs_commands,
+    &groups_commands,  &transactions_commands, &acls_commands,    &users_commands,
+    &quotas_commands,  &brokers_commands,      &elect_commands,   &doctor_commands,
+    &inspect_commands, &metadata_commands,     &migrate_commands, &manual_commands,
 };
 
 const struct family_list families = {table, ARRAY_LEN(table)};

@@ -133,6 +133,7 @@ extern const struct command_list quotas_commands;
 extern const struct command_list doctor_commands;
 extern const struct command_list inspect_commands;
 extern const struct command_list metadata_commands;
+extern const struct command_list migrate_commands;
 
 extern const struct option_spec option_specs[OPTION_COUNT];
 extern const struct family_list families;

@@ -244,16 +244,8 @@ static bool examine(struct doctor *doctor, struct error *err)
 
 static void print_problem(enum check check, const json_t *cases)
 {
-    size_t count = json_array_size(cases);
-
     printf("%s: %s\n", checks[check].name, checks[check].problem);
-    for (size_t i = 0; i < MIN(count, CASES_SHOWN); i++) {
-        fputs("    ", stdout);
-        output_line(stdout, slice_of(json_string_value(json_array_get(cases, i))));
-    }
-    if (count > CASES_SHOWN)
-        printf("    and %zu more\n", count - CASES_SHOWN);
-    printf("  Remedy: %s\n\n", checks[check].remedy);
+    output_cases(cases, CASES_SHOWN, checks[check].remedy);
 }
 
 static bool run_doctor(struct invocation *invocation, struct error *err)

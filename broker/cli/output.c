@@ -229,6 +229,19 @@ void output_line(FILE *out, struct slice text)
     buffer_free(&visible);
 }
 
+void output_cases(const json_t *cases, size_t shown_max, const char *remedy)
+{
+    size_t count = json_array_size(cases);
+
+    for (size_t i = 0; i < MIN(count, shown_max); i++) {
+        fputs("    ", stdout);
+        output_line(stdout, slice_of(json_string_value(json_array_get(cases, i))));
+    }
+    if (count > shown_max)
+        printf("    and %zu more\n", count - shown_max);
+    printf("  Remedy: %s\n\n", remedy);
+}
+
 void output_complain(const char *format, ...)
 {
     char message[1024];

@@ -34,5 +34,8 @@ void output_rows(bool as_json, json_t *rows, const char *const *keys);
 /* The text, made visible, and a newline. */
 void output_line(FILE *out, struct slice text);
 
+/* On stdout, under a problem's heading: the first of an array of texts, and what to do. */
+void output_cases(const json_t *cases, size_t shown_max, const char *remedy);
+
 /* One line on stderr. */
 void output_complain(const char *format, ...) PRINTF_LIKE(1);

@@ -1,5 +1,6 @@
 /* serve.c - `rookery serve`. */
-#include "broker/cli/invocation.h"
+#include "broker/cli/serve.h"
+
 #include "broker/server/server.h"
 #include "common/base/logging.h"
 #include "common/config/environment.h"
@@ -20,7 +21,7 @@ static void warn_of_unread_variables(void)
     properties_free(&found);
 }
 
-static bool run_serve(struct invocation *invocation, struct error *err)
+struct config_sources serve_sources(const struct invocation *invocation)
 {
     struct config_sources sources = {
         .path = invocation->operands.count > 0 ? invocation->operands.items[0] : NULL,
@@ -30,8 +31,14 @@ static bool run_serve(struct invocation *invocation, struct error *err)
 
     if (sources.path == NULL || (invocation->given & OPTION(ENV)))
         sources.environment = environ;
+    return sources;
+}
 
+static bool run_serve(struct invocation *invocation, struct error *err)
+{
+    struct config_sources sources = serve_sources(invocation);
     struct config *config = config_load_from(&sources, err);
+
     if (sources.environment == NULL)
         warn_of_unread_variables();
     bool ok = config != NULL && server_run(config, err);

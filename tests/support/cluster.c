@@ -105,7 +105,7 @@ static bool is_overridden(char **setting)
     return false;
 }
 
-void broker_launch(int id)
+const char *broker_write_settings(int id)
 {
     struct broker *broker = broker_of(id);
     const char *path = textf("%s/server.properties", broker->home);
@@ -115,7 +115,14 @@ void broker_launch(int id)
         if (!is_overridden(setting))
             lines = textf("%s%s\n", lines, *setting);
     file_replace(path, slice_of(lines));
-    process_start(broker->process, (const char *[]){ROOKERY_BINARY, "serve", path, NULL});
+    return path;
+}
+
+void broker_launch(int id)
+{
+    const char *path = broker_write_settings(id);
+
+    process_start(broker_of(id)->process, (const char *[]){ROOKERY_BINARY, "serve", path, NULL});
 }
 
 static bool listens(int id)

@@ -47,6 +47,9 @@ int64_t broker_epoch(int id);
 /* Adds settings for the broker's next start. Any id up to BROKERS_MAX may be started. */
 void broker_configure(int id, const char *settings);
 
+/* Writes the file that its next start would read, and returns the path. */
+const char *broker_write_settings(int id);
+
 /* Waits until it has registered and heard from the controller. */
 void broker_start(int id);
 void broker_launch(int id); /* Without the wait. */

@@ -268,6 +268,16 @@ void znode_hide(const char *path, bool hidden)
              ZOK, path);
 }
 
+void znode_give_to(const char *path, const char *scheme, const char *id)
+{
+    struct ACL acls[] = {{ZOO_PERM_ALL, {textf("%s", scheme), textf("%s", id)}},
+                         {ZOO_PERM_READ, ZOO_ANYONE_ID_UNSAFE}};
+
+    end_call(zoo_aset_acl(begin_call(), in_chroot(path), -1, &(struct ACL_vector){2, acls}, on_done,
+                          NULL),
+             ZOK, path);
+}
+
 void znode_write(const char *path, const char *data)
 {
     const char *full = in_chroot(path);

@@ -43,6 +43,9 @@ struct znode_rights znode_rights(const char *path);
 /* Stops everyone from reading it, or lets them again. */
 void znode_hide(const char *path, bool hidden);
 
+/* Lets only this identity change it, as Kafka's zookeeper.set.acl does. It cannot be undone. */
+void znode_give_to(const char *path, const char *scheme, const char *id);
+
 /* Creates the node, or sets its data. */
 void znode_write(const char *path, const char *data);
 
