@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #define CONFIGURATION ROOKERY_SOURCE_DIR "/docs/configuration.md"
+#define MIGRATING ROOKERY_SOURCE_DIR "/docs/migrating.md"
 
 static bool page_has(const char *path, const char *text)
 {
@@ -172,6 +173,17 @@ Test(docs, every_default_that_differs_is_listed_with_kafkas)
             xasprintf("| `%s` | %s |", setting->name, setting->in_kafka ? setting->in_kafka : "");
 
         cr_expect(setting->in_kafka == NULL || page_has(CONFIGURATION, row), "%s", row);
+        free(row);
+    }
+}
+
+Test(docs, the_guide_has_every_kind_of_finding_with_its_severity)
+{
+    for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++) {
+        char *row = xasprintf("| `%s` | %s |", finding_advice[kind].name,
+                              finding_blocks(kind) ? "blocker" : "warning");
+
+        cr_expect(page_has(MIGRATING, row), "docs/migrating.md lacks %s", row);
         free(row);
     }
 }

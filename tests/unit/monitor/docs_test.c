@@ -41,7 +41,8 @@ static bool is_series(struct slice name)
 Test(docs, every_metric_that_the_rules_the_dashboard_or_the_manual_names_is_in_the_table)
 {
     static const char *const names[] = {"deploy/monitoring/prometheus-rules.yml",
-                                        "deploy/monitoring/grafana-dashboard.json", MANUAL};
+                                        "deploy/monitoring/grafana-dashboard.json", MANUAL,
+                                        "docs/migrating.md"};
 
     for (size_t i = 0; i < ARRAY_LEN(names); i++) {
         char *text = contents(names[i]);
