@@ -102,6 +102,7 @@ static bool decode_broker(const json_t *root, struct arena *arena, struct broker
         .lossy = json_is_true(json_object_get(root, "lossy")),
         .stopping = json_is_true(json_object_get(root, "stopping")),
         .fast_failover = json_is_true(json_object_get(root, "fast_failover")),
+        .java = directories == NULL,
     };
     if (out->endpoints.count == 0)
         return malformed(err, "it lists no \"endpoints\"");

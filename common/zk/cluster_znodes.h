@@ -29,6 +29,7 @@ struct broker_znode {
     bool lossy;
     bool stopping;      /* It is handing its work over, and will take none. */
     bool fast_failover; /* Others may remove the znode once its port refuses them. */
+    bool java;          /* From decoding: it lacks a key that Rookery always writes. */
 };
 
 /* Fails if a name is not UTF-8. */
@@ -50,6 +51,9 @@ const char *cluster_id_being_restored(struct slice data, struct arena *arena);
 /* The second record of the controller epoch. Its child, named for the epoch, is the controller's.
  */
 #define PATH_TENURE "/rookery/tenure"
+
+/* The last epoch whose controller kept no such record, as Kafka's does not. */
+#define PATH_KAFKA_EPOCH "/rookery/kafka_epoch"
 
 struct slice controller_znode_encode(int32_t broker_id, int64_t timestamp_ms, struct arena *arena);
 bool controller_znode_decode(struct slice data, int32_t *broker_id, struct error *err);

@@ -54,6 +54,18 @@ Test(znodes, a_registration_is_kafkas_with_our_keys_added)
     cr_assert_not(broker_znode_encode(&broker, 0, &arena, &data, &err));
 }
 
+Test(znodes, a_registration_without_our_keys_is_a_java_brokers)
+{
+    struct broker_endpoint endpoint = {"PLAINTEXT", "a", 9092, 0};
+    struct broker_znode ours = {.endpoints = {&endpoint, 1}}, back;
+    struct slice data;
+
+    cr_assert(broker_znode_encode(&ours, 0, &arena, &data, &err));
+    cr_assert(broker_znode_decode(data, &arena, &back, &err) && !back.java);
+    data = json("{'version':5,'features':{},'endpoints':['PLAINTEXT://a:9092']}");
+    cr_assert(broker_znode_decode(data, &arena, &back, &err) && back.java);
+}
+
 Test(znodes, a_registration_needs_a_usable_endpoint)
 {
     static const char *const bad[] = {
