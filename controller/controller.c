@@ -352,3 +352,8 @@ bool controller_diagnose(struct controller *controller, struct diagnosis *last)
 {
     return machine_diagnose(controller->machine, last);
 }
+
+bool controller_is_java(const struct controller *controller)
+{
+    return controller != NULL && election_lost_to_java(controller->election);
+}

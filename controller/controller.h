@@ -46,3 +46,6 @@ bool controller_in_office(const struct controller *controller);
 
 /* While it is: as machine_diagnose. */
 bool controller_diagnose(struct controller *controller, struct diagnosis *last);
+
+/* Whether a Java broker is the controller. Takes NULL. */
+bool controller_is_java(const struct controller *controller);

@@ -3,7 +3,8 @@
  *
  * Anyone may delete /controller_epoch or save an old value in it. So a claim also records its epoch
  * in /rookery/tenure, and replaces that znode's child with one named for the epoch. A version can
- * repeat, but that name cannot, and the controller's writes need both. */
+ * repeat, but that name cannot, and the controller's writes need both. An epoch that has got ahead
+ * of that record is one of Kafka's, which the claim notes for the machine. */
 #include "controller/election.h"
 
 #include "common/base/clock.h"
@@ -22,6 +23,7 @@ enum look {
     LOOK_TENURE,
     LOOK_CONTROLLER,
     LOOK_HOLDERS,
+    LOOK_KAFKA_EPOCH,
     LOOK_COUNT,
 };
 
@@ -39,6 +41,7 @@ struct election {
     struct state_census *census; /* NULL unless one is under way. */
     bool census_taken;           /* For the next look only. */
     int64_t holder_session;      /* Of /controller, at the last look. */
+    bool java_holds;             /* Likewise. */
     struct sighting victim;      /* The crashed holder; its session is 0 if there is none. */
     bool busy;
     bool look_again;
@@ -50,6 +53,7 @@ static const struct zk_read looks[LOOK_COUNT] = {
     [LOOK_TENURE] = {.path = PATH_TENURE, .watch = true},
     [LOOK_CONTROLLER] = {.path = PATH_CONTROLLER, .watch = true},
     [LOOK_HOLDERS] = {.path = PATH_TENURE, .children = true, .watch = true},
+    [LOOK_KAFKA_EPOCH] = {.path = PATH_KAFKA_EPOCH},
 };
 
 /* The highest that was seen or won. An election ends with its registration, but the broker goes on
@@ -66,6 +70,21 @@ static const char *path_tenure(struct arena *arena, int32_t epoch)
 static bool held_by_session(const struct zk *zk, const struct znode *node)
 {
     return node->owner != 0 && node->owner == zk_session_id(zk);
+}
+
+/* -1 if the znode holds none. */
+static int64_t number_in(const struct znode *node)
+{
+    int64_t number;
+
+    return slice_to_int64(node->data, &number) && number >= 0 ? number : -1;
+}
+
+static bool last_was_kafkas(const struct znode *nodes)
+{
+    int64_t epoch = number_in(&nodes[LOOK_EPOCH]);
+
+    return epoch == highest_epoch && epoch > number_in(&nodes[LOOK_TENURE]);
 }
 
 static void depose(struct election *election)
@@ -131,6 +150,9 @@ static void claim(struct election *election, const struct znode *nodes)
             VEC_PUSH(ops, eviction[i]);
         election->victim.session = 0;
     }
+    if (last_was_kafkas(nodes))
+        VEC_PUSH(ops, (struct zk_op){nodes[LOOK_KAFKA_EPOCH].status == ZK_OK ? ZK_SET : ZK_CREATE,
+                                     PATH_KAFKA_EPOCH, nodes[LOOK_EPOCH].data, ZK_ANY_VERSION});
     VEC_PUSH(ops, (struct zk_op){ZK_SET, PATH_TENURE, epoch, nodes[LOOK_TENURE].version});
     if (nodes[LOOK_EPOCH].status == ZK_NO_NODE)
         VEC_PUSH(ops, (struct zk_op){.kind = ZK_CREATE, .path = PATH_CONTROLLER_EPOCH});
@@ -161,14 +183,6 @@ static void on_census(void *context, int32_t epoch)
         highest_epoch = MAX(highest_epoch, epoch);
     election->busy = false;
     look(election);
-}
-
-/* -1 if the znode holds none. */
-static int64_t number_in(const struct znode *node)
-{
-    int64_t number;
-
-    return slice_to_int64(node->data, &number) && number >= 0 ? number : -1;
 }
 
 static void note_epochs(const struct znode *nodes)
@@ -255,6 +269,24 @@ static bool repair(struct election *election, const struct znode *node)
     return changed;
 }
 
+static void note_holder(struct election *election, const struct znode *nodes)
+{
+    const struct znode *node = &nodes[LOOK_CONTROLLER];
+    int32_t holder = -1;
+    bool java = node->owner != 0 && last_was_kafkas(nodes) &&
+                !controller_znode_offers_triggers(node->data) &&
+                controller_znode_decode(node->data, &holder, &(struct error){0});
+
+    if (java && !(election->java_holds && election->holder_session == node->owner))
+        LOG_WARN("controller %d is a Java broker, so these are off: evicting crashed brokers, "
+                 "electing from outside an ISR, recording lost data, triggering rebalances, "
+                 "repairing edited znodes, /rookery/health, and alerts about topics and lost "
+                 "brokers",
+                 holder);
+    election->java_holds = java;
+    election->holder_session = node->owner;
+}
+
 static void on_looked(void *context, const struct znode *nodes)
 {
     struct election *election = context;
@@ -268,7 +300,7 @@ static void on_looked(void *context, const struct znode *nodes)
         }
     }
     note_epochs(nodes);
-    election->holder_session = nodes[LOOK_CONTROLLER].owner;
+    note_holder(election, nodes);
     if (election->victim.session != election->holder_session)
         election->victim.session = 0;
     if (!tenure_stands(election, nodes))
@@ -343,6 +375,11 @@ void election_take_over(struct election *election, const struct sighting *victim
         return;
     election->victim = *victim;
     look(election);
+}
+
+bool election_lost_to_java(const struct election *election)
+{
+    return election->java_holds;
 }
 
 void election_stand_again(struct election *election)

@@ -26,6 +26,9 @@ void election_fence(const struct election *election, struct zk_scope *scope);
 /* If that broker is the controller, tries once to take its place and evict it, in one write. */
 void election_take_over(struct election *election, const struct sighting *victim);
 
+/* Whether a Java broker held /controller at the last look. */
+bool election_lost_to_java(const struct election *election);
+
 /* The tenure has turned out to be over. `deposed` is not called for it. */
 void election_stand_again(struct election *election);
 

@@ -142,12 +142,13 @@ static bool put_plan(struct writing *writing, const struct backup *plan,
                      const struct backup *server, struct error *err)
 {
     struct arena *arena = writing->arena;
+    struct slice epoch = arena_printf(arena, "%d", (int32_t)plan->controller_epoch);
     int64_t last_id = plan->next_producer_id - 1;
     const char *key;
     json_t *value;
 
-    add(writing, ZK_SET, PATH_CONTROLLER_EPOCH,
-        arena_printf(arena, "%d", (int32_t)plan->controller_epoch));
+    add(writing, ZK_SET, PATH_CONTROLLER_EPOCH, epoch);
+    add(writing, ZK_SET, PATH_TENURE, epoch); /* Or it would pass for an epoch of Kafka's. */
     add(writing, ZK_SET, PATH_PRODUCER_IDS, producer_ids_encode(-1, last_id, last_id, arena));
     for (int64_t version = server->broker_sequence; version < plan->broker_sequence; version++)
         add(writing, ZK_SET, PATH_BROKER_SEQUENCE, SLICE_EMPTY);

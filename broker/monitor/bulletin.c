@@ -48,6 +48,7 @@ struct bulletin {
     struct entry *entries;
     bool has_news;
     bool unsettled; /* What is wanted may differ from what is stored. */
+    bool under_java;
 
     /* The controller's. */
     int32_t epoch; /* 0 on any other broker. */
@@ -128,7 +129,7 @@ static bool is_ours(const struct bulletin *b, const struct entry *entry)
 {
     int32_t owner = alert_name_owner(entry->name);
 
-    return owner == b->broker_id ||
+    return owner == b->broker_id || (b->under_java && owner == ALERT_BY_CONTROLLER) ||
            (b->epoch != 0 && (owner == ALERT_BY_CONTROLLER || !is_live(b, owner)));
 }
 
@@ -237,6 +238,13 @@ void bulletin_deposed(struct bulletin *b)
     b->epoch = 0;
     b->inheriting = false;
     note_change(b);
+}
+
+void bulletin_under_java(struct bulletin *b, bool under_java)
+{
+    if (under_java != b->under_java)
+        note_change(b);
+    b->under_java = under_java;
 }
 
 void bulletin_diagnosed(struct bulletin *b, const struct diagnosis *diagnosis, struct instant now)
@@ -495,6 +503,9 @@ static bool plan_write(struct bulletin *b, struct instant now)
     VEC_PUSH(b->ops, fence);
     if (b->epoch != 0)
         plan_health(b, now);
+    else if (b->under_java && b->health_znode.stored)
+        plan_op(b, (struct zk_op){.kind = ZK_DELETE, .path = PATH_HEALTH},
+                b->health_znode.refused_until_ms, now);
     EACH_ENTRY(entry, b)
     plan_entry(b, entry, now);
     return b->ops.count > 1 || (b->epoch != 0 && !b->has_parent);

@@ -46,6 +46,9 @@ void bulletin_diagnosed(struct bulletin *bulletin, const struct diagnosis *diagn
                         struct instant now);
 void bulletin_deposed(struct bulletin *bulletin);
 
+/* Kafka's controller keeps none of this true, so meanwhile every broker removes what ours left. */
+void bulletin_under_java(struct bulletin *bulletin, bool under_java);
+
 /* Call it, and ask for an effect, at intervals; and ask again after each read. */
 void bulletin_expire(struct bulletin *bulletin, struct instant now);
 bool bulletin_next_effect(struct bulletin *bulletin, struct instant now,

@@ -114,6 +114,7 @@ struct standing herald_look(struct herald *herald)
         arena_free(&herald->diagnosis.arena);
         herald->diagnosis = (struct diagnosis){0};
     }
+    bulletin_under_java(herald->bulletin, controller_is_java(controller));
     bulletin_expire(herald->bulletin, now());
     publish(herald);
     return (struct standing){connected, in_office, herald->diagnosis.health.offline};

@@ -210,6 +210,21 @@ Test(bulletin, a_new_controller_keeps_the_times_and_drops_what_no_longer_holds)
     cr_assert_eq(alert_count(), 0);
 }
 
+Test(bulletin, under_kafkas_controller_only_the_brokers_own_alerts_stay)
+{
+    elect(0);
+    diagnose(about_topics(ALERT_OFFLINE, 1), none);
+    raise_full_directory();
+    broker_dies(0);
+
+    bulletin_under_java(bulletins[1], true);
+    bulletin_under_java(bulletins[2], true);
+    settle();
+    assert_missing(OFFLINE);
+    assert_missing(PATH_HEALTH);
+    cr_assert_str_eq(news_of(2), "directory-full@1:%2Fdata");
+}
+
 Test(bulletin, a_controller_that_has_been_replaced_changes_nothing)
 {
     elect(0);
