@@ -7,6 +7,7 @@
 
 struct change {
     replica_set isr;
+    replica_set java;
     bool recovering;
     bool well_formed;
     bool eligible;
@@ -45,6 +46,7 @@ static struct change read_change(const struct machine *machine, const struct par
     struct situation situation = partition_situation(machine, partition, &assignment);
     if (change.isr & ~partition->state.isr & leadership_unfit(&partition->state, &situation))
         change.eligible = false;
+    change.java = situation.java;
     return change;
 }
 
@@ -80,8 +82,8 @@ static enum error_code judge(struct machine *machine, const struct controller_ca
     const char *reason = "the leader has recovered";
     if (change.isr != state->isr)
         reason = (change.isr & ~state->isr) ? "a follower caught up" : "a follower fell behind";
-    partition_propose(machine, partition, leadership_alter(state, change.isr, change.recovering),
-                      reason);
+    partition_propose(machine, partition,
+                      leadership_alter(state, change.isr, change.recovering, change.java), reason);
     return ERR_NONE;
 }
 

@@ -67,15 +67,16 @@ static void set_liveness(struct machine *machine, struct broker *broker, bool li
         EACH(at, topic->partitions) {
             struct partition *partition = *at;
             replica_set bit = replica_bit(replica_place(partition->replicas, broker->id));
-            if (live && partition_narrow(machine, partition))
+            if ((live || broker->znode.java) && partition_narrow(machine, partition))
                 partition_mark_dirty(machine, partition);
             if (bit == 0 || !partition->known)
                 continue;
             partition->failed &= ~bit;
+            partition->usurped &= ~bit;
             partition->full &= ~bit;
             partition->damaged &= ~bit;
             partition->excused &= ~bit;
-            if (live && broker->znode.lossy)
+            if (live && (broker->znode.lossy || broker->znode.java))
                 partition->lost |= bit;
             partition_mark_dirty(machine, partition);
             partition_publish(machine, partition, false); /* Its offline replicas have changed. */
@@ -117,6 +118,7 @@ static void read_registration(struct machine *machine, struct broker *broker,
                               const struct znode *node)
 {
     bool same_life = broker->live && broker->epoch == node->created_zxid;
+    bool was_java = broker->znode.java;
     const struct broker_endpoint *endpoint = NULL;
     struct broker_znode znode;
     struct arena arena = {0};
@@ -144,6 +146,8 @@ static void read_registration(struct machine *machine, struct broker *broker,
                  znode.lossy && broker->replicas > 0 ? ", and may have lost data" : "");
         set_liveness(machine, broker, true);
     }
+    if (znode.java && !was_java)
+        java_arrives(machine, broker);
     if (znode.stopping)
         broker_leave(machine, broker);
     machine->joined_seq = ++machine->seq;

@@ -118,7 +118,8 @@ static const void *update_metadata(struct machine *machine, const struct broker 
     struct arena *arena = &machine->request_arena;
     struct selection changed = select_changed(machine, broker->channel.metadata_seq, NULL, broker);
     struct update_metadata_request *request = MESSAGE_NEW(arena, update_metadata_request);
-    bool full = broker->channel.metadata_seq == 0;
+    /* A Java broker takes a full update only from KRaft, and would forget the ids left out. */
+    bool full = broker->channel.metadata_seq == 0 && !broker->znode.java;
     size_t at = 0;
 
     request->controller_id = machine->spec.broker_id;
@@ -343,6 +344,16 @@ bool channels_next_effect(struct machine *machine, struct effect *effect)
     return false;
 }
 
+static bool means_no_log(int code, const struct partition *partition)
+{
+    /* Kafka asks for the right to describe the topic, which brokers need for nothing else. That
+     * must not hold up a topic that a Java broker has just created. */
+    if (code == ERR_TOPIC_AUTHORIZATION_FAILED)
+        return partition->doubted && !partition->inherited;
+    /* Any replica answers an inspector, so the second too means that there is none. */
+    return code == ERR_UNKNOWN_TOPIC_OR_PARTITION || code == ERR_NOT_LEADER_OR_FOLLOWER;
+}
+
 static void note_log_ends(struct machine *machine, const struct broker *broker,
                           const struct list_offsets_response *response)
 {
@@ -350,11 +361,10 @@ static void note_log_ends(struct machine *machine, const struct broker *broker,
         const struct topic *topic = topic_find(machine, topic_result->name);
         EACH(result, topic_result->partitions) {
             struct partition *partition = topic_partition(topic, result->index);
-            /* Any replica answers an inspector, so the second too means that there is none. */
-            bool no_log = result->error_code == ERR_UNKNOWN_TOPIC_OR_PARTITION ||
-                          result->error_code == ERR_NOT_LEADER_OR_FOLLOWER;
-            if (partition == NULL || !waits_for(partition, broker) ||
-                (result->error_code != ERR_NONE && !no_log))
+            if (partition == NULL || !waits_for(partition, broker))
+                continue;
+            bool no_log = means_no_log(result->error_code, partition);
+            if (result->error_code != ERR_NONE && !no_log)
                 continue;
             if (partition->log_ends == NULL)
                 partition->log_ends = xcalloc(partition->replicas.count, sizeof(struct log_end));
@@ -363,6 +373,15 @@ static void note_log_ends(struct machine *machine, const struct broker *broker,
             partition_mark_dirty(machine, partition);
         }
     }
+}
+
+/* A Java broker reports an offline directory only beside each of its partitions. */
+static int erasure_error(const struct stop_replica_response *response)
+{
+    EACH(result, response->partitions)
+        if (response->error_code == ERR_NONE && result->error_code == ERR_KAFKA_STORAGE_ERROR)
+            return ERR_KAFKA_STORAGE_ERROR;
+    return response->error_code;
 }
 
 /* Returns the error that spoilt the whole request, if any. */
@@ -374,7 +393,7 @@ static int take_response(struct machine *machine, struct broker *broker, const v
     if (channel->sent_api == API_LIST_OFFSETS) {
         note_log_ends(machine, broker, response);
     } else if (channel->sent_api == API_STOP_REPLICA) {
-        code = ((const struct stop_replica_response *)response)->error_code;
+        code = erasure_error(response);
         if (code == ERR_NONE)
             erasures_confirmed(machine, broker);
         /* With a directory offline it has erased what it could, and is told again on its return. */
@@ -390,6 +409,8 @@ static int take_response(struct machine *machine, struct broker *broker, const v
         code = ((const struct leader_and_isr_response *)response)->error_code;
         if (code == ERR_NONE)
             channel->leaders_seq = channel->sent_seq;
+        if (channel->withheld)
+            channel->erased_seq = 0;
         disks_take_answers(machine, broker, response);
     }
     return code;

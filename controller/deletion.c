@@ -1,7 +1,8 @@
 /* Deletes topics, for DeleteTopics and for /admin/delete_topics.
  *
  * A topic is doomed when it is asked for, and buried once it has a tombstone: the machine forgets
- * its partitions and sweeps its znodes. Its name is free again after the sweep. */
+ * its partitions and sweeps its znodes. Its name is free again after the sweep, which the tombstone
+ * may hold up. */
 #include "common/base/topic_name.h"
 #include "common/zk/paths.h"
 #include "controller/errands.h"
@@ -35,7 +36,7 @@ static void forget_partitions(struct machine *machine, struct topic *topic)
     machine->complaints.changes++;
 }
 
-void topic_bury(struct machine *machine, struct topic *topic)
+void topic_sweep(struct machine *machine, struct topic *topic)
 {
     struct arena *arena = &machine->step.arena;
     const char *roots[] = {
@@ -44,10 +45,17 @@ void topic_bury(struct machine *machine, struct topic *topic)
         path_topic_config(arena, topic->name),
         path_marker(machine, (const char *)topic->name.data),
     };
-    struct error err;
 
     for (size_t i = 0; i < ARRAY_LEN(roots); i++)
         edit_forgive(machine, roots[i]);
+    topic->held_by = NULL;
+    sweep_start(machine, roots, ARRAY_LEN(roots), topic);
+}
+
+void topic_bury(struct machine *machine, struct topic *topic, const struct tombstone *tombstone)
+{
+    struct error err;
+
     SAY_INFO(machine, "deleting topic %.*s", SLICE_ARGS(topic->name));
     error_set(&err, ERR_UNKNOWN_TOPIC_OR_PARTITION, "The topic has been deleted.");
     if (topic->draft != NULL)
@@ -63,12 +71,18 @@ void topic_bury(struct machine *machine, struct topic *topic)
     topic->doomed = topic->parked = false;
     topic->deleting = true;
     machine->admin[ADMIN_REASSIGN].stale |= machine->admin[ADMIN_REASSIGN].present;
-    sweep_start(machine, roots, ARRAY_LEN(roots), topic);
+    if (tombstone == NULL || !tombstone_holds(machine, tombstone)) {
+        topic_sweep(machine, topic);
+        return;
+    }
+    SAY_INFO(machine, "a Java broker is involved, so the name %.*s is taken until [%s] erase it",
+             SLICE_ARGS(topic->name), ids_format(tombstone->znode.brokers, &machine->step.arena));
+    topic->held_by = tombstone;
 }
 
 void topic_swept(struct machine *machine, struct topic *topic)
 {
-    topic->deleting = topic->stored = false;
+    topic->deleting = topic->stored = topic->marked = false;
     topic->failures = 0;
     overrides_free(&topic->settings.overrides);
     topic->settings = (struct stored_settings){0};
@@ -90,12 +104,28 @@ static bool doom(struct machine *machine, struct topic *topic, struct error *err
                     SLICE_ARGS(topic->name));
     if (topic->doomed || topic->deleting)
         return true;
+
+    struct tombstone *tombstone = tombstone_find(machine, topic->id);
     if (topic->partitions.count == 0) {
-        topic_bury(machine, topic); /* Its znode is unusable, so it has no id to erase by. */
+        topic_bury(machine, topic, NULL); /* Its znode is unusable, so it has no id to erase by. */
+    } else if (tombstone != NULL && !tombstone->served) {
+        /* Kafka's controller has had it in hand, and may have added replicas. */
+        tombstone_renew(tombstone, topic);
+        topic_bury(machine, topic, tombstone);
     } else {
         topic->doomed = true;
         machine->graves.doomed++;
     }
+    return true;
+}
+
+/* Kafka's controller removes the topic's znode first, then its settings, and the marker last. */
+static bool finish_for_kafka(struct machine *machine, struct slice name)
+{
+    if (machine->loaded || !machine->kafka.was_last || topic_exists(topic_find(machine, name)) ||
+        !topic_name_check(name, &(struct error){0}))
+        return false;
+    topic_bury(machine, topic_get(machine, name), NULL);
     return true;
 }
 
@@ -111,10 +141,14 @@ static void on_markers(struct machine *machine, const struct znode *node)
     }
     EACH(name, node->children) {
         const char *path = path_marker(machine, *name);
+        struct topic *topic = topic_find(machine, slice_of(*name));
         struct error err;
-        if (sweep_running(machine, path) ||
-            doom(machine, topic_find(machine, slice_of(*name)), &err))
+        if (sweep_running(machine, path) || finish_for_kafka(machine, slice_of(*name)))
             continue;
+        if (doom(machine, topic, &err)) {
+            topic->marked = true;
+            continue;
+        }
         edit_reject(machine, EDIT_UNDONE, path, "removing %s, and nothing else: %s", path,
                     err.message);
         sweep_start(machine, &path, 1, NULL);
@@ -179,6 +213,16 @@ static bool begin(struct machine *machine, struct call *call)
     return true;
 }
 
+/* As in Kafka, the answer does not wait for a broker that is down. */
+static bool will_go_soon(const struct machine *machine, const struct topic *topic)
+{
+    if (topic->held_by != NULL)
+        EACH(id, topic->held_by->znode.brokers)
+            if (broker_live(machine, *id) == NULL)
+                return false;
+    return topic->deleting;
+}
+
 static bool finish(struct machine *machine, struct call *call)
 {
     const struct delete_topics_response *response = call->outer->response;
@@ -187,7 +231,7 @@ static bool finish(struct machine *machine, struct call *call)
     EACH(result, response->results) {
         const struct topic *topic = find_named(machine, result);
         if (result->error_code == ERR_NONE && topic != NULL &&
-            (topic->doomed || (topic->deleting && patient)))
+            (topic->doomed || (patient && will_go_soon(machine, topic))))
             return false;
     }
     /* Kafka's way to say that deletion has begun, to one who would not wait for more. */

@@ -100,10 +100,12 @@ void disks_take_answers(struct machine *machine, const struct broker *broker,
             bool unusable = code == ERR_KAFKA_STORAGE_ERROR || code == ERR_INCONSISTENT_TOPIC_ID;
             bool news = put(&partition->full, bit, code == ERR_DISK_FULL);
             news |= put(&partition->damaged, bit, code == ERR_LOG_DAMAGED);
+            if (code == ERR_INCONSISTENT_TOPIC_ID)
+                erasures_note_namesake(machine, partition, broker);
             if (unusable) {
                 partition->failed |= bit;
                 partition_publish(machine, partition, false);
-                failed++;
+                failed += (partition->usurped & bit) == 0;
             }
             if (news || unusable || code == ERR_LOG_DAMAGED)
                 partition_mark_dirty(machine, partition);

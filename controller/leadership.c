@@ -46,6 +46,15 @@ static void set_isr(struct leadership *state, replica_set isr)
     state->lossy &= ~isr;
 }
 
+/* A Java leader is not told the minimum, and a Java broker does not say when it has lost data. */
+static void narrow_elr(struct leadership *state, replica_set java)
+{
+    if (java & replica_bit(state->leader))
+        state->elr = 0;
+    state->lossy |= state->elr & java;
+    state->elr &= ~java;
+}
+
 static void elect_alone(struct leadership *state, int leader)
 {
     state->leader = leader;
@@ -61,10 +70,18 @@ static void elect_uncleanly(struct leadership *state, int leader)
     state->recovering = true;
 }
 
+static bool is_longer(const struct log_end *a, const struct log_end *b, bool by_epoch)
+{
+    return by_epoch && a->leader_epoch != b->leader_epoch ? a->leader_epoch > b->leader_epoch
+                                                          : a->offset > b->offset;
+}
+
 /* NO_REPLICA while some have yet to say where their logs end. */
 static int longest_log(replica_set candidates, const struct situation *situation, replica_set *ask)
 {
     const struct log_end *ends = situation->log_ends;
+    /* A Java broker gives the epoch that it was last told of, which is not that of its log. */
+    bool by_epoch = (candidates & situation->java) == 0;
     int best = NO_REPLICA;
 
     if (replica_set_size(candidates) == 1)
@@ -73,9 +90,7 @@ static int longest_log(replica_set candidates, const struct situation *situation
         int at = first_of(candidates);
         if (ends == NULL || ends[at].broker_epoch != situation->broker_epochs[at])
             *ask |= replica_bit(at);
-        else if (best == NO_REPLICA || ends[at].leader_epoch > ends[best].leader_epoch ||
-                 (ends[at].leader_epoch == ends[best].leader_epoch &&
-                  ends[at].offset > ends[best].offset))
+        else if (best == NO_REPLICA || is_longer(&ends[at], &ends[best], by_epoch))
             best = at;
     }
     return *ask == 0 ? best : NO_REPLICA;
@@ -163,6 +178,7 @@ static struct decision decide(const struct leadership *now, const struct situati
     next->isr &= ~leavers;
     next->elr &= ~leavers;
     next->lossy |= leavers;
+    narrow_elr(next, situation->java & next->elr);
     if (now->leader_epoch < 0) {
         next->leader = first_of(situation->live);
         next->isr = situation->live;
@@ -173,6 +189,7 @@ static struct decision decide(const struct leadership *now, const struct situati
     } else {
         reason = elect_outside_isr(&decision, situation);
     }
+    narrow_elr(next, situation->java);
     next->leader_broker_epoch =
         next->leader == NO_REPLICA ? -1 : situation->broker_epochs[next->leader];
 
@@ -213,8 +230,11 @@ struct decision leadership_decide(const struct leadership *now, const struct sit
     /* A broker that is shutting down counts as gone, except where it leads and has no heir. */
     reckoned.live &= ~(situation->leaving | unfit);
     reckoned.lost |= excused;
-    if ((now->isr & reckoned.live & ~situation->lost) == 0)
+    if ((now->isr & reckoned.live & ~situation->lost) == 0) {
         reckoned.live |= situation->live & replica_bit(now->leader);
+        /* As under Kafka's controller, a Java broker is believed when there is no one else. */
+        reckoned.lost &= ~(now->isr & situation->java & situation->live);
+    }
 
     struct decision decision = decide(now, &reckoned);
     if (now->isr & unfit)
@@ -222,11 +242,13 @@ struct decision leadership_decide(const struct leadership *now, const struct sit
     return decision;
 }
 
-struct leadership leadership_alter(const struct leadership *now, replica_set isr, bool recovering)
+struct leadership leadership_alter(const struct leadership *now, replica_set isr, bool recovering,
+                                   replica_set java)
 {
     struct leadership next = *now;
 
     set_isr(&next, isr);
+    narrow_elr(&next, java);
     next.recovering = recovering;
     /* Only the leader's own word shows that it works. After a power cut, the rest of an ISR may be
      * registrations that have yet to expire, of brokers that will return with less than those. */

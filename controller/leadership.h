@@ -54,6 +54,7 @@ struct situation {
     replica_set lost;    /* May have lost data since the state was written. */
     replica_set full;    /* Their disks have no room. */
     replica_set damaged; /* Their logs hold a batch that fails its checks. */
+    replica_set java;    /* Live, and Kafka's own. One of these is `lost` after any restart. */
     int64_t broker_epochs[REPLICAS_MAX];
     const struct log_end *log_ends; /* By place; NULL if no replica has been asked. */
     int min_isr;
@@ -77,4 +78,5 @@ replica_set leadership_excused(const struct leadership *now, const struct situat
 replica_set leadership_unfit(const struct leadership *now, const struct situation *situation);
 
 /* The state after the leader's own change of the ISR. */
-struct leadership leadership_alter(const struct leadership *now, replica_set isr, bool recovering);
+struct leadership leadership_alter(const struct leadership *now, replica_set isr, bool recovering,
+                                   replica_set java);

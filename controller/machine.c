@@ -217,6 +217,13 @@ static bool plan_fence_check(struct machine *machine)
     return true;
 }
 
+static void finish_loading(struct machine *machine)
+{
+    tombstones_revoke(machine);
+    SAY_INFO(machine, "the controller has loaded %u topics", HASH_CNT(by_name, machine->topics));
+    machine->loaded = true;
+}
+
 /* Elections go before the leaders' requests, which are judged against their outcome. */
 static bool plan_writes(struct machine *machine)
 {
@@ -226,10 +233,10 @@ static bool plan_writes(struct machine *machine)
                               .version = machine->spec.epoch_version});
     if (plan_topic_writes(machine) || plan_ceiling_write(machine))
         return true;
+    if (!machine->loaded && machine->graves.doomed > 0 && plan_tombstone_writes(machine))
+        return true;
     if (!machine->loaded)
-        SAY_INFO(machine, "the controller has loaded %u topics",
-                 HASH_CNT(by_name, machine->topics));
-    machine->loaded = true;
+        finish_loading(machine);
     leaders_check_balance(machine);
     do {
         if (plan_elections(machine))
@@ -250,15 +257,22 @@ static bool plan_chores(struct machine *machine)
            plan_sweep_reads(machine) || plan_audit(machine);
 }
 
+/* Kafka's controller may have erased some of a marked topic, which must not come back to life. */
+static bool plan_first_marker_reads(struct machine *machine)
+{
+    return !machine->loaded && topics_current(machine) && plan_marker_reads(machine);
+}
+
 static bool plan_step(struct machine *machine)
 {
     if (machine->paths_missing) {
         machine->step.write_done = on_paths_made;
         return true;
     }
-    if (plan_broker_reads(machine) || plan_tombstone_reads(machine) ||
-        plan_defaults_read(machine) || plan_ceiling_read(machine) || plan_state_reads(machine) ||
-        plan_disk_notice_reads(machine))
+    if (plan_kafka_epoch_read(machine) || plan_broker_reads(machine) ||
+        plan_tombstone_reads(machine) || plan_defaults_read(machine) ||
+        plan_ceiling_read(machine) || plan_state_reads(machine) ||
+        plan_disk_notice_reads(machine) || plan_first_marker_reads(machine))
         return true;
     bool writes_first = machine->writes_first && machine->loaded;
     machine->writes_first = false;

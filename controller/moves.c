@@ -26,6 +26,7 @@ void partition_assign(struct machine *machine, struct partition *partition,
     brokers_count_replicas(machine, to, true);
     partition->lost = replica_set_move(partition->lost, from, to);
     partition->failed = replica_set_move(partition->failed, from, to);
+    partition->usurped = replica_set_move(partition->usurped, from, to);
     partition->full = replica_set_move(partition->full, from, to);
     partition->damaged = replica_set_move(partition->damaged, from, to);
     partition->excused = replica_set_move(partition->excused, from, to);
@@ -159,8 +160,10 @@ static struct int32_list choose_target(const struct machine *machine,
         return partition->wanted;
     if (partition_moving(partition))
         return partition->moved->target;
-    return partition->state.leader != NO_REPLICA ? widen(machine, partition, arena)
-                                                 : partition->replicas;
+    if (partition->state.leader == NO_REPLICA || !partition_narrow(machine, partition) ||
+        java_involved(machine, partition->replicas))
+        return partition->replicas;
+    return widen(machine, partition, arena);
 }
 
 bool partition_plan_move(struct machine *machine, struct partition *partition)

@@ -55,7 +55,7 @@ void partition_mark_unread(struct machine *machine, struct partition *partition)
 
 static int32_t next_version(const struct partition *partition)
 {
-    return partition->stored ? partition->version + 1 : 0;
+    return partition->stored ? partition->version + partition->padding + 1 : 0;
 }
 
 /* It runs ahead of the version once the znode has been deleted and made again. */
@@ -82,6 +82,7 @@ static void commit(struct machine *machine, struct partition *partition)
     }
     partition->partition_epoch = partition_next_epoch(partition);
     partition->version = next_version(partition);
+    partition->padding = 0;
     partition->state = partition->proposal;
     ceiling_note(machine, partition);
     partition->controller_epoch = machine->spec.epoch;
@@ -109,16 +110,36 @@ static struct leadership leadership_of(struct int32_list replicas, const struct 
     };
 }
 
+/* Kafka's controller has gone by the topic's znode, and may have moved the partition since. */
+static struct assignment outdated_assignment(struct machine *machine, struct partition *partition,
+                                             const struct assignment *stated)
+{
+    struct assignment assignment = partition_assignment(partition);
+
+    assignment.retired = ids_minus(stated->retired, assignment.replicas, &machine->step.arena);
+    assignment.passed_over = stated->passed_over;
+    partition->rewrite_reason = "Kafka's controller has had charge of its replicas";
+    return assignment;
+}
+
 static void load(struct machine *machine, struct partition *partition, const struct znode *node,
                  const struct state_znode *znode)
 {
     struct leadership *state = &partition->state;
     const struct broker *leader = broker_live(machine, znode->leader);
+    bool outdated = kafka_outdated(machine, node);
 
-    if (znode->assignment.replicas.count > 0)
+    if (znode->assignment.replicas.count > 0) {
+        struct assignment assignment =
+            outdated ? outdated_assignment(machine, partition, &znode->assignment)
+                     : znode->assignment;
         partition_assign(machine, partition,
-                         assignment_copy(&znode->assignment, &partition->topic->arena));
+                         assignment_copy(&assignment, &partition->topic->arena));
+    }
     *state = leadership_of(partition->replicas, znode);
+    /* Meanwhile the leader was not held to the minimum, and no loss was recorded. */
+    if (outdated)
+        partition->lost |= state->elr;
     partition->doubted = false;
     partition->partition_epoch = MAX(node->version, znode->partition_epoch);
     ceiling_note(machine, partition);
@@ -131,7 +152,8 @@ static void load(struct machine *machine, struct partition *partition, const str
         state->leader_broker_epoch = leader->epoch;
     for (size_t i = 0; i < partition->replicas.count; i++) {
         const struct broker *broker = broker_live(machine, partition->replicas.items[i]);
-        if (broker != NULL && broker->znode.lossy)
+        if (broker != NULL &&
+            (broker->znode.lossy || (broker->znode.java && broker->epoch > node->modified_zxid)))
             partition->lost |= replica_bit((int)i);
     }
 }
@@ -150,14 +172,12 @@ static bool check_current(const struct state_znode *znode, const struct znode *n
                 znode->writes - 1, node->version);
 }
 
-/* The topic's znode has changed since a controller copied it. Only Kafka's may do that, and it
- * would have written the state too. */
-static void settle_replicas(struct machine *machine, struct partition *partition, bool by_kafka)
+/* The topic's znode has changed since a controller copied it. Only a state can bear that out. */
+static void restore_replicas(struct machine *machine, struct partition *partition)
 {
-    if (!by_kafka)
-        partition_assign(machine, partition,
-                         assignment_copy(&(struct assignment){.replicas = partition->copied},
-                                         &partition->topic->arena));
+    partition_assign(machine, partition,
+                     assignment_copy(&(struct assignment){.replicas = partition->copied},
+                                     &partition->topic->arena));
     partition->copied.count = 0;
     topic_compare_again(machine, partition->topic);
 }
@@ -173,7 +193,7 @@ static void read_first(struct machine *machine, struct partition *partition,
     partition->known = true;
     partition_publish(machine, partition, true);
     if (partition->copied.count > 0)
-        settle_replicas(machine, partition, usable && znode.writes == 0);
+        restore_replicas(machine, partition);
     if (usable) {
         load(machine, partition, node, &znode);
     } else if (node->status != ZK_NO_NODE) {
@@ -226,6 +246,7 @@ static void on_states(struct machine *machine, const struct znode *nodes)
             read_first(machine, partition, &nodes[i], path);
         partition->stored = nodes[i].status == ZK_OK;
         partition->version = nodes[i].version;
+        partition->padding = 0;
         partition->reason = NULL;
         partition->proposed_assignment = NULL;
         if (partition->rewrite_proposed != NULL)
@@ -267,6 +288,22 @@ static void create_parents(struct machine *machine, struct partition *partition)
     topic->has_partitions_znode = true; /* If the write fails, the topic is read again. */
 }
 
+static void write_state(struct machine *machine, struct partition *partition, struct slice data)
+{
+    const char *path =
+        path_partition_state(&machine->step.arena, partition->topic->name, partition->index);
+    struct zk_op op = {partition->stored ? ZK_SET : ZK_CREATE, path, {0}, partition->version};
+
+    if (!partition->stored)
+        create_parents(machine, partition);
+    for (int32_t i = 0; i < partition->padding; i++) {
+        step_write(machine, partition->topic, op);
+        op.version = ZK_ANY_VERSION;
+    }
+    op.data = data;
+    step_write(machine, partition->topic, op);
+}
+
 void partition_propose(struct machine *machine, struct partition *partition,
                        struct leadership proposal, const char *reason)
 {
@@ -284,9 +321,10 @@ void partition_propose(struct machine *machine, struct partition *partition,
         .elr = replica_set_ids(replicas, proposal.elr, arena),
         .lossy = replica_set_ids(replicas, proposal.lossy, arena),
         .leader_broker_epoch = proposal.leader_broker_epoch,
-        .writes = next_version(partition) + 1,
     };
 
+    partition->padding = java_padding(machine, partition);
+    znode.writes = next_version(partition) + 1;
     if (assignment != NULL)
         znode.assignment = *assignment;
     if (partition_next_epoch(partition) != next_version(partition))
@@ -295,12 +333,7 @@ void partition_propose(struct machine *machine, struct partition *partition,
     partition->rewrite_proposed = partition->rewrite_reason;
     partition->rewrite_reason = NULL;
     partition->reason = reason;
-    if (!partition->stored)
-        create_parents(machine, partition);
-    step_write(machine, partition->topic,
-               (struct zk_op){partition->stored ? ZK_SET : ZK_CREATE,
-                              path_partition_state(arena, partition->topic->name, partition->index),
-                              state_znode_encode(&znode, arena), partition->version});
+    write_state(machine, partition, state_znode_encode(&znode, arena));
     VEC_PUSH(machine->step.partitions, partition);
 }
 
@@ -348,6 +381,8 @@ struct situation partition_situation(const struct machine *machine,
             situation.live |= replica_bit((int)i);
         if (broker != NULL && broker->leaving)
             situation.leaving |= replica_bit((int)i);
+        if (broker != NULL && broker->znode.java)
+            situation.java |= replica_bit((int)i);
     }
     situation.live &= ~replica_set_move(partition->failed, partition->replicas, replicas);
     return situation;
@@ -369,6 +404,8 @@ static struct decision consider(struct machine *machine, struct partition *parti
     if (excused != partition->excused)
         partition->rewrite_reason = "a replica's damage or its repair calls for a new epoch";
     partition->excused = excused;
+    if (java_padding(machine, partition) > 0)
+        partition->rewrite_reason = "Kafka would take its znode's version for its partition epoch";
     return leadership_decide(&partition->state, &situation);
 }
 

@@ -2,7 +2,8 @@
  *
  * A topic or a partition is taken on only when ZooKeeper is seen to hold it, with an id, whoever
  * wrote it. Once taken on it is never dropped or moved because of what that znode says: the znode
- * is put right instead. A copy under /rookery/topics lets the next controller do the same. */
+ * is put right instead. A copy under /rookery/topics lets the next controller do the same, unless
+ * one of Kafka's has come between. */
 #include "common/zk/paths.h"
 #include "controller/state.h"
 
@@ -132,8 +133,10 @@ static bool decode(struct machine *machine, const struct topic *topic, const str
 
 static void take_on(struct machine *machine, struct topic *topic, const struct topic_znode *znode)
 {
-    if (tombstone_find(machine, znode->id) != NULL)
-        topic_bury(machine, topic);
+    const struct tombstone *tombstone = tombstone_find(machine, znode->id);
+
+    if (tombstone != NULL && !tombstone->outdated)
+        topic_bury(machine, topic, tombstone);
     else
         adopt(machine, topic, znode);
 }
@@ -206,7 +209,14 @@ static void read_znode(struct machine *machine, struct topic *topic, const struc
 void topic_reconcile(struct machine *machine, struct topic *topic, const struct znode *node,
                      const struct znode *copy)
 {
-    if (topic->copy_stored && topic->partitions.count == 0 && topic->draft == NULL)
+    bool outdated = kafka_outdated(machine, copy);
+
+    if (outdated && !topic_exists(topic)) {
+        const char *path = path_topic_copy(&machine->step.arena, topic->name);
+        sweep_start(machine, &path, 1, NULL);
+        return;
+    }
+    if (topic->copy_stored && !outdated && topic->partitions.count == 0 && topic->draft == NULL)
         consult_copy(machine, topic, node, copy);
     if (topic->deleting)
         return;
@@ -217,6 +227,6 @@ void topic_reconcile(struct machine *machine, struct topic *topic, const struct 
     else if (!topic->stored)
         put_right(machine, topic, NULL, true);
     if (topic->wanted == NULL && topic->stored && topic->partitions.count > 0 &&
-        !slice_equal(node->data, copy->data) && !copy_is_needed(topic))
+        (outdated || !slice_equal(node->data, copy->data)) && !copy_is_needed(topic))
         want(machine, topic, node->data, true);
 }

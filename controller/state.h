@@ -39,6 +39,7 @@ struct channel {
     uint64_t leaders_seq;
     uint64_t erased_seq;
     bool ask_again; /* It has news of its disks, to give in answer to every partition's state. */
+    bool withheld;  /* Part of an erasure waits for its answer to LeaderAndIsr. */
     bool busy;
     enum api_key sent_api;
     uint64_t sent_seq;
@@ -95,6 +96,7 @@ struct partition {
     bool has_parent;
     bool stored;
     int32_t version;
+    int32_t padding;              /* Writes before the proposal's, only to raise the version. */
     const char *rewrite_reason;   /* NULL unless it must be written even with no change. */
     const char *rewrite_proposed; /* The one that the proposal serves for. */
 
@@ -105,6 +107,7 @@ struct partition {
     enum wish wish;            /* Until it has been granted, or found impossible. */
     replica_set lost;          /* Losses that the state has yet to take in. */
     replica_set failed;        /* On a live broker, but in a directory that is offline. */
+    replica_set usurped;       /* Of those, Java brokers that hold a deleted namesake's log. */
     replica_set full, damaged; /* As their brokers last said. */
     replica_set excused;       /* The damaged that the state, or the one proposed, does without. */
     replica_set ask;
@@ -150,8 +153,10 @@ struct topic {
     char *wanted;        /* What its znode must be set to, or NULL. */
     bool wanted_in_copy; /* That is for its copy instead. */
 
+    bool marked;   /* It has a znode under /admin/delete_topics. */
     bool doomed;   /* It is to get a tombstone. */
-    bool deleting; /* It has no id or partitions any more, and its znodes are being swept. */
+    bool deleting; /* It has no id or partitions any more, and its znodes are to be swept. */
+    const struct tombstone *held_by; /* NULL unless that sweep waits for the brokers. */
 
     bool stale;
     int failures; /* Of writes, in a row. */
@@ -166,7 +171,8 @@ struct tombstone {
     struct tombstone_znode znode;
     uint64_t seq;
     bool stored, changed, writing;
-    bool served; /* Its znode is being swept. */
+    bool outdated; /* A controller of Kafka's has come between, and may have kept the topic. */
+    bool served;   /* Its znode is being swept. */
     struct arena arena;
     UT_hash_handle hh;
 };
@@ -253,6 +259,12 @@ struct machine {
     bool writes_first; /* Gives writes a turn, however fast znodes are being changed. */
     bool paths_missing;
     int64_t paused_until_ms;
+
+    struct {
+        bool known;
+        bool was_last;     /* The controller before this one was Kafka's. */
+        int64_t left_zxid; /* When such a one was last replaced, or 0. */
+    } kafka;
 
     struct broker *brokers;
     bool brokers_stale;
@@ -352,6 +364,21 @@ void brokers_count_replicas(struct machine *machine, struct int32_list replicas,
 bool plan_broker_reads(struct machine *machine);
 void brokers_free(struct machine *machine);
 
+/* java.c */
+bool plan_kafka_epoch_read(struct machine *machine);
+bool kafka_outdated(const struct machine *machine, const struct znode *node);
+void java_arrives(struct machine *machine, const struct broker *broker);
+
+/* As it last registered. One that this controller has never seen is taken to be like the last. */
+bool java_runs(const struct machine *machine, int32_t id);
+
+/* Whether a Java broker is live, and so may become the controller, or is among these. */
+bool java_involved(const struct machine *machine, struct int32_list ids);
+
+/* Kafka's controller takes a state's version for its partition epoch, and its brokers ignore one
+ * that goes back. This is how many writes of nothing should now help the version to catch up. */
+int32_t java_padding(const struct machine *machine, const struct partition *partition);
+
 /* topics.c */
 struct topic *topic_find(const struct machine *machine, struct slice name);
 struct topic *topic_find_id(const struct machine *machine, struct uuid id);
@@ -426,13 +453,22 @@ replica_set partition_resolve_doubt(struct machine *machine, struct partition *p
                                     const struct situation *situation);
 
 /* deletion.c */
-void topic_bury(struct machine *machine, struct topic *topic);
+void topic_bury(struct machine *machine, struct topic *topic, const struct tombstone *tombstone);
+void topic_sweep(struct machine *machine, struct topic *topic);
 void topic_swept(struct machine *machine, struct topic *topic);
 bool plan_marker_reads(struct machine *machine);
 
 /* tombstones.c */
 struct tombstone *tombstone_find(const struct machine *machine, struct uuid id);
-void tombstones_confirm(struct machine *machine, const struct broker *broker, uint64_t seq);
+
+/* Takes an outdated one up again, for the topic as it is now. */
+void tombstone_renew(struct tombstone *tombstone, const struct topic *topic);
+
+/* Whether the topic's znodes must stay, and its name with them. */
+bool tombstone_holds(const struct machine *machine, const struct tombstone *tombstone);
+
+/* Once the markers have been read: drops those of topics that Kafka's controller has kept. */
+void tombstones_revoke(struct machine *machine);
 bool plan_tombstone_reads(struct machine *machine);
 bool plan_tombstone_writes(struct machine *machine);
 void tombstones_free(struct machine *machine);
@@ -500,6 +536,10 @@ size_t selection_run(const struct selection *selection, size_t first);
 /* erasures.c. The request is NULL if there is nothing to erase. */
 const void *erasures_request(struct machine *machine, const struct broker *broker);
 void erasures_confirmed(struct machine *machine, struct broker *broker);
+
+/* The broker has answered that its log of this name has another topic id. */
+void erasures_note_namesake(struct machine *machine, struct partition *partition,
+                            const struct broker *broker);
 
 /* channels.c */
 bool channels_next_effect(struct machine *machine, struct effect *effect);

@@ -2,7 +2,10 @@
  *
  * A topic is deleted from the moment that ZooKeeper is seen to hold a tombstone with its id. The
  * tombstone stays until the topic's znodes are gone and each broker that had a replica has said
- * that it erased it, however long one of them is away. */
+ * that it erased it, however long one of them is away.
+ *
+ * A Java broker erases by name, and Kafka's controller knows no tombstones. So where either may
+ * come into it, the topic's znodes and its marker stay for as long, as they do in Kafka. */
 #include "common/zk/paths.h"
 #include "controller/state.h"
 
@@ -40,22 +43,24 @@ static void discard(struct machine *machine, const char *path, const char *why)
     sweep_start(machine, &path, 1, NULL);
 }
 
-static void take_on(struct machine *machine, struct uuid id, const char *path, struct slice data)
+static void take_on(struct machine *machine, struct uuid id, const char *path,
+                    const struct znode *node)
 {
     struct tombstone *tombstone = xmalloc(sizeof *tombstone);
     struct error err;
 
-    *tombstone = (struct tombstone){.id = id, .stored = true};
+    *tombstone =
+        (struct tombstone){.id = id, .stored = true, .outdated = kafka_outdated(machine, node)};
     HASH_ADD(hh, machine->graves.tombstones, id, sizeof id, tombstone);
     struct topic *topic = topic_find_id(machine, id);
-    if (!tombstone_znode_decode(data, &tombstone->arena, &tombstone->znode, &err)) {
+    if (!tombstone_znode_decode(node->data, &tombstone->arena, &tombstone->znode, &err)) {
         discard(machine, path, err.message);
         tombstone_free(machine, tombstone);
         return;
     }
     tombstone->seq = ++machine->seq;
     if (topic != NULL)
-        topic_bury(machine, topic);
+        topic_bury(machine, topic, tombstone);
 }
 
 static void on_read(struct machine *machine, const struct znode *nodes)
@@ -66,7 +71,7 @@ static void on_read(struct machine *machine, const struct znode *nodes)
         if (!listing_usable(machine, path, &nodes[i]))
             machine->graves.stale = true;
         else if (nodes[i].status == ZK_OK)
-            take_on(machine, id, path, nodes[i].data);
+            take_on(machine, id, path, &nodes[i]);
     }
 }
 
@@ -105,17 +110,9 @@ bool plan_tombstone_reads(struct machine *machine)
     return machine->step.read_done != NULL;
 }
 
-void tombstones_confirm(struct machine *machine, const struct broker *broker, uint64_t seq)
+static struct tombstone_znode describe(const struct topic *topic, struct arena *arena)
 {
-    for (struct tombstone *at = machine->graves.tombstones; at != NULL; at = at->hh.next)
-        if (at->seq <= seq)
-            at->changed |= ids_remove(&at->znode.brokers, broker->id);
-}
-
-static void write_new(struct machine *machine, const struct topic *topic)
-{
-    struct arena *arena = &machine->step.arena;
-    struct tombstone_znode znode = {.topic = topic->name,
+    struct tombstone_znode znode = {.topic = arena_copy(arena, topic->name),
                                     .partitions = (int32_t)topic->partitions.count};
 
     EACH(partition, topic->partitions) {
@@ -123,6 +120,54 @@ static void write_new(struct machine *machine, const struct topic *topic)
         znode.brokers = ids_union(ids_union(znode.brokers, assignment.replicas, arena),
                                   assignment.retired, arena);
     }
+    return znode;
+}
+
+void tombstone_renew(struct tombstone *tombstone, const struct topic *topic)
+{
+    tombstone->znode = describe(topic, &tombstone->arena);
+    tombstone->outdated = false;
+    tombstone->changed = true;
+}
+
+bool tombstone_holds(const struct machine *machine, const struct tombstone *tombstone)
+{
+    return java_involved(machine, tombstone->znode.brokers) &&
+           (tombstone->znode.brokers.count > 0 || channels_applied_seq(machine) < tombstone->seq);
+}
+
+static void retire(struct machine *machine, struct tombstone *tombstone)
+{
+    const char *path = path_of(machine, tombstone->id);
+
+    tombstone->served = true;
+    sweep_start(machine, &path, 1, NULL);
+}
+
+void tombstones_revoke(struct machine *machine)
+{
+    for (struct tombstone *at = machine->graves.tombstones; at != NULL; at = at->hh.next) {
+        at->outdated = topic_find_id(machine, at->id) != NULL;
+        if (!at->outdated)
+            continue;
+        SAY_WARN(machine,
+                 "topic %.*s was to be deleted, but Kafka's controller kept it, so it stays",
+                 SLICE_ARGS(at->znode.topic));
+        at->znode.brokers.count = 0;
+        retire(machine, at);
+    }
+}
+
+static void write_new(struct machine *machine, const struct topic *topic)
+{
+    struct arena *arena = &machine->step.arena;
+    struct tombstone_znode znode = describe(topic, arena);
+
+    if (!topic->marked && java_involved(machine, znode.brokers))
+        step_write(machine, NULL,
+                   (struct zk_op){.kind = ZK_CREATE,
+                                  .path = path_child(arena, PATH_DELETE_TOPICS,
+                                                     (const char *)topic->name.data)});
     step_write(machine, NULL,
                (struct zk_op){.kind = ZK_CREATE,
                               .path = path_of(machine, topic->id),
@@ -170,14 +215,15 @@ bool plan_tombstone_writes(struct machine *machine)
         return false;
     for (const struct topic *topic = machine->topics; topic && machine->graves.doomed > 0;
          topic = topic->by_name.next)
-        if (topic->doomed && !step_full(machine))
+        if (topic->doomed && !step_full(machine) && tombstone_find(machine, topic->id) == NULL)
             write_new(machine, topic);
     HASH_ITER(hh, machine->graves.tombstones, tombstone, next) {
-        if (!tombstone->served && has_served(machine, tombstone, applied_seq)) {
-            const char *path = path_of(machine, tombstone->id);
-            tombstone->served = true;
-            sweep_start(machine, &path, 1, NULL);
-        }
+        struct topic *topic = topic_find(machine, tombstone->znode.topic);
+
+        if (topic != NULL && topic->held_by == tombstone && !tombstone_holds(machine, tombstone))
+            topic_sweep(machine, topic);
+        if (!tombstone->served && has_served(machine, tombstone, applied_seq))
+            retire(machine, tombstone);
         if (tombstone->served && !tombstone->stored)
             tombstone_free(machine, tombstone);
         else if (!tombstone->served && (tombstone->changed || !tombstone->stored) &&

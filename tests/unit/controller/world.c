@@ -2,6 +2,7 @@
 
 #include "common/base/containers.h"
 #include "common/base/endian.h"
+#include "common/zk/cluster_znodes.h"
 #include "common/zk/paths.h"
 
 #include <stdio.h>
@@ -239,6 +240,10 @@ static const void *obey(struct model_broker *broker, const struct leader_and_isr
         result->topic_id = topic->topic_id;
         result->partitions = MESSAGE_LIST(&world.arena, leader_and_isr_partition_result, 1);
         result->partitions.items[0].error_code = broker->storage_error;
+        if (uuid_is_zero(broker->log_id))
+            broker->log_id = topic->topic_id;
+        if (broker->java && !uuid_equal(broker->log_id, topic->topic_id))
+            result->partitions.items[0].error_code = ERR_INCONSISTENT_TOPIC_ID;
     }
     return response;
 }
@@ -278,12 +283,21 @@ static const void *erase(struct model_broker *broker, const struct stop_replica_
 {
     take_serial(broker, request->serial);
     EACH(topic, request->topics) {
-        cr_assert(!uuid_is_zero(topic->topic_id) && topic->partitions.items[0].delete_partition);
-        broker->erased += topic->partitions.count;
+        cr_assert_not(uuid_is_zero(topic->topic_id));
+        EACH(order, topic->partitions) {
+            cr_assert(order->delete_partition);
+            broker->erased++;
+            if (order->index == 0 && (broker->java || uuid_equal(broker->log_id, topic->topic_id)))
+                broker->log_id = (struct uuid){0};
+        }
     }
     struct stop_replica_response *response = MESSAGE_NEW(&world.arena, stop_replica_response);
-    if (broker->storage_error == ERR_KAFKA_STORAGE_ERROR)
+    if (broker->storage_error == ERR_KAFKA_STORAGE_ERROR && broker->java) {
+        response->partitions = MESSAGE_LIST(&world.arena, stop_replica_result, 1);
+        response->partitions.items[0].error_code = ERR_KAFKA_STORAGE_ERROR;
+    } else if (broker->storage_error == ERR_KAFKA_STORAGE_ERROR) {
         response->error_code = ERR_KAFKA_STORAGE_ERROR;
+    }
     return response;
 }
 
@@ -379,8 +393,8 @@ static struct uuid next_id(void *context)
 static void count_line(const char *level, const char *format, ...)
 {
     (void)level;
-    (void)format;
     world.log_lines++;
+    world.java_notices += strstr(format, "is a Java broker") != NULL;
 }
 
 void controller_dies(void)
@@ -406,19 +420,38 @@ void controller_takes_over(void)
     settle();
 }
 
+void controller_follows_kafka(void)
+{
+    controller_dies();
+    znode_put(PATH_CONTROLLER_EPOCH, "");
+    znode_put(PATH_KAFKA_EPOCH, TEXT("%d", znode_version(PATH_CONTROLLER_EPOCH) + 1));
+    controller_takes_over();
+}
+
 void broker_dies(int32_t id)
 {
     znode_remove(path_broker(&world.arena, id));
 }
 
-void broker_registers(int32_t id, bool lossy)
+static void register_with(int32_t id, const char *keys)
 {
     const char *path = path_broker(&world.arena, id);
 
     broker_dies(id);
-    znode_put(path, TEXT("{\"endpoints\":[\"PLAINTEXT://b%d:9092\"],\"lossy\":%s}", id,
-                         lossy ? "true" : "false"));
-    world.brokers[id] = (struct model_broker){.epoch = find(path)->value.created_zxid};
+    znode_put(path, TEXT("{\"endpoints\":[\"PLAINTEXT://b%d:9092\"],%s}", id, keys));
+    world.brokers[id] = (struct model_broker){.epoch = find(path)->value.created_zxid,
+                                              .log_id = world.brokers[id].log_id};
+}
+
+void broker_registers(int32_t id, bool lossy)
+{
+    register_with(id, TEXT("\"directory_ids\":[],\"lossy\":%s", lossy ? "true" : "false"));
+}
+
+void java_broker_registers(int32_t id)
+{
+    register_with(id, "\"jmx_port\":-1");
+    world.brokers[id].java = true;
 }
 
 void given_partition(const char *replicas, int min_isr)

@@ -24,6 +24,8 @@ struct model_broker {
     int16_t log_error; /* These three answer ListOffsets. */
     int32_t log_epoch;
     int64_t log_end;
+    bool java;          /* It erases by name, and refuses a log with another id. */
+    struct uuid log_id; /* Of t-0, if it is that. */
 
     /* What it has been sent under this epoch. */
     bool holding;
@@ -51,6 +53,7 @@ extern struct world {
     enum write_fault next_write;
     const char *read_only_path;
     size_t reads, writes, watches, log_lines;
+    size_t java_notices; /* Lines that say what a Java broker switches off. */
     struct arena arena;
 } world;
 
@@ -65,8 +68,12 @@ void time_passes(int64_t ms);
 void controller_takes_over(void);
 void controller_dies(void);
 
+/* Kafka's controller has had a turn, in which it made the changes since controller_dies. */
+void controller_follows_kafka(void);
+
 /* Registering replaces any earlier registration. */
 void broker_registers(int32_t id, bool lossy);
+void java_broker_registers(int32_t id); /* It keeps its log. */
 void broker_dies(int32_t id);
 
 void znode_put(const char *path, const char *data);
