@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from rig.process import HOST
 
 _METADATA = 3
+_INIT_PRODUCER_ID = 22
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,19 @@ def metadata(port: int, timeout_s: float = 5, host: str = HOST) -> Metadata:
             index = reply.int32()
             partitions[index] = Partition(reply.int32(), reply.int32s(), reply.int32s())
     return Metadata(brokers, controller, topics)
+
+
+@dataclass(frozen=True)
+class Producer:
+    id: int
+
+
+def new_producer(port: int, timeout_s: float = 30) -> Producer | None:
+    """An idempotent producer's id from this very broker, or None if it has none in hand yet."""
+    no_transactional_id = struct.pack(">hi", -1, 0)
+    reply = _exchange((HOST, port), _INIT_PRODUCER_ID, 1, no_transactional_id, timeout_s)
+    _, error, producer_id = struct.unpack(">ihq", reply.take(14))
+    return None if error else Producer(producer_id)
 
 
 class _Reader:
