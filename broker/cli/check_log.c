@@ -51,8 +51,7 @@ static bool offset_index_holds(struct segment *segment)
             if (scan_next(&scan) != SCAN_BATCH)
                 return false;
         } while (scan.position < entry.value);
-        if (scan.position != entry.value ||
-            scan.batch.base_offset - segment->base_offset > entry.key)
+        if (scan.position != entry.value || segment_belies_entry(segment, &scan.batch, entry))
             return false;
     }
     return true;
@@ -194,14 +193,6 @@ static void check_snapshots(const struct log_check *at)
     }
 }
 
-static bool is_replaced(const struct survey *survey, const struct segment *segment)
-{
-    EACH(swap, survey->swaps)
-        if (swap->committed && swap_replaces(swap, segment->base_offset))
-            return true;
-    return false;
-}
-
 static void check_files(struct log_check *at)
 {
     struct log *log = at->log;
@@ -219,7 +210,7 @@ static void check_files(struct log_check *at)
             path_at_offset(log->path, swap->base_offset, SEGMENT_LOG_SUFFIX SWAP_SUFFIX).text,
             "a compaction was interrupted", swap->committed ? "it is finished" : "it is undone");
     for (size_t i = 0; i < log->segments.count; i++)
-        if (!is_replaced(at->survey, log->segments.items[i]))
+        if (!survey_replaces(at->survey, log->segments.items[i]))
             check_segment(at, i);
     check_epochs(at);
     check_snapshots(at);

@@ -6,7 +6,7 @@
 #include "broker/log/segment.h"
 #include "broker/log/snapshot.h"
 #include "common/base/endian.h"
-#include "common/record/records.h"
+#include "common/record/legacy_stored.h"
 
 #include <inttypes.h>
 #include <libgen.h>
@@ -72,6 +72,29 @@ static bool print_record(void *context, const struct record *record)
     return true;
 }
 
+static bool count_record(void *context, const struct record *record)
+{
+    struct batch *batch = context;
+
+    if (batch->record_count++ == 0) {
+        batch->last_offset_delta = (int32_t)(batch->base_offset - record->offset);
+        batch->base_offset = record->offset;
+    }
+    return true;
+}
+
+/* Fills in what a wrapper's header does not tell. */
+static struct batch with_true_extent(const struct batch *batch)
+{
+    struct batch counted = *batch;
+
+    counted.record_count = 0;
+    return batch_is_wrapper(batch) &&
+                   batch_each_record(batch, count_record, &counted, &(struct error){0})
+               ? counted
+               : *batch;
+}
+
 static void print_batch(const struct dump *dump, const struct batch *batch, int64_t position,
                         bool sound)
 {
@@ -85,6 +108,8 @@ static void print_batch(const struct dump *dump, const struct batch *batch, int6
         batch->leader_epoch, "max_timestamp", (json_int_t)batch->max_timestamp, "compression",
         codecs[batch->attributes & BATCH_COMPRESSION_MASK], "crc_ok", sound);
 
+    if (batch->legacy)
+        json_object_set_new(row, "format", json_integer(legacy_format_of(batch)));
     if (batch->producer_id >= 0)
         json_object_update_new(row, json_pack("{sI si si}", "producer_id",
                                               (json_int_t)batch->producer_id, "producer_epoch",
@@ -123,7 +148,11 @@ static bool read_batch(const struct dump *dump, int64_t position, struct buffer 
     if (batch->size > left)
         return fail(err, ERR_CORRUPT_MESSAGE, "a batch of %zu bytes has only %zu", batch->size,
                     left);
-    if (!read_more(dump, bytes, batch->size - bytes->len, err))
+    /* An old message can end within what has been read. */
+    if (batch->size < bytes->len &&
+        fseeko(dump->file, position + (off_t)batch->size, SEEK_SET) != 0)
+        return fail_errno(err, ERR_KAFKA_STORAGE_ERROR, "cannot read it");
+    if (batch->size > bytes->len && !read_more(dump, bytes, batch->size - bytes->len, err))
         return false;
     batch->data = bytes->data;
     return true;
@@ -141,8 +170,10 @@ static bool dump_segment(struct dump *dump, struct error *err)
         bool sound = whole = read_batch(dump, position, &bytes, &batch, &problem);
 
         if (whole) {
+            struct batch shown = with_true_extent(&batch);
+
             sound = batch_check_crc(&batch, &problem);
-            print_batch(dump, &batch, position, sound);
+            print_batch(dump, &shown, position, sound);
         }
         if (sound && batch_each_record(&batch, print_record, dump, &problem))
             continue;

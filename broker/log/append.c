@@ -280,6 +280,13 @@ static size_t bytes_before_roll(const struct log *log, struct slice batches, int
     return (size_t)(fill.size - log_active(log)->size);
 }
 
+/* The base of a segment that is to begin with this batch. */
+static int64_t roll_offset(const struct log *log, const struct batch *batch)
+{
+    return batch_is_wrapper(batch) ? MAX(log_end_offset(log), batch->base_offset - INT32_MAX)
+                                   : batch->base_offset;
+}
+
 bool log_append_as_follower(struct log *log, struct slice batches, int64_t wall_ms,
                             struct error *err)
 {
@@ -300,7 +307,7 @@ bool log_append_as_follower(struct log *log, struct slice batches, int64_t wall_
             struct slice rest = batches;
             struct batch first = take_batch(&rest);
             run.len = first.size;
-            if (!roll_and_write(log, first.base_offset, run, wall_ms, err))
+            if (!roll_and_write(log, roll_offset(log, &first), run, wall_ms, err))
                 return false;
         }
         batches = (struct slice){batches.data + run.len, batches.len - run.len};

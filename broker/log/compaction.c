@@ -31,6 +31,7 @@ struct cleaning {
     int64_t last_end_offset; /* Of the last batch that is rewritten. */
     int64_t last_horizon_ms; /* By then, every tombstone and lone marker that was kept may go. */
     int64_t dropped_marker_offset; /* The last in the group at hand, or -1. */
+    int64_t source_written_at_ms;  /* Of the segment at hand. */
 
     struct buffer input;
     struct buffer output;
@@ -200,6 +201,16 @@ static bool keeps_record(void *context, const struct record *record)
     return true;
 }
 
+/* A message cannot stay as a bare header, so it is the round's last record that does. A wrapper
+ * within which a log once started afresh has records from before the first segment. */
+static bool keeps_legacy_record(void *context, const struct record *record)
+{
+    struct cleaning *c = context;
+
+    return record->offset + 1 == c->last_end_offset ||
+           (record->offset >= c->plan.sources.items[0].base_offset && keeps_record(c, record));
+}
+
 static bool keeps_nothing(void *context, const struct record *record)
 {
     (void)context;
@@ -238,6 +249,10 @@ static bool write_output(struct cleaning *c)
 
         if (!batch_read_header(rest, &batch, c->err))
             return false;
+        if (batch.base_offset < segment->end_offset)
+            return fail(c->err, ERR_CORRUPT_MESSAGE,
+                        "a compressed message holds offset %" PRId64 ", which is out of order",
+                        batch.base_offset);
         segment_note(segment, &batch, c->plan.config.index_interval_bytes);
         rest = (struct slice){rest.data + batch.size, rest.len - batch.size};
     }
@@ -275,8 +290,20 @@ static bool filter_batch(struct cleaning *c, const struct batch *batch,
     return true;
 }
 
+static bool clean_legacy(struct cleaning *c, const struct batch *batch)
+{
+    struct batch_filter filter = {.keeps = keeps_legacy_record, .context = c};
+
+    c->tombstones_expired = batch_end_offset(batch) <= c->plan.dirty_offset &&
+                            c->source_written_at_ms <= c->plan.legacy_horizon_ms;
+    return batch_filter(batch, &filter, &c->output, c->err);
+}
+
 static bool clean_records(struct cleaning *c, const struct batch *batch)
 {
+    if (batch->legacy)
+        return clean_legacy(c, batch);
+
     bool aborted = outcomes_find_abort(&c->plan.outcomes, batch) != NULL;
 
     outcomes_pass_records(&c->plan.outcomes, batch);
@@ -350,6 +377,7 @@ static bool fill_draft(struct cleaning *c, const struct source *sources, size_t 
 {
     c->dropped_marker_offset = -1;
     for (size_t i = 0; i < count; i++) {
+        c->source_written_at_ms = sources[i].written_at_ms;
         if (!read_source(c, &sources[i], clean_batch))
             return false;
     }

@@ -114,12 +114,15 @@ struct compaction_plan compaction_plan_new(struct log *log, int64_t high_waterma
         .cuts = log->cuts,
         .dirty_offset = marks_get(log->marks, MARK_CLEANED, &log->identity),
         .last_batches = list_last_batches(&log->producers, high_watermark),
+        .legacy_horizon_ms = -1,
     };
     size_t count = count_cleanable(log, plan.dirty_offset, high_watermark, wall_ms);
 
     for (size_t i = 0; i < count; i++) {
         const struct segment *segment = log->segments.items[i];
 
+        if (segment->base_offset < plan.dirty_offset)
+            plan.legacy_horizon_ms = segment->written_at_ms - plan.config.delete_retention_ms;
         VEC_PUSH(
             plan.sources,
             (struct source){.file = segment->file,

@@ -33,6 +33,9 @@ struct compaction_plan {
     offset_list last_batches;   /* The last offset of each producer's last batch, sorted. */
     VEC(struct producer_epoch) fenced; /* Those that only a marker gives their epoch, by id. */
     struct outcomes outcomes;
+    /* An old message has no room for a horizon of its own. As in Kafka, its tombstones go if their
+     * segment was written by this time, which trails that of the last clean one. */
+    int64_t legacy_horizon_ms;
 };
 
 struct compaction_plan compaction_plan_new(struct log *log, int64_t high_watermark,

@@ -127,7 +127,9 @@ static bool rebuild_segment(struct log *log, size_t number, bool flushed,
 
     if (damage.code != ERR_NONE && !cut_log(log, number, damage.message, recovery->loss, err))
         return false;
-    if (damage.code == ERR_NONE && flushed)
+    if (damage.code == ERR_NONE && flushed && segment->unindexed)
+        LOG_INFO("filled the empty index of %s", cached_file_path(segment->file));
+    else if (damage.code == ERR_NONE && flushed)
         LOG_WARN("rebuilt the missing or damaged indexes of %s", cached_file_path(segment->file));
     if (!rebuild_aborts(log, segment, flushed, cursor, err))
         return false;

@@ -1,21 +1,9 @@
 /* scan.c - Walks the batches of a .log file through a small window. */
 #include "broker/log/scan.h"
 
-#include "common/base/endian.h"
-
 #include <inttypes.h>
-#include <zlib.h>
 
 enum {
-    LENGTH_AT = 8,
-    LENGTH_END = 12,
-    MAGIC_AT = 16,
-    CRC_AT = 17,
-    CRC_COVERS_FROM = 21,
-
-    OLD_CRC_AT = 12,
-    OLD_MESSAGE_MIN_BYTES = 26,
-
     WARM_MIN_BYTES = 256 * 1024,
     CHECKSUM_CHUNK_BYTES = 64 * 1024,
 };
@@ -90,62 +78,26 @@ enum scan_step scan_load(struct scan *scan)
     return SCAN_BATCH;
 }
 
-/* Sums the bytes from `from` to `size` of what lies at the current position. */
-static bool checksum(struct scan *scan, size_t from, size_t size,
-                     uint32_t (*update)(uint32_t crc, const void *data, size_t len), uint32_t *crc)
+enum scan_step scan_check_crc(struct scan *scan)
 {
     uint8_t chunk[CHECKSUM_CHUNK_BYTES];
     struct slice held = in_window(scan);
-    size_t done = MIN(held.len, size);
+    struct batch_checksum sum = batch_checksum_of(held.data);
+    size_t done = MIN(held.len, scan->batch.size);
+    uint32_t crc = sum.update(0, held.data + sum.from, done - sum.from);
 
-    *crc = update(0, held.data + from, done - from);
-    while (done < size) {
-        size_t len = MIN(sizeof chunk, size - done);
+    while (done < scan->batch.size) {
+        size_t len = MIN(sizeof chunk, scan->batch.size - done);
         scan->result =
             reading_get(scan->reading, scan->file, chunk, len, scan->position + (int64_t)done);
         if (scan->result != READ_DONE)
-            return false;
-        *crc = update(*crc, chunk, len);
+            return SCAN_STOPPED;
+        crc = sum.update(crc, chunk, len);
         done += len;
     }
-    return true;
-}
-
-enum scan_step scan_check_crc(struct scan *scan)
-{
-    uint32_t crc;
-
-    if (!checksum(scan, CRC_COVERS_FROM, scan->batch.size, crc32c, &crc))
-        return SCAN_STOPPED;
-    if (crc != (uint32_t)load_be32(in_window(scan).data + CRC_AT)) {
+    if (crc != sum.stored) {
         error_set(scan->reading->err, ERR_CORRUPT_MESSAGE, "a batch does not match its CRC");
         return SCAN_DAMAGED;
     }
     return SCAN_BATCH;
-}
-
-static uint32_t old_crc32(uint32_t crc, const void *data, size_t len)
-{
-    return (uint32_t)crc32_z(crc, data, len);
-}
-
-bool scan_refuse_old_format(struct scan *scan)
-{
-    struct slice held = in_window(scan);
-    uint32_t crc;
-
-    if (held.len < OLD_MESSAGE_MIN_BYTES || held.data[MAGIC_AT] > 1)
-        return true;
-
-    /* The zeros that a power cut leaves also read as magic 0, so only the CRC can tell. */
-    int64_t size = LENGTH_END + (int64_t)load_be32(held.data + LENGTH_AT);
-    if (size < OLD_MESSAGE_MIN_BYTES || size > scan->end - scan->position)
-        return true;
-    if (!checksum(scan, MAGIC_AT, (size_t)size, old_crc32, &crc))
-        return false;
-    return crc != (uint32_t)load_be32(held.data + OLD_CRC_AT) ||
-           fail(scan->reading->err, ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT,
-                "%s holds messages in format %d, and Rookery reads only format 2; let Kafka's "
-                "retention remove them, or move the partition's directory away",
-                cached_file_path(scan->file), held.data[MAGIC_AT]);
 }

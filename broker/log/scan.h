@@ -40,9 +40,5 @@ enum scan_step scan_next(struct scan *scan);
 /* Sets the current batch's `data` until the next step, if it is no larger than the window. */
 enum scan_step scan_load(struct scan *scan);
 
-/* These block. The first checks the current batch's CRC, in constant memory. */
+/* Blocks. Checks the current batch's CRC, in constant memory. */
 enum scan_step scan_check_crc(struct scan *scan);
-
-/* After SCAN_DAMAGED: fails if what lies there is no damage, but a sound message of magic 0 or 1.
- */
-bool scan_refuse_old_format(struct scan *scan);

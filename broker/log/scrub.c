@@ -2,7 +2,6 @@
 
 #include "broker/log/disk.h"
 #include "broker/log/log_state.h"
-#include "common/base/endian.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,8 +12,6 @@
 enum {
     BLOCK_BYTES = 4096, /* O_DIRECT wants addresses, positions and lengths aligned. */
     WINDOW_BYTES = 256 * 1024,
-    CRC_AT = 17,
-    CRC_COVERS_FROM = 21,
 };
 
 struct log_scrub {
@@ -109,24 +106,25 @@ static bool look(struct log_scrub *scrub, int64_t position, size_t min_len, stru
 static bool read_batch(struct log_scrub *scrub, struct batch *batch)
 {
     int64_t position = scrub->next.position;
+    size_t left = scrub->span.len - (size_t)position;
     struct slice bytes;
     uint32_t crc = 0;
 
-    if (!look(scrub, position, BATCH_HEADER_BYTES, &bytes) ||
+    if (!look(scrub, position, MIN(left, (size_t)BATCH_HEADER_BYTES), &bytes) ||
         !batch_read_header(bytes, batch, &scrub->why))
         return false;
 
-    uint32_t stored_crc = (uint32_t)load_be32(bytes.data + CRC_AT);
+    struct batch_checksum sum = batch_checksum_of(bytes.data);
     int64_t end = position + (int64_t)batch->size;
     if (end > (int64_t)scrub->span.len)
         return fail(&scrub->why, ERR_CORRUPT_MESSAGE, "a batch's length runs past the end");
-    for (position += CRC_COVERS_FROM; position < end; position += (int64_t)bytes.len) {
+    for (position += (int64_t)sum.from; position < end; position += (int64_t)bytes.len) {
         if (!look(scrub, position, 1, &bytes))
             return false;
         bytes.len = MIN(bytes.len, (size_t)(end - position));
-        crc = crc32c(crc, bytes.data, bytes.len);
+        crc = sum.update(crc, bytes.data, bytes.len);
     }
-    return crc == stored_crc ||
+    return crc == sum.stored ||
            fail(&scrub->why, ERR_CORRUPT_MESSAGE, "a batch does not match its CRC");
 }
 
@@ -144,7 +142,8 @@ static bool check_stamps(struct log_scrub *scrub, const struct batch *batch)
     if (last ? end_offset != scrub->end_offset : end_offset >= scrub->end_offset)
         return fail(&scrub->why, ERR_CORRUPT_MESSAGE, "a batch cannot be at offset %" PRId64,
                     batch->base_offset);
-    if (batch->base_offset >= scrub->start_offset && epoch >= 0 && batch->leader_epoch != epoch)
+    if (batch->base_offset >= scrub->start_offset && epoch >= 0 && !batch->legacy &&
+        batch->leader_epoch != epoch)
         return fail(&scrub->why, ERR_CORRUPT_MESSAGE,
                     "a batch of leader epoch %" PRId32 " lies among those of %" PRId32,
                     batch->leader_epoch, epoch);

@@ -194,7 +194,7 @@ static enum scan_step start_at_entry(struct segment *segment, struct index_entry
 
     enum scan_step step = scan_next(scan);
     if (step == SCAN_BATCH && (scan->batch.base_offset <= segment->base_offset ||
-                               scan->batch.base_offset - segment->base_offset > entry.key))
+                               segment_belies_entry(segment, &scan->batch, entry)))
         return SCAN_DAMAGED;
     return step;
 }
@@ -215,6 +215,9 @@ enum read_result segment_seek(struct segment *segment, int64_t offset, struct re
             break;
         step = start_at_entry(segment, entry, reading, scan);
         segment->index_damaged |= step == SCAN_DAMAGED;
+        /* Only the batch before a wrapper can show that the offset is not in an earlier one. */
+        if (step == SCAN_BATCH && scan->batch.base_offset > offset)
+            step = SCAN_DAMAGED;
         count--;
     }
     if (step == SCAN_DAMAGED) {

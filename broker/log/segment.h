@@ -44,6 +44,7 @@ struct segment {
     bool modified;                /* One of its files may be unsynced. */
     bool has_markers;             /* Among the batches that were noted in this run. */
     bool index_damaged;           /* A look-up met an entry that the log does not bear out. */
+    bool unindexed;               /* Or it has none. Kafka indexes a whole fetch at most once. */
     bool damaged;                 /* A scrub found a bad batch, at the place below. */
     struct segment_place damage;
 };
@@ -86,6 +87,14 @@ void segment_note(struct segment *segment, const struct batch *batch, int32_t in
 static inline bool segment_can_index(const struct segment *segment, const struct batch *batch)
 {
     return batch_end_offset(batch) - 1 - segment->base_offset <= INT32_MAX;
+}
+
+/* Whether the batch that an entry of the offset index points at starts after the entry's offset.
+ * Early Kafkas indexed a wrapper by its first offset, which its header does not tell. */
+static inline bool segment_belies_entry(const struct segment *segment, const struct batch *batch,
+                                        struct index_entry entry)
+{
+    return batch->base_offset - segment->base_offset > entry.key && !batch_is_wrapper(batch);
 }
 
 bool segment_write_indexes(struct segment *segment, struct error *err);

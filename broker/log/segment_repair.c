@@ -42,10 +42,7 @@ bool segment_open(struct segment *segment, struct error *err)
     enum scan_step step = scan_next(&scan);
     if (step == SCAN_BATCH)
         segment->first_timestamp = scan.batch.max_timestamp;
-    if (step == SCAN_DAMAGED) {
-        segment->index_damaged = true;
-        return scan_refuse_old_format(&scan);
-    }
+    segment->index_damaged |= step == SCAN_DAMAGED;
     return step != SCAN_STOPPED;
 }
 
@@ -110,9 +107,9 @@ bool segment_read_tail(struct segment *segment, int32_t index_interval_bytes, st
         const struct batch *batch = &scan.batch;
         int64_t last_offset = batch_end_offset(batch) - 1;
 
-        if (indexed ? scan.position == place.value &&
-                          batch->base_offset - segment->base_offset > place.key
-                    : scan.position > index_interval_bytes)
+        segment->unindexed = !indexed && scan.position > index_interval_bytes;
+        if (segment->unindexed || (indexed && scan.position == place.value &&
+                                   segment_belies_entry(segment, batch, place)))
             break;
         time_confirmed |=
             last_offset - segment->base_offset == time.value && batch->max_timestamp == time.key;
@@ -130,6 +127,37 @@ bool segment_read_tail(struct segment *segment, int32_t index_interval_bytes, st
     else if (!time_confirmed)
         check_time_entry(segment, time);
     return true;
+}
+
+bool segment_is_padded(const struct segment *segment, bool *padded, struct error *err)
+{
+    struct reading reading = reading_blocking(err);
+    struct index_entry last = {.key = -1};
+    bool ok = last_entry(&segment->offsets, &reading, &last);
+
+    *padded = last.key == 0 && last.value == 0;
+    return ok;
+}
+
+bool segment_refuse_overflow(struct segment *segment, int64_t limit_offset, struct error *err)
+{
+    struct reading reading = reading_blocking(err);
+    int64_t end_offset = segment->base_offset;
+    struct scan scan;
+    enum scan_step step;
+
+    if (limit_offset - 1 - segment->base_offset <= INT32_MAX)
+        return true;
+    scan_start(&scan, segment->file, 0, segment->size, &reading);
+    while ((step = scan_next(&scan)) == SCAN_BATCH && scan.batch.base_offset >= end_offset)
+        end_offset = batch_end_offset(&scan.batch);
+    if (step != SCAN_END || end_offset > limit_offset ||
+        end_offset - 1 - segment->base_offset <= INT32_MAX)
+        return step != SCAN_STOPPED;
+    return fail(err, ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT,
+                "%s spans over 2^31 offsets, which no segment may; remove its .index and start "
+                "Kafka once, which splits it",
+                cached_file_path(segment->file));
 }
 
 bool segment_rebuild(struct segment *segment, int64_t limit_offset, int32_t index_interval_bytes,
@@ -158,7 +186,7 @@ bool segment_rebuild(struct segment *segment, int64_t limit_offset, int32_t inde
     }
     if (step == SCAN_DAMAGED) {
         *damage = *err;
-        return scan_refuse_old_format(&scan);
+        return true;
     }
     damage->code = ERR_NONE;
     return step == SCAN_END;

@@ -44,7 +44,8 @@ static bool take_name(void *context, const char *name, struct error *err)
         VEC_PUSH(listing->swap_offsets, offset);
     else if (name_ends_with(name, DELETED_SUFFIX) || name_ends_with(name, CLEANED_SUFFIX) ||
              name_ends_with(name, SWAP_SUFFIX) || strcmp(name, EPOCHS_FILE ".tmp") == 0 ||
-             name_ends_with(name, ABORTS_SUFFIX ".tmp"))
+             name_ends_with(name, ABORTS_SUFFIX ".tmp") ||
+             strcmp(name, PARTITION_METADATA_FILE ".tmp") == 0)
         VEC_PUSH(listing->survey->litter, xstrdup(name));
     if (suffix == NULL)
         return true;
@@ -139,6 +140,28 @@ static bool list_files(struct survey *survey, struct error *err)
     return ok;
 }
 
+bool survey_replaces(const struct survey *survey, const struct segment *segment)
+{
+    EACH(swap, survey->swaps)
+        if (swap->committed && swap_replaces(swap, segment->base_offset))
+            return true;
+    return false;
+}
+
+static bool refuse_overflows(const struct survey *survey, struct error *err)
+{
+    const struct log *log = survey->log;
+
+    for (size_t i = 0; i + 1 < log->segments.count; i++) {
+        struct segment *segment = log->segments.items[i];
+
+        if (segment->index_damaged && !survey_replaces(survey, segment) &&
+            !segment_refuse_overflow(segment, log->segments.items[i + 1]->base_offset, err))
+            return false;
+    }
+    return true;
+}
+
 bool survey_log(struct survey *survey, enum last_stop stop, struct error *err)
 {
     struct log *log = survey->log;
@@ -161,7 +184,10 @@ bool survey_log(struct survey *survey, enum last_stop stop, struct error *err)
                          segment->end_offset, err))
             return false;
     }
-    return true;
+    if (stop != STOP_CLEAN && log->segments.count > 0 &&
+        !segment_is_padded(log_active(log), &survey->padded, err))
+        return false;
+    return refuse_overflows(survey, err);
 }
 
 static void forget_leftovers(struct survey *survey)

@@ -23,6 +23,10 @@ enum {
 
     PREFIX_BYTES = AT_LEADER_EPOCH,
     MAGIC = 2,
+
+    LEGACY_AT_CRC = 12, /* Covers the bytes from the magic on. */
+    LEGACY_AT_ATTRIBUTES = 17,
+    LEGACY_AT_FIELDS = 18, /* In format 1 a timestamp, and then the key and the value. */
     LEGACY_LENGTH_MIN = 14,
 };
 
@@ -40,19 +44,76 @@ uint32_t crc32c(uint32_t crc, const void *data, size_t len)
     return ~crc;
 }
 
+static uint32_t legacy_crc32(uint32_t crc, const void *data, size_t len)
+{
+    return crc32_gzip_refl(crc, data, len);
+}
+
+struct batch_checksum batch_checksum_of(const uint8_t *header)
+{
+    if (header[AT_MAGIC] == MAGIC)
+        return (struct batch_checksum){(uint32_t)load_be32(header + AT_CRC), AT_ATTRIBUTES, crc32c};
+    return (struct batch_checksum){(uint32_t)load_be32(header + LEGACY_AT_CRC), AT_MAGIC,
+                                   legacy_crc32};
+}
+
 static uint32_t checksum(const uint8_t *data, size_t size)
 {
-    return crc32c(0, data + AT_ATTRIBUTES, size - AT_ATTRIBUTES);
+    struct batch_checksum sum = batch_checksum_of(data);
+
+    return sum.update(0, data + sum.from, size - sum.from);
+}
+
+/* Its length must be possible too, or a run of zeros would pass for one. */
+static bool looks_legacy(struct slice bytes)
+{
+    return bytes.len > AT_MAGIC && bytes.data[AT_MAGIC] < MAGIC &&
+           load_be32(bytes.data + AT_LENGTH) >= LEGACY_LENGTH_MIN;
+}
+
+static bool decode_legacy_header(struct slice bytes, struct batch *out, struct error *err)
+{
+    const uint8_t *data = bytes.data;
+    bool timed = data[AT_MAGIC] == 1;
+    size_t key_at = LEGACY_AT_FIELDS + (timed ? sizeof(int64_t) : 0);
+    int64_t size = (int64_t)load_be32(data + AT_LENGTH) + PREFIX_BYTES;
+    int64_t payload_bytes = size - (int64_t)(key_at + 2 * sizeof(int32_t));
+
+    if (bytes.len < key_at + sizeof(int32_t))
+        return fail(err, ERR_CORRUPT_MESSAGE, "a message's header is cut short at %zu bytes",
+                    bytes.len);
+    /* This also tells a message from a batch whose magic is damaged, with no need to read it. */
+    int32_t key_bytes = load_be32(data + key_at);
+    if (size > INT32_MAX || key_bytes < -1 || MAX(key_bytes, 0) > payload_bytes)
+        return fail(err, ERR_CORRUPT_MESSAGE,
+                    "a message of %" PRId64 " bytes cannot have a key of length %d", size,
+                    key_bytes);
+
+    int64_t timestamp = timed ? load_be64(data + LEGACY_AT_FIELDS) : -1;
+    int known_attributes = BATCH_COMPRESSION_MASK | (timed ? BATCH_LOG_APPEND_TIME : 0);
+    *out = (struct batch){
+        .data = data,
+        .size = (size_t)size,
+        .base_offset = load_be64(data + AT_BASE_OFFSET),
+        .base_timestamp = timestamp,
+        .max_timestamp = timestamp,
+        .producer_id = -1,
+        .leader_epoch = -1,
+        .base_sequence = -1,
+        .record_count = 1,
+        .producer_epoch = -1,
+        .attributes = (int16_t)(data[LEGACY_AT_ATTRIBUTES] & known_attributes),
+        .legacy = true,
+    };
+    return true;
 }
 
 bool batch_decode_header(struct slice bytes, struct batch *out, struct error *err)
 {
     const uint8_t *data = bytes.data;
 
-    /* An old message can be shorter than our header, so it is looked for first. Its length must
-     * be possible too, or a run of zeros would pass for one. */
-    if (bytes.len > AT_MAGIC && data[AT_MAGIC] < MAGIC &&
-        load_be32(data + AT_LENGTH) >= LEGACY_LENGTH_MIN)
+    /* An old message can be shorter than our header, so it is looked for first. */
+    if (looks_legacy(bytes))
         return fail(err, ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT,
                     "message format v%d is accepted only in Produce v0 to v2; anywhere else, "
                     "use record batches (v2)",
@@ -87,7 +148,8 @@ bool batch_decode_header(struct slice bytes, struct batch *out, struct error *er
 
 bool batch_read_header(struct slice bytes, struct batch *out, struct error *err)
 {
-    if (!batch_decode_header(bytes, out, err))
+    if (looks_legacy(bytes) ? !decode_legacy_header(bytes, out, err)
+                            : !batch_decode_header(bytes, out, err))
         return false;
     if (out->base_offset < 0 || out->last_offset_delta < 0 ||
         out->base_offset >= INT64_MAX - out->last_offset_delta)
@@ -117,7 +179,7 @@ void batch_seal(uint8_t *data, const struct batch *batch)
 
 bool batch_check_crc(const struct batch *batch, struct error *err)
 {
-    uint32_t stored = (uint32_t)load_be32(batch->data + AT_CRC);
+    uint32_t stored = batch_checksum_of(batch->data).stored;
     uint32_t computed = checksum(batch->data, batch->size);
 
     if (stored != computed)

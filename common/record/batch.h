@@ -1,4 +1,7 @@
-/* batch.h - A record batch of magic 2: its header and its checksum.
+/* batch.h - A record batch: its header and its checksum.
+ *
+ * We write only magic 2. In a log from Kafka, each message of format 0 or 1 counts as a batch too,
+ * with no producer and no leader epoch.
  *
  * Thread: any.
  */
@@ -39,7 +42,15 @@ struct batch {
     int32_t record_count;
     int16_t producer_epoch;
     int16_t attributes;
+    bool legacy; /* A message of format 0 or 1. It may be shorter than BATCH_HEADER_BYTES. */
 };
+
+/* A compressed old message tells only its last offset, so it reads as one record at that offset.
+ * Its other records lie in what looks like a gap before it. */
+static inline bool batch_is_wrapper(const struct batch *batch)
+{
+    return batch->legacy && (batch->attributes & BATCH_COMPRESSION_MASK) != COMPRESSION_NONE;
+}
 
 /* The offset after its last. */
 static inline int64_t batch_end_offset(const struct batch *batch)
@@ -49,10 +60,11 @@ static inline int64_t batch_end_offset(const struct batch *batch)
 
 /* Decodes the header at the front of `bytes`, which need not hold the records. On success the size
  * covers at least a header, and the offsets are not negative and do not overflow. Fails with
- * ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT for magic 0 and 1, and otherwise with ERR_CORRUPT_MESSAGE. */
+ * ERR_CORRUPT_MESSAGE. */
 bool batch_read_header(struct slice bytes, struct batch *out, struct error *err);
 
-/* The same, but leaves the offsets unchecked, for a caller that has its own rules for them. */
+/* The same for what a client sent: the offsets are left unchecked, and magic 0 and 1 are
+ * ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT. */
 bool batch_decode_header(struct slice bytes, struct batch *out, struct error *err);
 
 /* Writes the header of `batch` at `data`, and a checksum over it and the records that follow. */
@@ -60,6 +72,16 @@ void batch_seal(uint8_t *data, const struct batch *batch);
 
 /* Needs the whole batch at `data`. Fails with ERR_CORRUPT_MESSAGE. */
 bool batch_check_crc(const struct batch *batch, struct error *err);
+
+/* For checking a batch piece by piece. The sum starts at 0, and runs to the batch's end. */
+struct batch_checksum {
+    uint32_t stored;
+    size_t from; /* Within the header. */
+    uint32_t (*update)(uint32_t crc, const void *data, size_t len);
+};
+
+/* Takes bytes that batch_read_header has accepted. */
+struct batch_checksum batch_checksum_of(const uint8_t *header);
 
 /* A quick look at bytes that may be anything. */
 bool batch_is_transactional(struct slice bytes);

@@ -6,6 +6,7 @@
 #include "common/record/filter.h"
 
 #include "common/record/compression.h"
+#include "common/record/legacy_stored.h"
 
 #include <inttypes.h>
 
@@ -79,6 +80,8 @@ bool batch_filter(const struct batch *batch, const struct batch_filter *filter, 
 {
     struct filtering f = {.filter = filter, .header = *batch};
 
+    if (batch->legacy)
+        return legacy_filter(batch, filter, out, err);
     f.header.record_count = 0;
     if (!batch_each_record(batch, tally, &f, err))
         return false;

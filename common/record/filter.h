@@ -24,6 +24,7 @@ static inline int64_t batch_delete_horizon_ms(const struct batch *batch)
 }
 
 /* Appends to `out` what is left of a whole batch: itself, a rewritten one or nothing. Offsets,
- * timestamps, the producer's sequences and the codec hold. `keeps` may be asked twice. */
+ * timestamps, the producer's sequences and the codec hold. `keeps` may be asked twice.
+ * An old message stays in its format, which has neither an empty form nor a delete horizon. */
 bool batch_filter(const struct batch *batch, const struct batch_filter *filter, struct buffer *out,
                   struct error *err);

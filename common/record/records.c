@@ -3,6 +3,7 @@
 
 #include "common/record/compression.h"
 #include "common/record/cursor.h"
+#include "common/record/legacy_stored.h"
 
 #include <inttypes.h>
 
@@ -42,6 +43,8 @@ bool batch_each_record(const struct batch *batch,
 {
     struct cursor cursor;
 
+    if (batch->legacy)
+        return legacy_each_record(batch, visit, context, err);
     if (batch->record_count < 0)
         return fail(err, ERR_INVALID_RECORD, "the batch declares %d records", batch->record_count);
     /* Compaction leaves empty batches, with no stream to decompress whatever their codec. */

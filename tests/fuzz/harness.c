@@ -17,8 +17,6 @@
 
 enum {
     INPUT_MAX_SECONDS = 20,
-    BATCH_CRC_AT = 17,
-    BATCH_CRC_END = 21,
 };
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
@@ -38,10 +36,17 @@ void fuzz_mend_batches(uint8_t *bytes, size_t len)
     struct batch batch;
     struct error err;
 
-    for (; batch_decode_header((struct slice){bytes, len}, &batch, &err) && batch.size <= len;
-         bytes += batch.size, len -= batch.size)
-        store_be32(bytes + BATCH_CRC_AT,
-                   (int32_t)crc32c(0, bytes + BATCH_CRC_END, batch.size - BATCH_CRC_END));
+    while ((batch_decode_header((struct slice){bytes, len}, &batch, &err) ||
+            batch_read_header((struct slice){bytes, len}, &batch, &err)) &&
+           batch.size <= len) {
+        struct batch_checksum sum = batch_checksum_of(bytes);
+
+        /* In every format it lies just before what it covers. */
+        store_be32(bytes + sum.from - sizeof sum.stored,
+                   (int32_t)sum.update(0, bytes + sum.from, batch.size - sum.from));
+        bytes += batch.size;
+        len -= batch.size;
+    }
 }
 
 struct slice fuzz_take_until(struct slice *input, const char *separator)

@@ -41,13 +41,14 @@ struct slice make_batch(const struct batch_spec *spec)
 
 struct batch_list batches_in(struct slice bytes)
 {
+    const size_t old_message_min_bytes = 26;
     struct batch_list list = {
-        .items = arena_array(test_arena(), bytes.len / BATCH_HEADER_BYTES, sizeof(struct batch)),
+        .items = arena_array(test_arena(), bytes.len / old_message_min_bytes, sizeof(struct batch)),
     };
     struct slice whole;
     struct error err;
 
-    while (bytes.len >= BATCH_HEADER_BYTES) {
+    while (bytes.len >= BATCH_HEADER_BYTES || !batch_is_incomplete(bytes)) {
         struct batch *batch = &list.items[list.count];
 
         if (!batch_read_header(bytes, batch, &err))

@@ -30,6 +30,7 @@ enum {
     OLD_AT_LENGTH = 8,
     OLD_AT_CRC = 12,
     OLD_AT_MAGIC = 16,
+    OLD_WRAPPER_OFFSET = 1000,
 };
 
 static enum compression codec_of(const struct batch *batch)
@@ -128,7 +129,7 @@ static void run_as_stored(uint8_t mode, const struct batch *batch)
     bool readable = fuzz_verdict(batch_each_record(batch, add_to_digest, &kept, &err), &err);
 
     INVARIANT(fuzz_verdict(batch_filter(batch, &filter, &filtered, &err), &err) == readable);
-    if (readable && (kept.count > 0 || filter.keep_empty))
+    if (readable && (kept.count > 0 || (filter.keep_empty && !batch->legacy)))
         check_holds(buffer_slice(&filtered), &kept);
     else
         INVARIANT(filtered.len == 0);
@@ -195,7 +196,8 @@ static struct slice prepare_old(uint8_t mode, struct slice input, struct arena *
     }
     if (!(mode & MODE_COMPRESS))
         return (struct slice){data, input.len};
-    legacy_wrap((struct legacy_message){.magic = data[OLD_AT_MAGIC],
+    legacy_wrap((struct legacy_message){.offset = OLD_WRAPPER_OFFSET,
+                                        .magic = data[OLD_AT_MAGIC],
                                         .attributes = (mode >> MODE_RECODE_SHIFT) % CODECS},
                 (struct slice){data, input.len}, &set);
 
@@ -228,7 +230,7 @@ static void run_as_old_messages(struct slice set)
     struct batch batch;
     struct error err = {0};
 
-    if (!unwraps_too_far(set) && fuzz_verdict(legacy_upconvert(set, &rules, &stored, &err), &err)) {
+    if (fuzz_verdict(legacy_upconvert(set, &rules, &stored, &err), &err)) {
         REQUIRE_OK(batch_validate(stored.data, stored.len, &rules, &batch, &err), &err);
         REQUIRE_OK(batch_each_record(&batch, add_to_digest, &records, &err), &err);
         REQUIRE_OK(legacy_downconvert(buffer_slice(&stored), &job, &fetched, &err), &err);
@@ -250,6 +252,7 @@ static void add_old_seeds(struct slice batch)
 
         REQUIRE_OK(legacy_downconvert(batch, &job, &set, &err), &err);
         fuzz_add_seed(MODE_MEND, buffer_slice(&set));
+        fuzz_add_seed(MODE_MEND | 5 << MODE_RECODE_SHIFT, buffer_slice(&set));
         fuzz_add_seed(MODE_MEND | MODE_COMPRESS | COMPRESSION_LZ4 << MODE_RECODE_SHIFT,
                       buffer_slice(&set));
         buffer_free(&set);
@@ -262,8 +265,12 @@ void fuzz_run(uint8_t mode, struct slice input, struct arena *arena)
     struct batch first;
     struct error err = {0};
 
-    if (legacy_is_message_set(input))
-        run_as_old_messages(prepare_old(mode, input, arena));
+    if (legacy_is_message_set(input)) {
+        bytes = prepare_old(mode, input, arena);
+        if (unwraps_too_far(bytes))
+            return;
+        run_as_old_messages(bytes);
+    }
     if (inflates_too_far(bytes))
         return;
     run_as_produced(mode, bytes, arena);

@@ -232,6 +232,21 @@ struct log_match search(int64_t timestamp)
     return match;
 }
 
+enum scrub_verdict scrub_from(int64_t offset)
+{
+    enum scrub_verdict verdict = SCRUB_SOUND;
+    struct log_scrub *scrub;
+
+    while (verdict == SCRUB_SOUND && (scrub = log_scrub_begin(orders, offset, &err)) != NULL) {
+        do
+            log_scrub_run(scrub, 1);
+        while ((verdict = log_scrub_judge(orders, scrub, &err)) == SCRUB_UNFINISHED);
+        offset = log_scrub_end_offset(scrub);
+        log_scrub_free(scrub);
+    }
+    return verdict;
+}
+
 struct path path_of(const char *name)
 {
     return path_join(root, name);

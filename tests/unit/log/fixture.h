@@ -4,6 +4,7 @@
 
 #include "broker/log/disk.h"
 #include "broker/log/log_dir.h"
+#include "broker/log/scrub.h"
 #include "common/record/records.h"
 
 #include <criterion/criterion.h>
@@ -64,6 +65,7 @@ bool read_bytes(struct log_range range, struct buffer *out);
 int64_t first_offset_read(int64_t offset);
 void assert_each_offset_reads(void);
 struct log_match search(int64_t timestamp);
+enum scrub_verdict scrub_from(int64_t offset);
 
 /* Names are relative to the log directory. */
 struct path path_of(const char *name);

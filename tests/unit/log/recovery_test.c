@@ -1,10 +1,7 @@
 /* recovery_test.c - Opening logs after a crash, after damage and after Kafka; and noticing loss. */
 #include "tests/unit/log/fixture.h"
 
-#include "common/base/endian.h"
-
 #include <sys/stat.h>
-#include <zlib.h>
 
 LOG_SUITE(recovery);
 
@@ -264,19 +261,21 @@ static void assert_refused_untouched(const char *words)
 
 Test(recovery, what_cannot_be_opened_safely_is_refused_and_left_as_it_is)
 {
-    uint8_t message[34] = {[11] = 22, [16] = 1};
-
     stop_cleanly();
     put_file(FIRST_LOG ".deleted", "x");
     put_file(FIRST_LOG ".swap", "x");
     assert_refused_untouched("compaction");
     remove_file(FIRST_LOG ".swap");
 
-    memset(message + 26, 0xff, 8);
-    store_be32(message + 12, crc32(0, message + 16, 18));
-    overwrite(FIRST_LOG, 0, message, sizeof message);
-    assert_refused_untouched("format 1");
-    cr_assert_eq(size_of(FIRST_LOG), sizeof message);
+    /* As a cleaner before Kafka 2.0 could leave it. */
+    struct buffer overflowed = {0};
+    build((struct shape){.offset = 0}, &overflowed);
+    build((struct shape){.offset = 1LL << 32}, &overflowed);
+    overwrite(FIRST_LOG, 0, overflowed.data, overflowed.len);
+    put_file(segment_name((1LL << 32) + 1, ".log").text, "");
+    assert_refused_untouched("splits it");
+    cr_assert_eq(size_of(FIRST_LOG), overflowed.len);
+    buffer_free(&overflowed);
 }
 
 Test(recovery, kafkas_start_offset_holds_until_its_records_are_gone)

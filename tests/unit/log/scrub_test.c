@@ -9,21 +9,6 @@
 
 LOG_SUITE(scrub);
 
-static enum scrub_verdict scrub_from(int64_t offset)
-{
-    enum scrub_verdict verdict = SCRUB_SOUND;
-    struct log_scrub *scrub;
-
-    while (verdict == SCRUB_SOUND && (scrub = log_scrub_begin(orders, offset, &err)) != NULL) {
-        do
-            log_scrub_run(scrub, 1);
-        while ((verdict = log_scrub_judge(orders, scrub, &err)) == SCRUB_UNFINISHED);
-        offset = log_scrub_end_offset(scrub);
-        log_scrub_free(scrub);
-    }
-    return verdict;
-}
-
 static void flip(int64_t position, int bit)
 {
     struct buffer content = content_of(FIRST_LOG);

@@ -111,13 +111,11 @@ void use_compaction(void)
     log_configure(orders, &config);
 }
 
-enum error_code offer_pairs(const char *pairs, enum compression codec,
-                            const struct batch_producer *producer)
+struct buffer build_pairs(const char *pairs, enum compression codec,
+                          const struct batch_producer *producer)
 {
     VEC(struct record) records = {0};
     struct buffer bytes = {0};
-    struct log_appended appended;
-    struct batch batch;
 
     for (const char *at = pairs; *at != '\0'; at += strspn(at, " ")) {
         struct record record = {.timestamp = wall_ms,
@@ -130,10 +128,20 @@ enum error_code offer_pairs(const char *pairs, enum compression codec,
         VEC_PUSH(records, record);
     }
     batch_build(records.items, records.count, codec, producer, &bytes);
+    VEC_FREE(records);
+    return bytes;
+}
+
+enum error_code offer_pairs(const char *pairs, enum compression codec,
+                            const struct batch_producer *producer)
+{
+    struct buffer bytes = build_pairs(pairs, codec, producer);
+    struct log_appended appended;
+    struct batch batch;
+
     ASSERT_OK(batch_read_header(buffer_slice(&bytes), &batch, &err));
     bool ok = log_append_as_leader(orders, bytes.data, &batch, 0, wall_ms, &appended, &err);
     buffer_free(&bytes);
-    VEC_FREE(records);
     return ok ? ERR_NONE : err.code;
 }
 

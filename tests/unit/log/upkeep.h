@@ -25,7 +25,11 @@ void compact_all(void);
 /* Segments of 1000 bytes, tombstones that last a second, and no limit on the lag. */
 void use_compaction(void);
 
-/* Appends one batch, stamped `wall_ms`. "a=1 b=" is a value for a and a tombstone for b. */
+/* One batch, stamped `wall_ms`. "a=1 b=" is a value for a and a tombstone for b. */
+struct buffer build_pairs(const char *pairs, enum compression codec,
+                          const struct batch_producer *producer);
+
+/* These append such a batch. */
 enum error_code offer_pairs(const char *pairs, enum compression codec,
                             const struct batch_producer *producer);
 void put(const char *pairs);
