@@ -2,6 +2,7 @@
 #include "broker/cli/inspect.h"
 #include "broker/cli/output.h"
 #include "broker/log/disk.h"
+#include "broker/log/folders.h"
 #include "broker/log/meta.h"
 
 #include <errno.h>
@@ -69,6 +70,7 @@ static void check_last_stop(struct check *check)
         check_report(check, check->dir,
                      "it was not stopped cleanly, and the machine may have restarted since",
                      REPORTS_LOSS);
+    check->left_by_kafka = loss.left_by_kafka;
     free(loss.reason);
 }
 
@@ -94,11 +96,14 @@ static bool check_entry(void *context, const char *name, struct error *err)
 
 static void check_for_missing_logs(struct check *check, struct arena *arena)
 {
-    EACH(entry, check->high_watermarks.entries) {
+    const struct offset_table *listed =
+        check->left_by_kafka ? &check->recovery_points : &check->high_watermarks;
+
+    EACH(entry, listed->entries) {
         const char *path = (const char *)arena_printf(arena, "%s/%s-%d", check->dir, entry->topic,
                                                       entry->partition)
                                .data;
-        if (!is_directory(path))
+        if (!is_directory(path) && !folder_has_future(check->dir, entry->topic, entry->partition))
             check_report(check, path, "it is missing, though it has a checkpoint", REPORTS_LOSS);
     }
 }

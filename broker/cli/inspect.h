@@ -11,6 +11,7 @@
 struct check {
     const char *dir;
     enum last_stop stop;
+    bool left_by_kafka;
     struct offset_table high_watermarks;
     struct offset_table recovery_points;
     struct offset_table start_offsets;

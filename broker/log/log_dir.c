@@ -3,6 +3,7 @@
 
 #include "broker/log/ballast.h"
 #include "broker/log/disk.h"
+#include "broker/log/folders.h"
 #include "broker/log/meta.h"
 #include "broker/log/recovery.h"
 #include "common/base/logging.h"
@@ -16,11 +17,8 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#define DELETE_SUFFIX "-delete"
-
-enum {
-    DELETE_TAG_DIGITS = 32
-};
+/* Kafka's own log from a migration to KRaft, and never a topic's. */
+#define KRAFT_LOG "__cluster_metadata-0"
 
 static const char *const checkpoint_names[] = {
     [CHECKPOINT_HIGH_WATERMARK] = "replication-offset-checkpoint",
@@ -174,6 +172,7 @@ struct loading {
     struct offset_table recovery_points;
     VEC(struct survey) surveys;
     VEC(char *) doomed; /* Directories whose deletion was cut short. */
+    VEC(char *) futures;
 };
 
 bool log_name_parse(const char *name, char topic[NAME_MAX + 1], int32_t *partition)
@@ -191,12 +190,18 @@ bool log_name_parse(const char *name, char topic[NAME_MAX + 1], int32_t *partiti
     return topic_name_check(slice_of(topic), &ignored);
 }
 
-static bool is_doomed(const char *name)
+static void survey_other_folder(struct loading *loading, const char *name, const char *path)
 {
-    const char *dot = strrchr(name, '.');
+    enum folder_kind kind = folder_kind_of(name);
 
-    return dot != NULL && strspn(dot + 1, "0123456789abcdef") == DELETE_TAG_DIGITS &&
-           strcmp(dot + 1 + DELETE_TAG_DIGITS, DELETE_SUFFIX) == 0;
+    if (kind == FOLDER_DOOMED)
+        VEC_PUSH(loading->doomed, xstrdup(path));
+    else if (kind == FOLDER_FUTURE)
+        VEC_PUSH(loading->futures, xstrdup(path));
+    else if (kind == FOLDER_STRAY)
+        LOG_WARN("leaving %s alone: it is a copy that was set aside, and may be removed", path);
+    else if (strcmp(name, "lost+found") != 0)
+        LOG_WARN("leaving %s alone: it is no topic's partition", path);
 }
 
 static bool survey_entry(void *context, const char *name, struct error *err)
@@ -205,7 +210,7 @@ static bool survey_entry(void *context, const char *name, struct error *err)
     struct path path = path_join(loading->dir->path, name);
     char topic[NAME_MAX + 1];
     struct log_identity identity = {.topic = topic};
-    bool is_log = log_name_parse(name, topic, &identity.partition);
+    bool is_log = log_name_parse(name, topic, &identity.partition) && strcmp(name, KRAFT_LOG) != 0;
     struct stat info;
 
     if (stat(path.text, &info) != 0)
@@ -217,10 +222,7 @@ static bool survey_entry(void *context, const char *name, struct error *err)
         VEC_PUSH(loading->surveys, (struct survey){.log = log});
         return survey_log(&loading->surveys.items[loading->surveys.count - 1], loading->stop, err);
     }
-    if (is_doomed(name))
-        VEC_PUSH(loading->doomed, xstrdup(path.text));
-    else if (strcmp(name, "lost+found") != 0)
-        LOG_WARN("leaving %s alone: it is not named as a partition is", path.text);
+    survey_other_folder(loading, name, path.text);
     return true;
 }
 
@@ -236,25 +238,57 @@ static int64_t offset_for(const struct offset_table *table, const struct log *lo
     return entry != NULL ? entry->offset : 0;
 }
 
-static bool note_missing_logs(struct loading *loading, struct error *err)
+/* Which entries are of logs that are here, in an array that the caller frees. */
+static bool *find_present(const struct loading *loading, const struct offset_table *table)
 {
-    const struct offset_table *listed = &loading->high_watermarks;
-    bool *present = xcalloc(listed->entries.count + 1, sizeof *present);
-    bool ok = true;
+    bool *present = xcalloc(table->entries.count + 1, sizeof *present);
 
     EACH(survey, loading->surveys) {
-        const struct checkpoint_entry *entry = entry_for(listed, survey->log);
+        const struct checkpoint_entry *entry = entry_for(table, survey->log);
         if (entry != NULL)
-            present[entry - listed->entries.items] = true;
+            present[entry - table->entries.items] = true;
     }
+    return present;
+}
+
+static bool note_missing_logs(struct loading *loading, struct error *err)
+{
+    const char *path = loading->dir->path;
+    /* Kafka stops writing a directory's high watermarks once its last partition has gone. */
+    const struct offset_table *listed =
+        loading->dir->loss.left_by_kafka ? &loading->recovery_points : &loading->high_watermarks;
+    bool *present = find_present(loading, listed);
+    bool ok = true;
+
     EACH(entry, listed->entries) {
-        if (!ok || present[entry - listed->entries.items])
+        if (!ok || present[entry - listed->entries.items] ||
+            (loading->futures.count > 0 && folder_has_future(path, entry->topic, entry->partition)))
             continue;
-        LOG_WARN("%s/%s-%" PRId32 " is missing, though it has a checkpoint", loading->dir->path,
-                 entry->topic, entry->partition);
-        ok = loss_note(&loading->dir->loss, err, "%s/%s-%" PRId32 " is missing", loading->dir->path,
-                       entry->topic, entry->partition);
+        LOG_WARN("%s/%s-%" PRId32 " is missing, though it has a checkpoint", path, entry->topic,
+                 entry->partition);
+        ok = loss_note(&loading->dir->loss, err, "%s/%s-%" PRId32 " is missing", path, entry->topic,
+                       entry->partition);
     }
+    free(present);
+    return ok;
+}
+
+/* Or the next start would miss them. With no room, that is all that comes of it. */
+static bool unlist_absent_logs(const struct loading *loading, struct error *err)
+{
+    const struct offset_table *listed = &loading->high_watermarks;
+    bool *present = find_present(loading, listed);
+    VEC(struct checkpoint_entry) kept = {0};
+
+    EACH(entry, listed->entries)
+        if (present[entry - listed->entries.items])
+            VEC_PUSH(kept, *entry);
+
+    bool ok =
+        kept.count == listed->entries.count ||
+        log_dir_checkpoint(loading->dir, CHECKPOINT_HIGH_WATERMARK, kept.items, kept.count, err) ||
+        err->code == ERR_DISK_FULL;
+    VEC_FREE(kept);
     free(present);
     return ok;
 }
@@ -286,16 +320,39 @@ static bool survey_directory(struct loading *loading, struct error *err)
            disk_list(dir->path, survey_entry, loading, err);
 }
 
-static bool repair_directory(struct loading *loading, struct error *err)
+/* Kafka ignores our own files. So the boot id says nothing of how its run ended, and the records of
+ * siblings nothing of which directories it had. */
+static bool allow_for_kafka(struct loading *loading, struct error *err)
 {
-    if (!ballast_drop(loading->dir->path, err) || !note_signs_of_loss(loading, err) ||
-        !loss_mark_running(&loading->dir->loss, err))
-        return false;
+    bool crashed = false;
+
+    EACH(survey, loading->surveys)
+        crashed |= survey->padded;
+    if (crashed)
+        loading->stop = STOP_UNKNOWN;
+    return !(crashed || loading->dir->loss.left_by_kafka) ||
+           siblings_doubt(loading->dir->path, err);
+}
+
+static bool clear_other_folders(const struct loading *loading, struct error *err)
+{
     EACH(path, loading->doomed) {
         if (!disk_remove_tree(*path, err))
             return false;
         LOG_INFO("removed the leftover %s", *path);
     }
+    EACH(path, loading->futures)
+        if (!folder_abandon_future(*path, err) && err->code != ERR_DISK_FULL)
+            return false;
+    return true;
+}
+
+static bool repair_directory(struct loading *loading, struct error *err)
+{
+    if (!ballast_drop(loading->dir->path, err) || !allow_for_kafka(loading, err) ||
+        !note_signs_of_loss(loading, err) || !unlist_absent_logs(loading, err) ||
+        !loss_mark_running(&loading->dir->loss, err) || !clear_other_folders(loading, err))
+        return false;
     if (loading->stop == STOP_CLEAN && loading->surveys.count > 0 &&
         loading->high_watermarks.entries.count == 0)
         LOG_WARN("%s/%s is missing or unusable; the high watermarks are learnt again from the "
@@ -341,6 +398,9 @@ bool log_dir_load(struct log_dir *dir, const struct topic_config *defaults,
     EACH(path, loading.doomed)
         free(*path);
     VEC_FREE(loading.doomed);
+    EACH(path, loading.futures)
+        free(*path);
+    VEC_FREE(loading.futures);
     VEC_FREE(loading.surveys);
     offset_table_free(&loading.high_watermarks);
     offset_table_free(&loading.recovery_points);
@@ -402,24 +462,6 @@ bool log_dir_assign_topic_id(struct log_dir *dir, struct log *log, struct uuid t
     return true;
 }
 
-static struct path doomed_path(const struct log_dir *dir, const struct log_identity *identity)
-{
-    struct uuid tag = uuid_random();
-    struct buffer ending = {0};
-
-    buffer_printf(&ending, "-%" PRId32 ".", identity->partition);
-    for (size_t i = 0; i < sizeof tag.bytes; i++)
-        buffer_printf(&ending, "%02x", tag.bytes[i]);
-    buffer_printf(&ending, DELETE_SUFFIX);
-
-    char *name =
-        xasprintf("%.*s%s", (int)(NAME_MAX - ending.len), identity->topic, (char *)ending.data);
-    struct path path = path_join(dir->path, name);
-    free(name);
-    buffer_free(&ending);
-    return path;
-}
-
 /* Newest first, so that a crash leaves a shorter log, which still has its topic id. */
 static bool erase_in_place(struct log *log, struct error *err)
 {
@@ -433,7 +475,7 @@ static bool erase_in_place(struct log *log, struct error *err)
 
 bool log_dir_delete_log(struct log_dir *dir, struct log *log, struct error *err)
 {
-    struct path doomed = doomed_path(dir, &log->identity);
+    struct path doomed = folder_doomed_path(dir->path, &log->identity);
 
     /* The rename comes first, so that a crash cannot leave half a log under its own name. */
     bool ok = rename(log->path, doomed.text) == 0 || disk_fail(err, "rename", log->path);

@@ -27,14 +27,22 @@ static void read_kernel_boot_id(struct buffer *out)
         out->len = 0;
 }
 
-static bool read_last_stop(const char *dir, enum last_stop *stop, struct error *err)
+/* With ZooKeeper, Kafka gives no broker epoch. Its earlier versions leave the file empty. */
+static bool is_kafkas(struct slice mark)
 {
+    return mark.len == 0 || slice_is(mark, "{\"version\":0,\"brokerEpoch\":-1}");
+}
+
+static bool read_last_stop(struct loss *loss, enum last_stop *stop, struct error *err)
+{
+    const char *dir = loss->dir;
     struct buffer stored = {0};
     struct buffer current = {0};
     bool found;
 
     bool ok = disk_read(path_join(dir, CLEAN_FILE).text, &stored, &found, err);
     *stop = STOP_CLEAN;
+    loss->left_by_kafka = ok && found && is_kafkas(buffer_slice(&stored));
     if (ok && !found) {
         ok = disk_read(path_join(dir, BOOT_ID_FILE).text, &stored, &found, err);
         read_kernel_boot_id(&current);
@@ -62,7 +70,7 @@ bool loss_read(struct loss *loss, enum last_stop *stop, struct error *err)
         loss->reason[strcspn(loss->reason, "\n")] = '\0';
     }
     buffer_free(&text);
-    return ok && read_last_stop(loss->dir, stop, err);
+    return ok && read_last_stop(loss, stop, err);
 }
 
 bool loss_note(struct loss *loss, struct error *err, const char *format, ...)
@@ -119,9 +127,11 @@ bool loss_mark_failed(const struct loss *loss, struct error *err)
 
 bool loss_mark_clean(const struct loss *loss, int64_t broker_epoch, struct error *err)
 {
-    char *text = xasprintf("{\"version\":0,\"brokerEpoch\":%" PRId64 "}", broker_epoch);
+    /* Never -1, by which Kafka's mark is known. */
+    char *text = xasprintf("{\"version\":0,\"brokerEpoch\":%" PRId64 "}", MAX(broker_epoch, 0));
     bool ok = disk_publish(loss->dir, CLEAN_FILE, slice_of(text), err);
 
     free(text);
-    return ok;
+    /* The boot id must not vouch for a run of Kafka's. */
+    return ok && disk_remove(path_join(loss->dir, BOOT_ID_FILE).text, err);
 }

@@ -13,8 +13,9 @@ enum last_stop {
 };
 
 struct loss {
-    const char *dir; /* Borrowed. */
-    char *reason;    /* The first since it was last forgotten, or NULL. */
+    const char *dir;    /* Borrowed. */
+    char *reason;       /* The first since it was last forgotten, or NULL. */
+    bool left_by_kafka; /* The mark of a clean stop is Kafka's. */
 };
 
 /* Changes nothing on disk. */

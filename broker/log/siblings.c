@@ -44,14 +44,20 @@ static bool set_record(struct roll_call *call, const char *prefix, struct uuid i
                   : disk_remove(path.text, err);
 }
 
+static bool names_sibling(const char *name, struct uuid *id)
+{
+    struct slice rest = slice_of(name), prefix;
+
+    return slice_take(&rest, strlen(SIBLING_PREFIX), &prefix) && slice_is(prefix, SIBLING_PREFIX) &&
+           uuid_parse(rest, id);
+}
+
 static bool note_if_missing(void *context, const char *name, struct error *err)
 {
     struct roll_call *call = context;
-    struct slice rest = slice_of(name), prefix;
     struct uuid id;
 
-    if (!slice_take(&rest, strlen(SIBLING_PREFIX), &prefix) || !slice_is(prefix, SIBLING_PREFIX) ||
-        !uuid_parse(rest, &id))
+    if (!names_sibling(name, &id))
         return true;
     for (size_t i = 0; i < call->now.count; i++) {
         if (uuid_equal(id, call->now.ids[i]))
@@ -81,6 +87,20 @@ bool siblings_update(const char *dir, struct uuid own_id, struct siblings now, s
             return false;
     }
     return !call.changed || disk_sync(dir, err);
+}
+
+static bool note_absent(void *context, const char *name, struct error *err)
+{
+    struct uuid id;
+
+    return !names_sibling(name, &id) || set_record(context, ABSENT_PREFIX, id, true, err);
+}
+
+bool siblings_doubt(const char *dir, struct error *err)
+{
+    struct roll_call call = {.dir = dir};
+
+    return disk_list(dir, note_absent, &call, err) && (!call.changed || disk_sync(dir, err));
 }
 
 /* Not synced: a power cut that takes it only leaves the choice to the operator. */

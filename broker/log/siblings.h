@@ -20,6 +20,9 @@ struct siblings {
 bool siblings_update(const char *dir, struct uuid own_id, struct siblings now, struct loss *loss,
                      struct error *err);
 
+/* Notes that `dir` may have been used without any of them. */
+bool siblings_doubt(const char *dir, struct error *err);
+
 /* Whether `dir` has met that sibling, and has not been used without it since they last met. */
 bool siblings_include(const char *dir, struct uuid id);
 

@@ -19,6 +19,8 @@ enum {
     COORDINATOR_EPOCH_AT = 34,
     TRANSACTION_OFFSET_AT = 38,
     ENTRY_BYTES = 46,
+
+    SEED_BYTES = 4, /* After the entries of a .recent. It may be missing. */
 };
 
 static const struct producer_batch no_batch = {.last_offset = -1, .last_sequence = -1};
@@ -73,8 +75,10 @@ struct snapshot snapshot_take(const struct producers *producers, int64_t offset)
     }
 
     uint32_t crc = put_header(&snapshot.last, 0);
-    if (producers->by_id != NULL)
+    if (producers->by_id != NULL) {
         put_header(&snapshot.recent, crc);
+        store_be32(buffer_extend(&snapshot.recent, SEED_BYTES), (int32_t)crc);
+    }
     return snapshot;
 }
 
@@ -155,6 +159,22 @@ static void restore(struct slice last, struct slice recent, int64_t offset, stru
     producers_sort_open(out);
 }
 
+/* Leaves only its entries, and none if Kafka has since written the snapshot anew. */
+static bool check_recent(struct buffer *recent, uint32_t snapshot_crc, int64_t offset)
+{
+    uint32_t seed = snapshot_crc;
+
+    if (recent->len % ENTRY_BYTES == HEADER_BYTES + SEED_BYTES) {
+        recent->len -= SEED_BYTES;
+        seed = (uint32_t)load_be32(recent->data + recent->len);
+    }
+
+    bool sound = is_sound(buffer_slice(recent), seed, offset);
+    if (seed != snapshot_crc)
+        recent->len = 0;
+    return sound;
+}
+
 bool snapshot_load(const char *dir, int64_t offset, struct producers *out, bool *sound,
                    struct error *err)
 {
@@ -170,7 +190,7 @@ bool snapshot_load(const char *dir, int64_t offset, struct producers *out, bool 
         path = path_at_offset(dir, offset, SNAPSHOT_RECENT_SUFFIX);
         ok = disk_read(path.text, &files.recent, &found, err);
         /* With no .recent the snapshot is Kafka's. With a bad one, the log can supply the rest. */
-        *sound = ok && (!found || is_sound(buffer_slice(&files.recent), seed, offset));
+        *sound = ok && (!found || check_recent(&files.recent, seed, offset));
         if (*sound)
             restore(buffer_slice(&files.last), buffer_slice(&files.recent), offset, out);
     }

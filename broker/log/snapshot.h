@@ -1,8 +1,8 @@
 /* snapshot.h - Producer state on disk, as of an offset.
  *
  * Kafka's .snapshot keeps each producer's last batch. Our .recent beside it, in the same layout,
- * keeps the last five and when the producer was last seen. Its CRC goes on from the snapshot's, so
- * it counts only beside the very snapshot that it was written with.
+ * keeps the last five and when the producer was last seen. Its CRC goes on from the snapshot's,
+ * with which it ends, so it counts only beside the very snapshot that it was written with.
  *
  * A snapshot is written only once the log below it is synced, and goes before any of that is cut.
  * Recovery relies on this.

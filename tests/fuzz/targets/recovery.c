@@ -14,6 +14,7 @@
 #include "broker/log/snapshot.h"
 #include "common/base/clock.h"
 #include "common/base/endian.h"
+#include "common/record/legacy.h"
 #include "common/record/records.h"
 #include "tests/fuzz/harness.h"
 
@@ -30,6 +31,7 @@ enum mode {
 enum {
     SNAPSHOT_CRC_AT = 2,
     SNAPSHOT_CRC_END = 6,
+    RECENT_SEED_BYTES = 4,
     PRODUCER_ID = 7,
     SEED_BATCHES = 7,
 };
@@ -99,6 +101,15 @@ static uint32_t mend_snapshot(uint8_t *data, size_t len, uint32_t crc)
     return crc;
 }
 
+/* It ends with its snapshot's checksum, from which its own goes on. */
+static void mend_recent(uint8_t *data, size_t len, uint32_t snapshot_crc)
+{
+    if (len < RECENT_SEED_BYTES)
+        return;
+    store_be32(data + len - RECENT_SEED_BYTES, (int32_t)snapshot_crc);
+    mend_snapshot(data, len - RECENT_SEED_BYTES, snapshot_crc);
+}
+
 static void mend(const char *name, uint8_t *data, size_t len, struct unpacked *unpacked)
 {
     if (strstr(name, ".log") != NULL)
@@ -106,7 +117,7 @@ static void mend(const char *name, uint8_t *data, size_t len, struct unpacked *u
     else if (name_ends_with(name, SNAPSHOT_SUFFIX))
         unpacked->snapshot_crc = mend_snapshot(data, len, 0);
     else if (name_ends_with(name, SNAPSHOT_RECENT_SUFFIX))
-        mend_snapshot(data, len, unpacked->snapshot_crc);
+        mend_recent(data, len, unpacked->snapshot_crc);
 }
 
 /* A file is at the root or one folder down, and nowhere else. */
@@ -422,6 +433,46 @@ static void seed_leftovers(const char *root)
     buffer_free(&segment);
 }
 
+/* Plain messages and wrappers of both old formats, with batches after them, and Kafka's mark. */
+static void seed_old_formats(void)
+{
+    const struct record records[] = {{.timestamp = 1002, .value = slice_of("a")},
+                                     {.timestamp = 1004, .key = slice_of("b")}};
+    struct path root = make_root();
+    struct directory directory = {0};
+    struct error err;
+
+    REQUIRE_OK(start(&directory, root.text, &err), &err);
+
+    struct log *log =
+        log_dir_create_log(directory.dir, &(struct log_identity){"t", 0, {{1}}}, &config, &err);
+    REQUIRE_OK(log != NULL, &err);
+    VEC_PUSH(directory.logs, log);
+    for (int kind = 0; kind < 4; kind++) {
+        struct downconversion job = {
+            .magic = kind / 2, .max_bytes = SIZE_MAX, .max_plain_bytes = SIZE_MAX};
+        struct buffer batch = {0}, set = {0};
+
+        batch_build(records, ARRAY_LEN(records), kind % 2 ? COMPRESSION_SNAPPY : COMPRESSION_NONE,
+                    NULL, &batch);
+        batch_stamp(batch.data, log_end_offset(log), 0);
+        REQUIRE_OK(legacy_downconvert(buffer_slice(&batch), &job, &set, &err) &&
+                       log_append_as_follower(log, buffer_slice(&set), clock_wall_ms(), &err),
+                   &err);
+        buffer_free(&batch);
+        buffer_free(&set);
+    }
+    REQUIRE_OK(append(log, 0, &err), &err);
+    seed_from(root.text);
+    REQUIRE_OK(close_logs(&directory, &err) &&
+                   disk_write(path_join(root.text, ".kafka_cleanshutdown").text, SLICE_EMPTY,
+                              DISK_CACHED, &err),
+               &err);
+    seed_from(root.text);
+    crash(&directory);
+    REQUIRE_OK(disk_remove_tree(root.text, &err), &err);
+}
+
 void fuzz_make_seeds(struct arena *arena)
 {
     const struct checkpoint_entry entry = {"t", 0, SEED_BATCHES - 1};
@@ -430,6 +481,7 @@ void fuzz_make_seeds(struct arena *arena)
     struct error err;
 
     (void)arena;
+    seed_old_formats();
     REQUIRE_OK(start(&directory, root.text, &err), &err);
 
     struct log *log =
