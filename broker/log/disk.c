@@ -116,15 +116,26 @@ bool disk_write(const char *path, struct slice content, enum disk_durability dur
     return ok;
 }
 
-bool disk_replace(const char *path, struct slice content, struct error *err)
+static bool replace(const char *path, struct slice content, enum disk_durability durability,
+                    struct error *err)
 {
     struct path draft = path_printf("%s.tmp", path);
 
-    if (disk_write(draft.text, content, DISK_SYNCED, err) &&
+    if (disk_write(draft.text, content, durability, err) &&
         (rename(draft.text, path) == 0 || disk_fail(err, "replace", path)))
         return true;
     unlink(draft.text);
     return false;
+}
+
+bool disk_replace(const char *path, struct slice content, struct error *err)
+{
+    return replace(path, content, DISK_SYNCED, err);
+}
+
+bool disk_replace_unsynced(const char *path, struct slice content, struct error *err)
+{
+    return replace(path, content, DISK_CACHED, err);
 }
 
 bool disk_publish(const char *dir, const char *name, struct slice content, struct error *err)

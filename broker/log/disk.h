@@ -52,6 +52,9 @@ bool disk_write(const char *path, struct slice content, enum disk_durability dur
                 struct error *err);
 bool disk_replace(const char *path, struct slice content, struct error *err);
 
+/* For a new file that a kill must not leave half written, though a power cut may. */
+bool disk_replace_unsynced(const char *path, struct slice content, struct error *err);
+
 /* Replaces a file and syncs its directory. */
 bool disk_publish(const char *dir, const char *name, struct slice content, struct error *err);
 

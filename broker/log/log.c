@@ -99,6 +99,14 @@ int64_t log_flushed_offset(const struct log *log)
     return log->flushed_offset;
 }
 
+int64_t log_recovery_point(const struct log *log)
+{
+    const struct segment *unflushed = log->segments.items[log->flushed_segments];
+
+    return unflushed->aborts.unwritten ? MIN(log->flushed_offset, MAX(unflushed->end_offset - 1, 0))
+                                       : log->flushed_offset;
+}
+
 void log_begin_epoch(struct log *log, int32_t epoch)
 {
     epochs_assign(&log->epochs, epoch, log_end_offset(log));

@@ -42,6 +42,10 @@ int64_t log_size_bytes(const struct log *log);
 /* The recovery point: everything below it survives a power cut. */
 int64_t log_flushed_offset(const struct log *log);
 
+/* What to checkpoint for that. It stays within a segment whose .txnindex is out of date, since
+ * Kafka rebuilds only those from there on. */
+int64_t log_recovery_point(const struct log *log);
+
 /* Leader epochs ------------------------------------------------------------------------------- */
 
 struct epoch_end {

@@ -115,8 +115,9 @@ static struct topic_id_text format_topic_id(struct uuid id)
 
 bool topic_id_create(const char *dir, struct uuid id, struct error *err)
 {
-    return disk_write(path_join(dir, PARTITION_METADATA_FILE).text,
-                      slice_of(format_topic_id(id).text), DISK_CACHED, err);
+    /* Kafka takes a directory offline over an empty one. */
+    return disk_replace_unsynced(path_join(dir, PARTITION_METADATA_FILE).text,
+                                 slice_of(format_topic_id(id).text), err);
 }
 
 bool topic_id_publish(const char *dir, struct uuid id, struct error *err)

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The .log comes last, so that its name says how far all three have got. */
+/* The .log comes last. */
 static struct cached_file *file_of(const struct draft *draft, size_t number)
 {
     struct segment *segment = draft->segment;
@@ -92,31 +92,44 @@ static bool sync_names(const struct draft *draft, struct error *err)
            disk_fail_hard(err, "sync the directory of", cached_file_path(draft->segment->file));
 }
 
-static bool change_suffix(const struct draft *draft, const char *from, const char *to,
-                          struct error *err)
+static bool change_suffix(const char *path, const char *from, const char *to, struct error *err)
 {
-    if (draft->segment->aborts.on_disk &&
-        rename(aborts_path_of(draft, from).text, aborts_path_of(draft, to).text) != 0)
-        return disk_fail(err, "rename", aborts_path_of(draft, from).text);
-    for (size_t i = 0; i < SEGMENT_FILES; i++) {
-        struct path path = path_of(draft, i, from);
+    struct path old = path_suffixed(path, from);
 
-        if (rename(path.text, path_of(draft, i, to).text) != 0)
-            return disk_fail(err, "rename", path.text);
-    }
-    return sync_names(draft, err);
+    return rename(old.text, path_suffixed(path, to).text) == 0 ||
+           disk_fail(err, "rename", old.text);
+}
+
+static bool rename_log(const struct draft *draft, const char *from, const char *to,
+                       struct error *err)
+{
+    return change_suffix(cached_file_path(draft->segment->file), from, to, err);
+}
+
+static bool rename_indexes(const struct draft *draft, const char *from, const char *to,
+                           struct error *err)
+{
+    const struct segment *segment = draft->segment;
+
+    return (!segment->aborts.on_disk ||
+            change_suffix(segment_aborts_path(segment).text, from, to, err)) &&
+           change_suffix(cached_file_path(segment->offsets.file), from, to, err) &&
+           change_suffix(cached_file_path(segment->times.file), from, to, err);
 }
 
 bool draft_commit(struct draft *draft, struct error *err)
 {
     draft->committed = true;
-    return change_suffix(draft, CLEANED_SUFFIX, SWAP_SUFFIX, err);
+    return rename_indexes(draft, CLEANED_SUFFIX, SWAP_SUFFIX, err) &&
+           rename_log(draft, CLEANED_SUFFIX, SWAP_SUFFIX, err) && sync_names(draft, err);
 }
 
 bool draft_install(struct draft *draft, struct error *err)
 {
-    /* No power cut may find the new segment beside old ones that it overlaps. */
-    return sync_names(draft, err) && change_suffix(draft, SWAP_SUFFIX, "", err);
+    /* No power cut may find the new segment beside old ones that it overlaps. The .log goes first,
+     * since Kafka deletes, and does not rebuild, the indexes that it finds beside a .log.swap. */
+    return sync_names(draft, err) && rename_log(draft, SWAP_SUFFIX, "", err) &&
+           rename_indexes(draft, SWAP_SUFFIX, "", err) && sync_names(draft, err);
 }
 
 void draft_close(struct draft *draft)

@@ -12,6 +12,11 @@ enum {
     HURRIED_MS = 1000
 };
 
+static int64_t recovery_point_of(const struct partition *p)
+{
+    return p->log != NULL && !p->cutting ? log_recovery_point(p->log) : p->flushed_offset;
+}
+
 static bool write_checkpoint(struct store_checkpoint *checkpoint, struct error *err)
 {
     struct store *store = checkpoint->store;
@@ -32,7 +37,7 @@ static bool write_checkpoint(struct store_checkpoint *checkpoint, struct error *
             (const char *)arena_copy(&arena, partition->topic).data,
             partition->index,
             checkpoint->kind == CHECKPOINT_HIGH_WATERMARK ? partition->replica.high_watermark
-                                                          : partition->flushed_offset,
+                                                          : recovery_point_of(partition),
         };
         partition_unlock(partition);
     }

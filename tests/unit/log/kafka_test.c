@@ -241,3 +241,52 @@ Test(kafka, its_split_of_an_overflowed_segment_is_finished)
     start();
     cr_assert_str_eq(pairs_in_log(), "0:a=1 4294967296:b=1 4294967297:c=1");
 }
+
+Test(kafka, our_compaction_never_leaves_it_an_index_to_delete_beside_a_swap)
+{
+    bool finished = false;
+
+    use_compaction();
+    for (int step = 0; !finished; step++) {
+        ASSERT_OK(log_restart_at(orders, 0, &err));
+        put("a=1 a=2");
+        ASSERT_OK(log_roll(orders, &err));
+        flush(LOG_FLUSH_ROLLED);
+        calls_until_crash = step;
+        finished = try_compact() == COMPACTION_DONE;
+        calls_until_crash = -1;
+        crash();
+        cr_assert(size_of(FIRST_LOG ".swap") < 0 || size_of(FIRST_INDEX ".swap") >= 0, "%d", step);
+        start();
+    }
+}
+
+Test(kafka, a_kill_never_leaves_it_an_empty_topic_id)
+{
+    struct log_identity identity = {"new", 0, {{1}}};
+    struct log *made = NULL;
+
+    for (; made == NULL; identity.partition++) {
+        char *name = xasprintf("new-%d/partition.metadata", identity.partition);
+
+        calls_until_crash = identity.partition;
+        made = log_dir_create_log(dir, &identity, &config, &err);
+        calls_until_crash = -1;
+        cr_assert_neq(size_of(name), 0);
+        free(name);
+    }
+    log_abandon(made);
+}
+
+Test(kafka, its_recovery_starts_early_enough_to_find_an_abort_that_is_in_no_index_yet)
+{
+    write_in(1, "a=1");
+    abort_transaction(1);
+    flush(LOG_FLUSH_ALL);
+    ASSERT_OK(log_roll(orders, &err));
+    cr_assert(log_flushed_offset(orders) == 2 && size_of(segment_name(0, ".txnindex").text) < 0);
+    cr_assert_lt(log_recovery_point(orders), 2);
+
+    flush(LOG_FLUSH_ROLLED);
+    cr_assert_eq(log_recovery_point(orders), 2);
+}
