@@ -8,6 +8,7 @@ from rig.process import HOST
 
 _METADATA = 3
 _INIT_PRODUCER_ID = 22
+_ALTER_REPLICA_LOG_DIRS = 34
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,19 @@ def new_producer(port: int, timeout_s: float = 30) -> Producer | None:
     reply = _exchange((HOST, port), _INIT_PRODUCER_ID, 1, no_transactional_id, timeout_s)
     _, error, producer_id = struct.unpack(">ihq", reply.take(14))
     return None if error else Producer(producer_id)
+
+
+def move_replica(port: int, topic: str, partition: int, log_dir: str) -> int:
+    """Asks a broker to move its replica to another of its disks. Returns the error code."""
+    body = b"".join(
+        struct.pack(">ih", 1, len(name)) + name for name in (log_dir.encode(), topic.encode())
+    )
+    body += struct.pack(">ii", 1, partition)
+    reply = _exchange((HOST, port), _ALTER_REPLICA_LOG_DIRS, 1, body, 30)
+    reply.take(8)  # Throttle time, and one topic.
+    reply.string()
+    reply.take(8)  # One partition, and its index.
+    return int.from_bytes(reply.take(2), "big", signed=True)
 
 
 class _Reader:

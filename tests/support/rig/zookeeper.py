@@ -53,7 +53,7 @@ class ZooKeeper(Daemon):
                 "tickTime": tick_ms,
                 "maxSessionTimeout": 120_000,  # Otherwise silently clamped to 20 ticks.
                 "admin.enableServer": False,
-                "4lw.commands.whitelist": "srvr",
+                "4lw.commands.whitelist": "srvr,dump",
                 **quorum,
             },
         )
@@ -69,3 +69,10 @@ class ZooKeeper(Daemon):
                     return b"Mode:" in reply.read()
         except OSError:
             return False
+
+    def ephemerals(self) -> set[str]:
+        """The paths of the znodes that sessions hold."""
+        with socket.create_connection((self.host.ip, self.port), timeout=30) as connection:
+            connection.sendall(b"dump")
+            with connection.makefile("r") as reply:
+                return {line.strip() for line in reply if line.startswith("\t/")}
