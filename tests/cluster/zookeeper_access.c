@@ -62,7 +62,8 @@ static int check_protected(const char *path)
         return 0;
     scenario_step("%s", path);
     CHECK(!rights.changes);
-    CHECK_EQ(rights.reads, strcmp(path, "/config/users") && strcmp(path, "/config/brokers"));
+    CHECK_EQ(rights.reads,
+             strcmp(path, "/config/users") != 0 && strcmp(path, "/config/brokers") != 0);
     if (!rights.reads)
         return 0;
     for (size_t i = 0; i < ARRAY_LEN(secrets); i++)
