@@ -23,6 +23,31 @@ static bool answer_now(struct txn_coordinator *c, struct txn_call *call, enum er
     return true;
 }
 
+static bool confirm_first(struct txn_coordinator *c, struct txn *txn, struct txn_call *call)
+{
+    if (txn->write != NULL)
+        return false;
+    txn_confirm(c, txn, call);
+    return true;
+}
+
+/* For a refusal that is the end of a producer, and that a successor might not give. */
+static bool refuse(struct txn_coordinator *c, struct txn *txn, struct txn_call *call,
+                   enum error_code code)
+{
+    return call->confirmed ? answer_now(c, call, code) : confirm_first(c, txn, call);
+}
+
+/* Epochs only rise, so an older one is fenced whoever coordinates. */
+static bool refuse_as_fenced(struct txn_coordinator *c, struct txn *txn, struct txn_call *call)
+{
+    struct identity current = txn->standing.producer;
+
+    if (call->producer_id == current.id && call->producer_epoch < current.epoch)
+        return answer_now(c, call, ERR_PRODUCER_FENCED);
+    return refuse(c, txn, call, ERR_PRODUCER_FENCED);
+}
+
 enum error_code txn_call_flaw(const struct txn_call *call, const struct config *config)
 {
     if (call->transactional_id.len == 0)
@@ -59,7 +84,7 @@ static bool take_init(struct txn_coordinator *c, struct txn *txn, struct txn_cal
     if (txn->write != NULL)
         return false;
     if (known && named && !repeats && !same_identity(caller_of(call), standing->producer))
-        return answer_now(c, call, ERR_PRODUCER_FENCED);
+        return refuse_as_fenced(c, txn, call);
     if (is_busy(txn))
         return false;
     if (standing->state == TXN_STATE_ONGOING) {
@@ -113,14 +138,19 @@ static bool take_add(struct txn_coordinator *c, struct txn *txn, struct txn_call
     return true;
 }
 
-static bool take_verify(struct txn_coordinator *c, const struct txn *txn, struct txn_call *call)
+static bool take_verify(struct txn_coordinator *c, struct txn *txn, struct txn_call *call)
 {
     if (txn_is_decided(txn))
         return answer_now(c, call, ERR_CONCURRENT_TRANSACTIONS);
-    EACH(topic, call->topics)
-        EACH(partition, topic->partitions)
-            if (places_find(txn->places, topic->name, partition->index) == NULL)
-                partition->error_code = ERR_TRANSACTION_ABORTABLE;
+    EACH(topic, call->topics) {
+        EACH(partition, topic->partitions) {
+            if (places_find(txn->places, topic->name, partition->index) != NULL)
+                continue;
+            if (!call->confirmed)
+                return confirm_first(c, txn, call);
+            partition->error_code = ERR_TRANSACTION_ABORTABLE;
+        }
+    }
     return answer_now(c, call, ERR_NONE);
 }
 
@@ -137,7 +167,7 @@ static bool take_end(struct txn_coordinator *c, struct txn *txn, struct txn_call
     if (next.state == TXN_STATE_ONGOING)
         next.state = prepared;
     else if (next.state != completed)
-        return answer_now(c, call, ERR_INVALID_TXN_STATE);
+        return refuse(c, txn, call, ERR_INVALID_TXN_STATE);
     txn_change(c, txn, next, (struct places){0}, call);
     return true;
 }
@@ -155,9 +185,9 @@ bool txn_take_call(struct txn_coordinator *c, struct txn *txn, struct txn_call *
         return answer_now(c, call, known ? ERR_NONE : ERR_TRANSACTIONAL_ID_NOT_FOUND);
     }
     if (!known || call->producer_id != standing->producer.id)
-        return answer_now(c, call, ERR_INVALID_PRODUCER_ID_MAPPING);
+        return refuse(c, txn, call, ERR_INVALID_PRODUCER_ID_MAPPING);
     if (call->producer_epoch != standing->producer.epoch || call->producer_epoch == TXN_EPOCH_LAST)
-        return answer_now(c, call, ERR_PRODUCER_FENCED);
+        return refuse_as_fenced(c, txn, call);
     if (call->kind == TXN_VERIFY)
         return take_verify(c, txn, call);
     return call->kind == TXN_ADD ? take_add(c, txn, call) : take_end(c, txn, call);

@@ -120,13 +120,13 @@ static void write_free(struct txn_coordinator *c, struct txn_write *write)
     free(write);
 }
 
-struct txn_write *txn_change(struct txn_coordinator *c, struct txn *txn, struct standing next,
-                             struct places places, struct txn_call *call)
+static struct txn_write *write_standing(struct txn_coordinator *c, struct txn *txn,
+                                        struct standing next, struct places places,
+                                        struct txn_call *call)
 {
     struct txn_write *write = write_begin(c, txn);
 
     INVARIANT(txn->write == NULL);
-    next.updated_wall_ms = c->now.wall_ms;
     txn->write = write;
     write->txn = txn;
     write->call = call;
@@ -137,6 +137,18 @@ struct txn_write *txn_change(struct txn_coordinator *c, struct txn *txn, struct 
     txn_add_record(c, write, txn_id(txn), &next, places.count > 0 ? places : txn->places);
     write_submit(c, write);
     return write;
+}
+
+struct txn_write *txn_change(struct txn_coordinator *c, struct txn *txn, struct standing next,
+                             struct places places, struct txn_call *call)
+{
+    next.updated_wall_ms = c->now.wall_ms;
+    return write_standing(c, txn, next, places, call);
+}
+
+void txn_confirm(struct txn_coordinator *c, struct txn *txn, struct txn_call *call)
+{
+    write_standing(c, txn, txn->standing, (struct places){0}, call)->resumes = true;
 }
 
 /* The wall clock may have been another broker's, so it can only shorten the time that is left. */
@@ -196,6 +208,7 @@ static void tell_caller(struct txn_coordinator *c, struct txn_write *write, enum
     if (call == NULL)
         return;
     if (code == ERR_NONE && write->resumes) {
+        call->confirmed = true;
         call->deadline_ms = c->now.ms + TXN_HOLD_MS;
         DL_PREPEND(write->txn->held, call);
         return;
@@ -315,7 +328,7 @@ void txn_submit(struct txn_coordinator *c, struct txn_call *call, struct txn_mom
     enum error_code flaw = txn_call_flaw(call, c->spec.config);
 
     c->now = now;
-    call->wants_id = false;
+    call->wants_id = call->confirmed = false;
     if (flaw != ERR_NONE) {
         txn_answer(c, call, flaw);
         return;

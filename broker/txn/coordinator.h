@@ -81,6 +81,7 @@ struct txn_call {
 
     /* The coordinator's. */
     int64_t deadline_ms;
+    bool confirmed; /* A record has been committed since it came, so nobody had taken over. */
     struct txn_call *prev, *next;
 };
 

@@ -2,7 +2,8 @@
  *
  * An id changes by a record, one at a time, and only once that is committed. Every success that a
  * producer is told of follows a record of its own, even one that changes nothing, so a coordinator
- * that has been replaced without knowing it can promise nothing.
+ * that has been replaced without knowing it can promise nothing. The same goes for refusals that
+ * rest on its state being the latest.
  */
 #pragma once
 
@@ -121,6 +122,9 @@ void txn_answer(struct txn_coordinator *c, struct txn_call *call, enum error_cod
 /* Appends the record that takes it to `next`. It takes over `places`; `call` may be NULL. */
 struct txn_write *txn_change(struct txn_coordinator *c, struct txn *txn, struct standing next,
                              struct places places, struct txn_call *call);
+
+/* Appends the id's record as it stands, and takes up the call again once that is committed. */
+void txn_confirm(struct txn_coordinator *c, struct txn *txn, struct txn_call *call);
 
 /* Puts off the coordinator's own next step, for longer each time. */
 void txn_back_off(struct txn_coordinator *c, struct txn *txn);

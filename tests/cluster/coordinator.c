@@ -41,8 +41,6 @@ static void refuse_bad_calls(struct transactor fenced, struct transactor current
     CHECK_CODE(transactor_end(fenced, false), ERR_PRODUCER_FENCED);
     CHECK_CODE(init_at(4, fenced, 1000)->error_code, ERR_PRODUCER_FENCED);
     CHECK_CODE(init_at(3, fenced, 1000)->error_code, ERR_INVALID_PRODUCER_EPOCH);
-    CHECK_CODE(transactor_add(stranger, REFUNDS), ERR_INVALID_PRODUCER_ID_MAPPING);
-    CHECK_CODE(transactor_end(unknown, true), ERR_INVALID_PRODUCER_ID_MAPPING);
 
     CHECK_CODE(init_at(NEWEST, fresh, 900001)->error_code, ERR_INVALID_TRANSACTION_TIMEOUT);
     CHECK_CODE(init_at(NEWEST, fresh, 0)->error_code, ERR_INVALID_TRANSACTION_TIMEOUT);
@@ -58,10 +56,16 @@ static void refuse_bad_calls(struct transactor fenced, struct transactor current
         added_topics(broker_call(1, API_ADD_PARTITIONS_TO_TXN, 3, request)).items->partitions.items;
     CHECK_CODE(outcomes[0].error_code, ERR_OPERATION_NOT_ATTEMPTED);
     CHECK_CODE(outcomes[1].error_code, ERR_UNKNOWN_TOPIC_OR_PARTITION);
+    CHECK_EQ(log_end(1, TXN_STATE), end);
+
+    /* A successor might know better, so each of these waits for a record that says the same again.
+     */
+    CHECK_CODE(transactor_add(stranger, REFUNDS), ERR_INVALID_PRODUCER_ID_MAPPING);
+    CHECK_CODE(transactor_end(unknown, true), ERR_INVALID_PRODUCER_ID_MAPPING);
+    CHECK_EQ(log_end(1, TXN_STATE), end + 2);
 
     CHECK_TEXT(txn_summary(current.id), summary);
     CHECK_TEXT(txn_summary("unknown"), "TRANSACTIONAL_ID_NOT_FOUND");
-    CHECK_EQ(log_end(1, TXN_STATE), end);
 }
 
 SCENARIO(coordinator, a_bad_call_gets_kafkas_error_and_changes_nothing)

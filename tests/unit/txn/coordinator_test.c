@@ -72,13 +72,16 @@ Test(txn, the_next_transaction_waits_for_the_markers_and_shares_the_completions_
     cr_assert_str_eq(summary(), "CompleteAbort 0");
 }
 
-Test(txn, verification_never_waits_and_vouches_only_for_the_open_transaction)
+Test(txn, verification_vouches_at_once_and_only_for_the_open_transaction)
 {
     struct txn_call *producer = given_open("a0");
 
     stage.holds_writes = true;
     add(producer, "b0");
+    cr_assert_eq(verify(producer, "a0")->error, ERR_NONE);
     struct txn_call *answer = verify(producer, "a0 b0");
+    finish_write(ERR_NOT_ENOUGH_REPLICAS);
+    finish_write(ERR_NONE);
     cr_assert_eq(answer->error, ERR_NONE);
     cr_assert_eq(answer->coordinator_epoch, stage.epoch);
     cr_assert_eq(answer->topics.items[0].partitions.items->error_code, ERR_NONE);
@@ -332,4 +335,38 @@ Test(txn, a_record_that_makes_no_sense_changes_nothing)
     cr_assert_not(txn_replay(stage.coordinator, &record, &err));
     cr_assert_not(txn_replay(stage.coordinator, &(struct record){0}, &err));
     cr_assert_str_eq(summary(), "Ongoing 0 a0");
+}
+
+/* Each call would be in order at a successor that had gone on with the id. */
+Test(txn, one_that_may_have_been_replaced_fails_no_producer)
+{
+    struct txn_call *producer = init();
+    struct txn_call later = *producer, other = *producer, unknown = *producer;
+
+    later.producer_epoch++;
+    other.producer_id++;
+    unknown.kind = TXN_COMMIT;
+    unknown.transactional_id = slice_of("unknown");
+    stage.holds_writes = true;
+
+    struct txn_call *calls[] = {verify(producer, "a0"), end(producer, true), add(&later, "a0"),
+                                renew(&later),          add(&other, "a0"),   submit(unknown)};
+    for (size_t i = 0; i < ARRAY_LEN(calls); i++)
+        cr_assert_eq(calls[i]->error, UNANSWERED, "call %zu", i);
+    for (size_t i = 0; i < ARRAY_LEN(calls); i++)
+        finish_write(ERR_NOT_LEADER_OR_FOLLOWER);
+    for (size_t i = 0; i < ARRAY_LEN(calls); i++)
+        cr_assert_eq(calls[i]->error, ERR_NOT_COORDINATOR, "call %zu", i);
+    cr_assert_eq(calls[0]->topics.items->partitions.items->error_code, ERR_NONE);
+}
+
+Test(txn, a_refusal_keeps_no_id_alive)
+{
+    struct txn_call *producer = init();
+
+    pass_time(EXPIRY_MS - 1);
+    cr_assert_eq(end(producer, true)->error, ERR_INVALID_TXN_STATE);
+    cr_assert_str_eq(summary(), "Empty 0");
+    pass_time(2 * SWEEP_MS);
+    cr_assert_str_eq(summary(), "none");
 }
