@@ -103,7 +103,7 @@ bool producers_check(struct producers *producers, const struct batch *batch, int
                     "allows; reuse producers instead of making new ones, or raise it",
                     limits.max_ids);
     /* An unknown producer may start anywhere: its earlier batches may have been forgotten. */
-    if (producer == NULL || producer->epoch < 0)
+    if (producer == NULL)
         return true;
     if (has_expired(producer, limits.expiry_ms, wall_ms)) {
         forget(producers, producer);
@@ -118,7 +118,7 @@ bool producers_check(struct producers *producers, const struct batch *batch, int
         }
         expected = sequence_after(producer->batches[producer->batch_count - 1].last_sequence, 1);
     }
-    if (batch->base_sequence != expected)
+    if (batch->base_sequence != expected && producer->epoch != -1) /* As Kafka allows. */
         return fail(err, ERR_OUT_OF_ORDER_SEQUENCE_NUMBER,
                     "producer %" PRId64 " sent sequence %" PRId32 " in epoch %d, where %" PRId32
                     " comes next",

@@ -50,6 +50,15 @@ Test(producers, sequences_and_epochs_are_checked_as_kafka_does)
     cr_assert_eq(log_end_offset(orders), 4);
 }
 
+Test(producers, one_without_an_epoch_may_skip_sequences_but_is_not_stored_twice)
+{
+    cr_assert_eq(send(-1, 0), ERR_NONE);
+    cr_assert(send(-1, 0) == ERR_NONE && appended.duplicate);
+    cr_assert_eq(send(-1, 70), ERR_NONE);
+    cr_assert_eq(send(-2, 72), ERR_INVALID_PRODUCER_EPOCH);
+    cr_assert_eq(log_end_offset(orders), 4);
+}
+
 Test(producers, sequences_wrap_around)
 {
     cr_assert_eq(send(0, INT32_MAX), ERR_NONE);
