@@ -11,6 +11,7 @@
 #include "common/base/topic_name.h"
 
 enum {
+    SYNC_NAMES_PROTOCOL_SINCE = 5,
     BATCHED_OFFSET_FETCH_SINCE = 8,
     OFFSET_FETCH_ERROR_SINCE = 2,
     GROUP_OPERATIONS = 0x0148, /* Every ACL operation that applies; see amend_group_operations. */
@@ -135,8 +136,16 @@ static void land_sync(struct tour *tour, struct group_call *call)
 
 void handle_sync_group(struct request *request)
 {
-    visit_one(request, ((const struct sync_group_request *)request->message)->group_id,
-              MESSAGE_NEW(&request->arena, sync_group_response), land_sync);
+    const struct sync_group_request *in = request->message;
+    struct sync_group_response *response = MESSAGE_NEW(&request->arena, sync_group_response);
+
+    if (request->header.api_version >= SYNC_NAMES_PROTOCOL_SINCE &&
+        (in->protocol_type.data == NULL || in->protocol_name.data == NULL)) {
+        response->error_code = ERR_INCONSISTENT_GROUP_PROTOCOL;
+        request_reply(request, response);
+        return;
+    }
+    visit_one(request, in->group_id, response, land_sync);
 }
 
 static void land_heartbeat(struct tour *tour, struct group_call *call)
@@ -219,13 +228,26 @@ static struct topic_outcome_list lay_out_commit(struct request *request,
     return topics;
 }
 
+/* If not, the coordinator is spared the request, for which it would create the group. */
+static bool any_exists(struct topic_outcome_list topics)
+{
+    EACH(topic, topics)
+        EACH(outcome, topic->partitions)
+            if (outcome->error_code == ERR_NONE)
+                return true;
+    return false;
+}
+
 void handle_offset_commit(struct request *request)
 {
     const struct offset_commit_request *in = request->message;
     struct offset_commit_response *response = MESSAGE_NEW(&request->arena, offset_commit_response);
 
     response->topics = lay_out_commit(request, in);
-    visit_one(request, in->group_id, response, land_commit);
+    if (any_exists(response->topics))
+        visit_one(request, in->group_id, response, land_commit);
+    else
+        request_reply(request, response);
 }
 
 /* The coordinator takes a TxnOffsetCommit in the shape of an OffsetCommit. */
@@ -334,6 +356,10 @@ void handle_txn_offset_commit(struct request *request)
     commit->plain_request = as_plain_commit(in, &request->arena);
     commit->response.topics = commit->plain_response.topics =
         lay_out_commit(request, &commit->plain_request);
+    if (!any_exists(commit->response.topics)) {
+        request_reply(request, &commit->response);
+        return;
+    }
     commit->claim = claim_for_group(request, in);
     commit->verification = (struct verification){.request = request,
                                                  .transactional_id = in->transactional_id,

@@ -133,7 +133,7 @@ static void on_replacement_stored(struct coordinator *c, struct group_write *wri
     if (member == group->leader && code == ERR_NONE) {
         response->skip_assignment = true;
         if (call->version < SKIP_ASSIGNMENT_SINCE)
-            response->leader = slice_of("the-previous-leader");
+            response->leader = arena_copy(call->arena, write->former_id);
     }
     answer_join(c, group, member, as_membership_error(code));
 }
@@ -142,6 +142,8 @@ static void on_replacement_stored(struct coordinator *c, struct group_write *wri
 static void replace_static(struct coordinator *c, struct group *group, struct member *member,
                            struct group_call *call)
 {
+    struct slice former_id = arena_copy(call->arena, member->id);
+
     answer_join(c, group, member, ERR_FENCED_INSTANCE_ID);
     answer_sync(c, group, member, ERR_FENCED_INSTANCE_ID);
     member_rename(group, member, new_member_id(c, call));
@@ -155,6 +157,7 @@ static void replace_static(struct coordinator *c, struct group *group, struct me
     }
     struct group_write *write = write_new(group, on_replacement_stored);
     write->member_id = arena_copy(&write->arena, member->id);
+    write->former_id = arena_copy(&write->arena, former_id);
     record_group(c, write, group);
     write_submit(c, write);
 }

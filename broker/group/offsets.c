@@ -1,5 +1,6 @@
 /* offsets.c - Committing, fetching, deleting and expiring offsets, and with the last, the group. */
 #include "broker/group/state.h"
+#include "common/base/utf8.h"
 
 /* Keeps each write of tombstones well under max.message.bytes. */
 enum {
@@ -124,6 +125,21 @@ static struct offset_record value_of(const struct coordinator *c,
     return value;
 }
 
+/* For all its name, Kafka's limit is on the length of a Java string. */
+static bool is_too_long(struct slice metadata, size_t limit)
+{
+    size_t units = 0;
+    uint32_t code;
+
+    for (struct slice taken; metadata.len > 0 && units + metadata.len > limit;) {
+        size_t len = utf8_decode(metadata, &code);
+
+        units += len == 4 ? 2 : 1;
+        INVARIANT(slice_take(&metadata, MAX(len, 1), &taken));
+    }
+    return units > limit;
+}
+
 void take_commit(struct coordinator *c, struct group *group, struct group_call *call)
 {
     const struct offset_commit_request *in = call->request;
@@ -151,7 +167,7 @@ void take_commit(struct coordinator *c, struct group *group, struct group_call *
 
             if (outcome->error_code != ERR_NONE)
                 continue;
-            if (commit->metadata.len > (size_t)c->spec.config->offset_metadata_max_bytes) {
+            if (is_too_long(commit->metadata, (size_t)c->spec.config->offset_metadata_max_bytes)) {
                 outcome->error_code = ERR_OFFSET_METADATA_TOO_LARGE;
                 continue;
             }
@@ -261,6 +277,22 @@ static struct offset *find_erasable(const struct group *group, struct slice topi
     return offset;
 }
 
+/* Nobody may join or commit until the tombstone is in, or it would erase what they did. */
+static void bury(struct coordinator *c, struct group_write *write, struct group_call *call)
+{
+    group_drop_members(write->group);
+    write->group->state = STATE_DEAD;
+    write->is_burial = true;
+    record_group(c, write, NULL);
+    submit_for(c, write, call);
+}
+
+static bool has_only_offsets(const struct group *group)
+{
+    return group->state == STATE_EMPTY && group->candidates == NULL && group->pendings == NULL &&
+           group->commits == 0;
+}
+
 void take_offset_delete(struct coordinator *c, struct group *group, struct group_call *call)
 {
     const struct offset_delete_response *response = call->response;
@@ -272,6 +304,7 @@ void take_offset_delete(struct coordinator *c, struct group *group, struct group
 
     struct group_write *write = write_new(group, NULL);
     uint64_t serial = ++c->offset_deletes;
+    size_t erased = 0;
     EACH(topic, response->topics) {
         EACH(outcome, topic->partitions) {
             struct offset *offset = find_erasable(group, topic->name, outcome->index);
@@ -283,25 +316,19 @@ void take_offset_delete(struct coordinator *c, struct group *group, struct group
             } else if (offset != NULL && offset->erased_by != serial) {
                 offset->erased_by = serial;
                 write = erase(c, write, offset);
+                erased++;
             }
         }
     }
-    submit_for(c, write, call);
+    if (erased == HASH_COUNT(group->offsets) && has_only_offsets(group))
+        bury(c, write, call);
+    else
+        submit_for(c, write, call);
 }
 
 void offsets_erase_topic(struct coordinator *c, struct group *group, struct slice topic)
 {
     submit_for(c, erase_all(c, group, topic), NULL);
-}
-
-/* Nobody may join or commit until the tombstone is in, or it would erase what they did. */
-static void bury(struct coordinator *c, struct group_write *write, struct group_call *call)
-{
-    group_drop_members(write->group);
-    write->group->state = STATE_DEAD;
-    write->is_burial = true;
-    record_group(c, write, NULL);
-    submit_for(c, write, call);
 }
 
 void take_delete(struct coordinator *c, struct group *group, struct group_call *call)
@@ -357,8 +384,7 @@ void offsets_sweep(struct coordinator *c, struct group *group)
     }
     if (expired > 0)
         SAY_INFO(c, "group %.*s: %zu offsets have expired", NAME_ARGS(group->id), expired);
-    if (kept == 0 && group->state == STATE_EMPTY && group->candidates == NULL &&
-        group->pendings == NULL)
+    if (kept == 0 && has_only_offsets(group))
         bury(c, write, NULL);
     else
         submit_for(c, write, NULL);

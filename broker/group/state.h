@@ -123,6 +123,7 @@ struct group_write {
     struct group_call *call;
     int32_t generation;
     struct slice member_id;
+    struct slice former_id; /* Of a static member that is back. */
     bool is_commit;
     bool is_burial;
     struct pending *pending; /* NULL unless it is in a transaction. */

@@ -136,7 +136,7 @@ Test(offsets, a_partition_named_over_and_over_does_not_multiply_what_is_written)
     cr_assert_eq(call->inner.error, ERR_INVALID_COMMIT_OFFSET_SIZE);
     submit(API_OFFSET_DELETE, 0, NULL, &(struct offset_delete_response){.topics = {&outcomes, 1}});
     cr_assert_eq(committed("t"), -1);
-    cr_assert_eq(stage.log.count, 2);
+    cr_assert_eq(stage.log.count, 3, "the commit, its tombstone, and that of the emptied group");
 }
 
 Test(offsets, a_commit_is_stored_in_kafkas_format)

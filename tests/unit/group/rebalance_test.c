@@ -184,6 +184,19 @@ Test(rebalance, a_static_member_returns_with_no_rebalance_and_fences_its_old_sel
     cr_assert_eq(join_static("a", m[0].member_id)->inner.error, ERR_FENCED_INSTANCE_ID);
 }
 
+Test(rebalance, a_static_leader_too_old_to_skip_the_assignment_hears_that_its_old_self_leads)
+{
+    struct join_group_request *again = new_join(SLICE_EMPTY);
+
+    m[0] = *joined(join_static("a", SLICE_EMPTY));
+    sync_as(&m[0], 3);
+
+    again->instance_id = slice_of("a");
+    m[1] = *joined(join_as(8, again));
+    cr_assert(slice_equal(m[1].leader, m[0].member_id));
+    cr_assert_eq(m[1].members.count, 0);
+}
+
 Test(rebalance, a_static_member_that_restarts_before_the_sync_starts_another)
 {
     m[0] = *joined(join_static("a", SLICE_EMPTY));
