@@ -3,6 +3,7 @@
 #include "broker/api/auto_create.h"
 #include "broker/api/dispatch.h"
 #include "broker/api/failover_hold.h"
+#include "broker/api/needs.h"
 #include "common/base/clock.h"
 #include "common/base/topic_name.h"
 
@@ -95,17 +96,24 @@ static struct metadata_partition describe_partition(const struct view *view, int
     return out;
 }
 
+/* This much is told of a topic that does not exist, too. */
+static void describe_name(const struct view *view, struct slice name, struct metadata_topic *out)
+{
+    const struct metadata_request *in = view->request->message;
+
+    out->name = name;
+    out->is_internal = topic_name_is_internal(name);
+    if (in->include_topic_authorized_operations)
+        out->authorized_operations = authorized_operations(view->request, ACL_TOPIC, name);
+}
+
 static void describe_topic(const struct view *view, const struct cluster_topic *topic,
                            struct metadata_topic *out)
 {
-    const struct metadata_request *in = view->request->message;
     struct metadata_partition_list *partitions = &out->partitions;
 
-    out->name = topic->name;
+    describe_name(view, topic->name, out);
     out->topic_id = topic->id;
-    out->is_internal = topic_name_is_internal(topic->name);
-    if (in->include_topic_authorized_operations)
-        out->authorized_operations = authorized_operations(view->request, ACL_TOPIC, topic->name);
     partitions->items =
         arena_array(&view->request->arena, topic->partitions.count, sizeof *partitions->items);
     for (size_t i = 0; i < topic->partitions.count; i++)
@@ -166,18 +174,18 @@ static void describe_asked(const struct view *view, const struct metadata_reques
                                             : cluster_topic(view->cluster, asked->name);
     struct topic_ref ref = {is_by_id(asked) ? (struct slice){0} : asked->name, asked->topic_id};
 
-    out->name = asked->name;
+    out->name = ref.name;
     out->topic_id = asked->topic_id;
-    if (is_by_id(asked) && view->request->header.api_version < TOPIC_IDS_SINCE)
-        out->error_code = ERR_INVALID_REQUEST;
-    else
-        out->error_code = (int16_t)authorize_topic(view->request, ACL_DESCRIBE, ref);
+    out->error_code = (int16_t)authorize_topic(view->request, ACL_DESCRIBE, ref);
     if (out->error_code != ERR_NONE)
         return;
-    if (topic == NULL)
-        out->error_code = (int16_t)why_missing(view, asked);
-    else
+    if (topic != NULL) {
         describe_topic(view, topic, out);
+        return;
+    }
+    out->error_code = (int16_t)why_missing(view, asked);
+    if (!is_by_id(asked) && out->error_code != ERR_TOPIC_AUTHORIZATION_FAILED)
+        describe_name(view, asked->name, out);
 }
 
 static void answer_metadata(struct request *request)
@@ -285,11 +293,24 @@ static void answer_after_notice(struct request *request)
     request_park(request, NOTICE_MS, answer_after_failover);
 }
 
+/* Two versions have the field, but no way to say that an id is unknown. */
+static bool uses_ids_too_early(const struct request *request)
+{
+    EACH(asked, ((const struct metadata_request *)request->message)->topics)
+        if (is_by_id(asked))
+            return request->header.api_version < TOPIC_IDS_SINCE;
+    return false;
+}
+
 void handle_metadata(struct request *request)
 {
     struct metadata_request *in = request->message;
     struct wish *wish = request->state = arena_alloc(&request->arena, sizeof *wish);
 
+    if (uses_ids_too_early(request)) {
+        request_refuse(request, ERR_INVALID_REQUEST, SLICE_EMPTY);
+        return;
+    }
     wish->resume = answer_metadata;
     sort_and_drop_repeats(&in->topics);
     if (asks_for_creation(request))
