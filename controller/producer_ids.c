@@ -71,7 +71,8 @@ bool plan_producer_ids(struct machine *machine)
         const struct allocate_producer_ids_request *request = call->outer->request;
         const struct broker *sender = broker_live(machine, request->broker_id);
         if (sender == NULL || sender->epoch != request->broker_epoch) {
-            call_refuse(machine, call, ERR_STALE_BROKER_EPOCH);
+            call_refuse(machine, call,
+                        sender == NULL ? ERR_BROKER_ID_NOT_REGISTERED : ERR_STALE_BROKER_EPOCH);
             continue;
         }
         step->call = call;

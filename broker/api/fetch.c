@@ -136,7 +136,7 @@ static struct read_answer ask(struct fetch *fetch, const struct pass *pass,
 
     size_t max_bytes = MIN((size_t)MAX(wanted->max_bytes, 0), pass->room_bytes);
     struct read_query query = {
-        .leader_epoch = wanted->current_leader_epoch,
+        .leader_epoch = MAX(wanted->current_leader_epoch, NO_EPOCH),
         .last_fetched_epoch = wanted->last_fetched_epoch,
         .offset = wanted->fetch_offset,
         .max_bytes = pass->spans < SPANS_MAX ? max_bytes : 0,
@@ -148,7 +148,13 @@ static struct read_answer ask(struct fetch *fetch, const struct pass *pass,
         .throttled_bytes = pass->allowance.bytes,
         .log_start_offset = wanted->log_start_offset,
     };
-    return partition_read(entry->partition, &fetch->reader, &query, &entry->watch);
+    struct read_answer answer =
+        partition_read(entry->partition, &fetch->reader, &query, &entry->watch);
+
+    /* A follower that is not one of the replicas, and may be too old to know of epochs. */
+    if (answer.error == ERR_UNKNOWN_LEADER_EPOCH && query.leader_epoch == NO_EPOCH)
+        answer.error = ERR_NOT_LEADER_OR_FOLLOWER;
+    return answer;
 }
 
 /* Turns the span into records that can be sent without waiting for the disk, or finds it cold. */

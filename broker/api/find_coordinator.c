@@ -6,8 +6,10 @@
 
 enum {
     BATCHED_SINCE = 4,
+    SHARE_KEYS_SINCE = 6,
     KEY_TYPE_GROUP = 0,
     KEY_TYPE_TRANSACTION = 1,
+    KEY_TYPE_SHARE = 2,
 };
 
 static void refuse(struct find_coordinator_result *result, enum error_code code, const char *why)
@@ -29,8 +31,13 @@ static const char *topic_for(const struct request *request)
 static void locate(const struct request *request, const struct cluster *cluster,
                    struct find_coordinator_result *result)
 {
+    const struct find_coordinator_request *in = request->message;
     const char *topic = topic_for(request);
 
+    if (in->key_type == KEY_TYPE_SHARE && request->header.api_version >= SHARE_KEYS_SINCE) {
+        refuse(result, ERR_COORDINATOR_NOT_AVAILABLE, "there are no share groups");
+        return;
+    }
     if (topic == NULL) {
         refuse(result, ERR_INVALID_REQUEST, "unknown kind of coordinator");
         return;

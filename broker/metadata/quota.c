@@ -242,7 +242,9 @@ bool quota_filter_check(const struct describe_client_quotas_request *filter, str
                         : slice_is(part->entity_type, TYPE_IP)              ? &ips
                                                                             : NULL;
         if (count == NULL)
-            return refuse_type(part->entity_type, err);
+            return fail(err, part->entity_type.len ? ERR_UNSUPPORTED_VERSION : ERR_INVALID_REQUEST,
+                        "no quota is by that type of entity; use " QUOTA_TYPE_USER
+                        " or " QUOTA_TYPE_CLIENT_ID);
         if (++*count > 1)
             return invalid(err, "the filter has its %.*s twice", SLICE_ARGS(part->entity_type));
         if (part->match_type < QUOTA_MATCH_EXACT || part->match_type > QUOTA_MATCH_SPECIFIED ||
