@@ -147,6 +147,39 @@ static void write_markers(struct request *request, const struct txn_marker *give
     }
 }
 
+static int compare_producers(const void *left, const void *right)
+{
+    int64_t a = ((const struct txn_marker_result *)left)->producer_id;
+    int64_t b = ((const struct txn_marker_result *)right)->producer_id;
+
+    return (a > b) - (a < b);
+}
+
+/* Kafka's coordinator can send a producer's retries as markers of their own, and keeps only one
+ * result for each producer. It would wait for ever for the partitions of the others. */
+static void merge_by_producer(struct txn_marker_result_list *results, struct arena *arena)
+{
+    size_t topic_count = 0, count = 0;
+
+    if (results->count < 2)
+        return;
+    qsort(results->items, results->count, sizeof *results->items, compare_producers);
+    EACH(result, *results)
+        topic_count += result->topics.count;
+
+    struct topic_outcome *next = arena_array(arena, topic_count, sizeof *next);
+    EACH(result, *results) {
+        struct topic_outcome_list topics = result->topics;
+
+        if (count == 0 || results->items[count - 1].producer_id != result->producer_id)
+            results->items[count++] = (struct txn_marker_result){result->producer_id, {next, 0}};
+        results->items[count - 1].topics.count += topics.count;
+        EACH(topic, topics)
+            *next++ = *topic;
+    }
+    results->count = count;
+}
+
 void handle_write_txn_markers(struct request *request)
 {
     const struct write_txn_markers_request *in = request->message;
@@ -155,6 +188,7 @@ void handle_write_txn_markers(struct request *request)
     markers->response.markers = MESSAGE_LIST(&request->arena, txn_marker_result, in->markers.count);
     for (size_t i = 0; i < in->markers.count; i++)
         write_markers(request, &in->markers.items[i], &markers->response.markers.items[i]);
+    merge_by_producer(&markers->response.markers, &request->arena);
     if (markers->watching != NULL)
         request_park(request, request->service->node->config->request_timeout_ms, expire);
     else
