@@ -25,7 +25,8 @@ struct liaison {
     /* The rest is the control thread's. */
     struct zk *zk;
     struct zk_scope *scope;
-    bool at_home; /* Connected, and to this cluster's ZooKeeper. Nothing is written otherwise. */
+    bool at_home;   /* Connected, and to this cluster's ZooKeeper. Nothing is written otherwise. */
+    bool stands_in; /* For a controller of Kafka's, which answers no request. */
     struct requests *requests;
     struct view *view;
     struct task turn;
@@ -103,6 +104,18 @@ static bool names_our_cluster(const struct liaison *liaison, const struct znode 
     return ours;
 }
 
+static void note_controller(struct liaison *liaison, const struct znode *node)
+{
+    bool offers_triggers = controller_znode_offers_triggers(node->data);
+    bool is_kafkas = !offers_triggers && node->owner != 0;
+
+    if (is_kafkas && !liaison->stands_in)
+        LOG_INFO("Kafka's controller writes no triggers, so this broker's groups rebalance "
+                 "without them");
+    liaison->stands_in = is_kafkas;
+    liaison->expects_triggers = liaison->at_home && (offers_triggers || is_kafkas);
+}
+
 /* The main session is the one to complain of a ZooKeeper that is another cluster's. */
 static void on_looked(void *context, const struct znode *nodes)
 {
@@ -115,8 +128,7 @@ static void on_looked(void *context, const struct znode *nodes)
         view_reconnected(liaison->view);
         take_turn_soon(liaison);
     }
-    liaison->expects_triggers =
-        liaison->at_home && controller_znode_offers_triggers(nodes[LOOK_CONTROLLER].data);
+    note_controller(liaison, &nodes[LOOK_CONTROLLER]);
 }
 
 static void look(struct liaison *liaison)
@@ -241,7 +253,13 @@ static void send_errand(struct liaison *liaison, struct errand draft)
 
 static void run_request(struct liaison *liaison, struct errand *errand)
 {
-    requests_post(liaison->requests, errand->group, &errand->request);
+    if (!liaison->stands_in) {
+        requests_post(liaison->requests, errand->group, &errand->request);
+        return;
+    }
+    if (errand->request.cause == CAUSE_OPERATOR)
+        requests_clear_asks(liaison->requests, errand->group);
+    liaison->events.triggered(liaison->context, errand->group, &errand->request);
 }
 
 void liaison_request(struct liaison *liaison, struct slice group, const struct rebalance *request)

@@ -26,11 +26,11 @@ struct liaison_events {
 struct liaison *liaison_new(struct node *node, const struct liaison_events *events, void *context);
 void liaison_free(struct liaison *liaison);
 
-/* Whether a request is likely to be answered: ZooKeeper is there, and so is a Rookery controller.
- */
+/* Whether a request is likely to be answered: ZooKeeper is there, and so is a controller. */
 bool liaison_expects_triggers(const struct liaison *liaison);
 
-/* Asks the controller for a trigger, in place of any request for the group that is still unsent. */
+/* Asks the controller for a trigger, in place of any request for the group that is still unsent.
+ * While the controller is Kafka's, the request itself comes back as the trigger. */
 void liaison_request(struct liaison *liaison, struct slice group, const struct rebalance *request);
 
 /* Removes an operator's znode, and logs why there will be no rebalance. */

@@ -153,13 +153,23 @@ void requests_post(struct requests *requests, struct slice group_id,
     line_up(requests, group);
 }
 
+static void clear_asks(struct requests *requests, struct correspondent *group)
+{
+    group->clear_asks = true;
+    group->edits++;
+    line_up(requests, group);
+}
+
+void requests_clear_asks(struct requests *requests, struct slice group)
+{
+    clear_asks(requests, group_by_id(requests, group, true));
+}
+
 static void decline(struct requests *requests, struct correspondent *group, const char *why)
 {
     if (!group->clear_asks)
         LOG_WARN("removing " PATH_REBALANCE_GROUPS "/%s without a rebalance: %s", group->name, why);
-    group->clear_asks = true;
-    group->edits++;
-    line_up(requests, group);
+    clear_asks(requests, group);
 }
 
 void requests_decline(struct requests *requests, struct slice group, const char *why)

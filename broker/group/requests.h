@@ -22,6 +22,9 @@ void requests_resume(struct requests *requests);
 void requests_post(struct requests *requests, struct slice group, const struct rebalance *request);
 void requests_decline(struct requests *requests, struct slice group, const char *why);
 
+/* Removes the operators' asks for the group, which is being rebalanced without a request. */
+void requests_clear_asks(struct requests *requests, struct slice group);
+
 /* The group is this broker's. Its trigger is reported once, and with `watch` also as it changes. */
 void requests_follow(struct requests *requests, struct slice group, bool watch);
 
