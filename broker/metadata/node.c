@@ -25,6 +25,14 @@ void node_set_cluster(struct node *node, struct cluster *cluster)
     cluster_release(old);
 }
 
+bool node_knows_as_kafka(struct node *node, int32_t broker_id)
+{
+    pthread_mutex_lock(&node->cluster_mutex);
+    bool is_kafka = cluster_ids_contain(node->kafka_ids, broker_id);
+    pthread_mutex_unlock(&node->cluster_mutex);
+    return is_kafka;
+}
+
 void node_note_silence(struct node *node, int32_t broker_id, bool silent, int64_t now_ms)
 {
     pthread_mutex_lock(&node->cluster_mutex);
@@ -38,8 +46,9 @@ void node_note_silence(struct node *node, int32_t broker_id, bool silent, int64_
 bool node_expects_failover(struct node *node, int64_t now_ms)
 {
     pthread_mutex_lock(&node->cluster_mutex);
-    bool expects =
-        now_ms < node->failover_due_at_ms && cluster_broker(node->cluster, node->silent_id) != NULL;
+    /* Kafka's controller waits for the session to expire. */
+    bool expects = !node->under_kafka && now_ms < node->failover_due_at_ms &&
+                   cluster_broker(node->cluster, node->silent_id) != NULL;
     pthread_mutex_unlock(&node->cluster_mutex);
     return expects;
 }

@@ -16,7 +16,8 @@ struct node {
     const struct config *config;
     int32_t id;
     char *cluster_id;
-    _Atomic int64_t epoch; /* Of the latest registration. */
+    _Atomic int64_t epoch;    /* Of the latest registration. */
+    _Atomic bool under_kafka; /* The latest order came from Kafka's controller. */
 
     VEC(struct loop *) workers;
     struct loop *home;    /* The worker that also keeps the broker-wide timers and errands. */
@@ -42,6 +43,7 @@ struct node {
     struct cluster *cluster;
     int32_t silent_id; /* Under the same mutex; see node_expects_failover. */
     int64_t failover_due_at_ms;
+    struct int32_list kafka_ids; /* Likewise: the brokers that run Kafka, which roll.h keeps. */
 };
 
 /* The current snapshot, which the caller releases. */
@@ -49,6 +51,9 @@ struct cluster *node_cluster(struct node *node);
 
 /* Takes over the caller's reference. */
 void node_set_cluster(struct node *node, struct cluster *cluster);
+
+/* Whether that broker is registered as one of Kafka's own. It lags a moment behind ZooKeeper. */
+bool node_knows_as_kafka(struct node *node, int32_t broker_id);
 
 /* Our connection to that broker has broken, or it has answered again. */
 void node_note_silence(struct node *node, int32_t broker_id, bool silent, int64_t now_ms);

@@ -30,3 +30,15 @@ enum error_code fence_admit(struct fence *fence, struct stamp stamp)
     fence->serial = same_controller ? MAX(fence->serial, stamp.serial) : stamp.serial;
     return ERR_NONE;
 }
+
+bool fence_proves_loss_recorded(struct fence *fence, struct stamp stamp)
+{
+    const struct stamp *witness = &fence->witness;
+    bool saw_us_go = witness->broker_epoch > 0 && witness->broker_epoch < stamp.broker_epoch &&
+                     witness->controller_epoch == stamp.controller_epoch;
+
+    if (stamp.serial != 0 || saw_us_go)
+        return true;
+    fence->witness = stamp;
+    return false;
+}

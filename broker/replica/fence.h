@@ -7,17 +7,18 @@
 #include "common/base/error.h"
 #include "common/protocol/messages.h"
 
-struct fence {
-    int64_t broker_epoch;     /* The lowest that an order may be addressed to. */
-    int32_t controller_epoch; /* The highest admitted. */
-    int64_t serial;           /* The highest admitted under that epoch. */
-};
-
 /* What LeaderAndIsr, UpdateMetadata and StopReplica each say of themselves. */
 struct stamp {
     int64_t broker_epoch; /* NO_EPOCH in old versions. */
     int32_t controller_epoch;
     int64_t serial; /* 0 from Kafka's controller. */
+};
+
+struct fence {
+    int64_t broker_epoch;     /* The lowest that an order may be addressed to. */
+    int32_t controller_epoch; /* The highest admitted. */
+    int64_t serial;           /* The highest admitted under that epoch. */
+    struct stamp witness;     /* The last order that came with a loss unrecorded. */
 };
 
 #define STAMP_OF(request) \
@@ -34,3 +35,10 @@ bool fence_is_set(const struct fence *fence);
 /* Once an order is admitted, none that was sent before it is. One that its controller gave up on
  * may still arrive, and would bring back old metadata or an erased log. */
 enum error_code fence_admit(struct fence *fence, struct stamp stamp);
+
+/* Whether an admitted order shows that a broker which may have lost records has left its ISRs.
+ *
+ * Our controller says nothing before then. Kafka's does not read the registration's warning, and
+ * if it is new in office it never saw the broker go. But once it has spoken to one registration, it
+ * takes the next for a restart. So after false, refuse the order and register again. */
+bool fence_proves_loss_recorded(struct fence *fence, struct stamp stamp);

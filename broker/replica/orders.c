@@ -2,11 +2,13 @@
 
 #include "broker/metadata/live_settings.h"
 #include "broker/replica/replicas_private.h"
+#include "broker/replica/warden.h"
 #include "common/base/logging.h"
 #include "common/base/topic_name.h"
 #include "common/protocol/codec.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 
 enum {
     REGISTRATION_WAIT_MS = 2000
@@ -35,6 +37,36 @@ static void await_registration(struct orders *orders)
     fence_registered(&orders->fence, orders->node->epoch);
 }
 
+static void note_controller(struct orders *orders, int32_t controller_id, bool is_kafkas)
+{
+    if (atomic_exchange(&orders->node->under_kafka, is_kafkas) == is_kafkas)
+        return;
+    if (is_kafkas)
+        LOG_WARN("obeying Kafka's controller on broker %d: until one of Rookery's takes over, a "
+                 "replica that is damaged or has a full disk keeps its place as leader or in the "
+                 "ISR, and none is mended",
+                 controller_id);
+    else
+        LOG_INFO("obeying Rookery's controller on broker %d, after Kafka's", controller_id);
+}
+
+/* False if the order must be refused, since it may count on records that this broker has lost. */
+static bool settle_loss(struct orders *orders, struct stamp from)
+{
+    if (from.broker_epoch == NO_EPOCH || !replicas_lossy(orders->replicas))
+        return true;
+    if (!fence_proves_loss_recorded(&orders->fence, from)) {
+        LOG_WARN("Kafka's controller does not heed that this broker may lack records; registering "
+                 "again, which takes it out of each ISR. Where it is the last in sync, it will "
+                 "lead with what it has");
+        orders->register_again(orders, from.broker_epoch);
+        return false;
+    }
+    if (replicas_forget_loss(orders->replicas))
+        orders->loss_recorded(orders);
+    return true;
+}
+
 static enum error_code admit(struct orders *orders, const char *what, int32_t controller_id,
                              struct stamp from)
 {
@@ -53,11 +85,8 @@ static enum error_code admit(struct orders *orders, const char *what, int32_t co
     if (code != ERR_NONE)
         return code;
 
-    /* A controller says nothing to a lossy broker before it has dealt with the loss. */
-    if (from.broker_epoch != NO_EPOCH && replicas_lossy(orders->replicas) &&
-        replicas_forget_loss(orders->replicas))
-        orders->loss_recorded(orders);
-    return ERR_NONE;
+    note_controller(orders, controller_id, from.serial == 0);
+    return settle_loss(orders, from) ? ERR_NONE : ERR_STALE_BROKER_EPOCH;
 }
 
 #define SENDER(request) (request)->controller_id, STAMP_OF(request)
@@ -155,6 +184,10 @@ static enum error_code obey(struct orders *orders, const struct leader_and_isr_t
         configure(orders, partition, 0);
 
     code = partition_obey(partition, order);
+    /* A leader would propose us for its ISR, in vain. Kafka's holds its high watermark meanwhile,
+     * and after the refusal until the next write, so the last one could wait until it timed out. */
+    if (code == ERR_NONE && orders->leaving && !cluster_ids_contain(order->isr, orders->node->id))
+        partition_stop(partition, NO_EPOCH);
     if (code == ERR_NONE)
         replicas_route(orders->replicas, partition);
     *obeyed = code == ERR_NONE;
@@ -162,6 +195,16 @@ static enum error_code obey(struct orders *orders, const struct leader_and_isr_t
     /* Also for an order that is no news, which is how the controller asks. */
     enum error_code health = partition_condition(partition);
     return health != ERR_NONE ? health : code;
+}
+
+/* Our controller repeats a request that failed as a whole. Kafka's would only drop the results, but
+ * sends every state again on a notice about a log directory. */
+static void have_repeated(const struct orders *orders, struct leader_and_isr_response *response)
+{
+    if (orders->node->under_kafka)
+        warden_alert(orders->replicas->warden);
+    else
+        response->error_code = ERR_REPLICA_NOT_AVAILABLE;
 }
 
 struct leader_and_isr_response *orders_leader_and_isr(struct orders *orders,
@@ -205,9 +248,8 @@ struct leader_and_isr_response *orders_leader_and_isr(struct orders *orders,
 
             *result++ =
                 (struct leader_and_isr_partition_result){topic->name, order->index, (int16_t)code};
-            /* The controller repeats a request that failed as a whole, and only that. */
             if (code == ERR_REPLICA_NOT_AVAILABLE)
-                response->error_code = (int16_t)code;
+                have_repeated(orders, response);
             leading += obeyed && order->leader == orders->node->id;
             following += obeyed && order->leader != orders->node->id;
         }
@@ -288,14 +330,18 @@ static enum error_code stop(struct stopping *stopping, struct slice topic,
     struct replicas *replicas = stopping->orders->replicas;
     struct partition *partition = replicas_peek(replicas, topic, order.index);
 
+    if (partition == NULL && order.delete_partition && replicas_unread_count(replicas) > 0)
+        return ERR_KAFKA_STORAGE_ERROR;
     if (partition == NULL || !(uuid_is_zero(stopping->topic_id) ||
                                uuid_equal(stopping->topic_id, partition->id.topic_id)))
         return ERR_NONE;
     if (!partition_stop(partition, order.leader_epoch))
         return ERR_FENCED_LEADER_EPOCH;
     replicas_route(replicas, partition);
-    if (!order.delete_partition || partition->doomed || partition->store->failed)
+    if (!order.delete_partition || partition->doomed)
         return ERR_NONE;
+    if (partition->store->failed)
+        return ERR_KAFKA_STORAGE_ERROR;
     if (!id_was_named(stopping, partition)) {
         LOG_WARN(PARTITION_FORMAT
                  ": stopped but not erased: the controller has not named its topic "
@@ -345,7 +391,9 @@ struct stop_replica_response *orders_stop_replica(struct orders *orders,
     }
     replicas_commit_routes(orders->replicas);
 
-    if (!replicas_delete(orders->replicas, stopping.doomed.items, stopping.doomed.count, &err)) {
+    /* Our controller keeps one account of erasures for a broker, and Kafka's one for a replica. */
+    if (!replicas_delete(orders->replicas, stopping.doomed.items, stopping.doomed.count, &err) ||
+        (!orders->node->under_kafka && !replicas_check_online(orders->replicas, &err))) {
         LOG_ERROR("cannot erase a log: %s", err.message);
         response->error_code = (int16_t)err.code;
     }

@@ -13,9 +13,12 @@ struct orders {
     struct fence fence;
     struct task reconfigure;  /* Runs orders_reconfigure. */
     int64_t settings_version; /* The one that every configured partition has. */
+    _Atomic bool leaving;     /* The broker is handing its work over. Any thread may set it. */
 
     /* The controller has taken this broker out of the ISRs that its loss concerned. */
     void (*loss_recorded)(struct orders *orders);
+    /* It will do that only if this registration is replaced by another. */
+    void (*register_again)(struct orders *orders, int64_t broker_epoch);
 };
 
 void orders_registered(struct orders *orders, int64_t broker_epoch);

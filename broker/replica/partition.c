@@ -247,6 +247,11 @@ enum error_code partition_obey(struct partition *p, const struct leader_and_isr_
 {
     partition_lock_whole(p);
     enum error_code code = replica_check_order(&p->replica, order);
+    if (code == ERR_STALE_CONTROLLER_EPOCH && p->store->node->under_kafka &&
+        replica_is_reinstated(&p->replica, order))
+        code = ERR_NONE;
+    if (code == ERR_STALE_CONTROLLER_EPOCH)
+        partition_act(p, replica_reminded(&p->replica, order));
     if (code == ERR_NONE) {
         p->tenure += order->leader == p->replica.self && p->replica.role != ROLE_LEADER;
         if (order->leader == p->replica.self && order->leader_epoch != p->replica.leader_epoch)

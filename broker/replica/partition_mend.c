@@ -46,6 +46,12 @@ static void report(const struct partition *p, const struct error *why)
                   "readers will fail there. Start a replica that has those records, or give them "
                   "up with DeleteRecords. Check the disk",
                   PARTITION_ARGS(p), why->message);
+    else if (p->store->node->under_kafka)
+        LOG_ERROR(PARTITION_FORMAT
+                  ": %s. It stays in the ISR, and is not mended, while the controller is Kafka's. "
+                  "If another replica is in sync, stop this broker and move this log away. Check "
+                  "the disk",
+                  PARTITION_ARGS(p), why->message);
     else
         LOG_ERROR(PARTITION_FORMAT
                   ": %s. It will leave the ISR and fetch again if a sound replica is in sync; "

@@ -184,6 +184,21 @@ struct replica_effects replica_obey(struct replica *r, const struct leader_and_i
     return conclude(r, false);
 }
 
+bool replica_is_reinstated(const struct replica *r, const struct leader_and_isr_partition *order)
+{
+    return r->role == ROLE_NONE && order->leader == r->self &&
+           order->leader_epoch == r->leader_epoch && order->partition_epoch >= r->partition_epoch;
+}
+
+struct replica_effects replica_reminded(struct replica *r,
+                                        const struct leader_and_isr_partition *order)
+{
+    if (r->role != ROLE_LEADER || order->leader_epoch != r->leader_epoch)
+        return nothing;
+    r->ordered_min_isr = order->min_isr;
+    return conclude(r, false);
+}
+
 bool replica_may_stop(const struct replica *r, int32_t leader_epoch)
 {
     return leader_epoch < 0 || leader_epoch >= r->leader_epoch;

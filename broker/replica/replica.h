@@ -74,6 +74,16 @@ enum error_code replica_check_order(const struct replica *replica,
 struct replica_effects replica_obey(struct replica *replica,
                                     const struct leader_and_isr_partition *order, int64_t now_ms);
 
+/* Whether an order that is no news tells a leader that stepped down to go on in the same epoch.
+ * Kafka's controller may send one, since its brokers do not step down on losing their session. */
+bool replica_is_reinstated(const struct replica *replica,
+                           const struct leader_and_isr_partition *order);
+
+/* Takes an order that is no news. It may yet come from another kind of controller than the last:
+ * Kafka's names no minimum, and sends no order when min.insync.replicas is lowered. */
+struct replica_effects replica_reminded(struct replica *replica,
+                                        const struct leader_and_isr_partition *order);
+
 /* Whether an order to stop, under `leader_epoch` or a negative one, is not out of date. */
 bool replica_may_stop(const struct replica *replica, int32_t leader_epoch);
 void replica_stop(struct replica *replica);

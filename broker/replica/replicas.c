@@ -181,11 +181,16 @@ bool replicas_delete(struct replicas *replicas, struct partition *const *partiti
         replicas_unlist(replicas, partitions[i]);
     for (size_t i = 0; i < count; i++)
         ok &= replicas_erase(partitions[i], err);
+    return ok;
+}
+
+bool replicas_check_online(const struct replicas *replicas, struct error *err)
+{
     EACH(store, replicas->stores)
-        if (ok && (*store)->failed)
+        if ((*store)->failed)
             return fail(err, ERR_KAFKA_STORAGE_ERROR, "%s is offline", log_dir_path((*store)->dir));
-    return ok && (replicas->unread.count == 0 ||
-                  fail(err, ERR_KAFKA_STORAGE_ERROR, "%s is offline", replicas->unread.items[0]));
+    return replicas->unread.count == 0 ||
+           fail(err, ERR_KAFKA_STORAGE_ERROR, "%s is offline", replicas->unread.items[0]);
 }
 
 /* Fetchers ------------------------------------------------------------------------------------ */

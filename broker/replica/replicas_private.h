@@ -39,8 +39,10 @@ struct partition *replicas_create(struct replicas *replicas, struct slice topic,
 bool replicas_adopt_topic_id(struct replicas *replicas, struct partition *partition,
                              struct uuid topic_id, struct error *err);
 
-/* Erases stopped partitions. While a directory is offline it then fails, since more may be there.
- */
+/* Fails if a directory is offline, in which case more logs may be there than can be erased. */
+bool replicas_check_online(const struct replicas *replicas, struct error *err);
+
+/* Erases stopped partitions. */
 bool replicas_delete(struct replicas *replicas, struct partition *const *partitions, size_t count,
                      struct error *err);
 

@@ -14,6 +14,7 @@ enum {
     LOOK_AGAIN_MS = 20,
     ELECTION_MS = 2000, /* For ZooKeeper to answer, and to name a controller that is staying. */
     ANSWER_MS = 5000,
+    KAFKAS_ANSWER_MS = 30000, /* As long as its own brokers wait: it does one thing at a time. */
 };
 
 struct handover {
@@ -29,6 +30,7 @@ struct handover {
     VEC(int32_t) others;  /* The registered brokers. */
     VEC(int32_t) staying; /* Those of them that are not stopping. */
     int32_t controller_id;
+    int32_t answer_ms;
     int32_t unreachable_id; /* The controller that last failed to answer. */
 
     int32_t answers;
@@ -139,14 +141,14 @@ static void ask(struct handover *handover, const struct broker_endpoint *control
 
     /* The first request gets its own time. Refusals do not add to it. */
     if (handover->peer == NULL || handover->retry_at_ms != 0)
-        timer_start(&handover->deadline, ANSWER_MS);
+        timer_start(&handover->deadline, handover->answer_ms);
     handover->retry_at_ms = 0;
     peer_free(handover->peer);
     handover->peer = peer_new(node->control, node->security, (const char *)client_id.data,
                               controller->host, controller->port);
     peer_send(handover->peer, API_CONTROLLED_SHUTDOWN,
-              api_find(API_CONTROLLED_SHUTDOWN)->version_max, &request, ANSWER_MS, on_answer,
-              handover);
+              api_find(API_CONTROLLED_SHUTDOWN)->version_max, &request, handover->answer_ms,
+              on_answer, handover);
 }
 
 /* `controller` is NULL unless there is one that is staying. */
@@ -183,6 +185,8 @@ static void on_registrations(void *context, const struct znode *nodes)
             broker.stopping)
             continue;
         VEC_PUSH(handover->staying, handover->others.items[i]);
+        if (handover->others.items[i] == handover->controller_id)
+            handover->answer_ms = broker.java ? KAFKAS_ANSWER_MS : ANSWER_MS;
         EACH(endpoint, broker.endpoints)
             if (handover->others.items[i] == handover->controller_id &&
                 strcmp(endpoint->listener, handover->node->config->inter_broker_listener) == 0)

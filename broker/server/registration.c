@@ -39,6 +39,7 @@ struct registration {
     int64_t lost_epoch;  /* Until it is known why that one went, and otherwise NOT_REGISTERED. */
     struct timer wary;   /* Pending after a wrong eviction. */
     int64_t own_session; /* The last one that tried to create the znode, or 0. */
+    int64_t spent_epoch; /* A znode of ours that has it is to be replaced. */
     bool ever_registered;
     bool stopping;
     bool withdrawn;
@@ -292,7 +293,7 @@ static bool keep_current(struct registration *registration, const struct znode *
 
 static void lose(struct registration *registration)
 {
-    if (!registration->withdrawn)
+    if (!registration->withdrawn && registration->epoch != registration->spent_epoch)
         LOG_WARN("%s is gone; registering again", registration->path);
     registration->lost_epoch = registration->epoch;
     registration->epoch = NOT_REGISTERED;
@@ -324,7 +325,7 @@ static void on_looked(void *context, const struct znode *nodes)
         lose(registration);
         return;
     }
-    if (registration->withdrawn) {
+    if (registration->withdrawn || (ours && self->created_zxid == registration->spent_epoch)) {
         stay_out(registration, self, ours);
         return;
     }
@@ -408,6 +409,12 @@ void registration_clear_lossy(struct registration *registration)
     if (!registration->spec.lossy)
         return;
     registration->spec.lossy = false;
+    look(registration);
+}
+
+void registration_renew(struct registration *registration, int64_t broker_epoch)
+{
+    registration->spent_epoch = broker_epoch;
     look(registration);
 }
 

@@ -33,6 +33,9 @@ struct registration *registration_start(struct loop *loop, struct zk *zk,
 /* The controller has acted on the loss, so neither this znode nor a later one need mention it. */
 void registration_clear_lossy(struct registration *registration);
 
+/* Replaces the znode with another, if it still has this epoch. That brings `lost`. */
+void registration_renew(struct registration *registration, int64_t broker_epoch);
+
 /* Tells the other brokers not to count on this one to take their work over. */
 void registration_announce_stop(struct registration *registration);
 

@@ -45,6 +45,8 @@ struct server {
     struct watchdog *watchdog;         /* Likewise. */
     bool resigned;                     /* Likewise: it stays out of elections for good. */
     struct task clear_lossy;
+    struct task renew;
+    _Atomic int64_t spent_epoch; /* The registration that `renew` replaces. */
 
     pthread_t main_thread;
     sigset_t signals;
@@ -246,6 +248,14 @@ static void clear_lossy(struct task *task)
         registration_clear_lossy(server->registration);
 }
 
+static void renew(struct task *task)
+{
+    struct server *server = CONTAINER_OF(task, struct server, renew);
+
+    if (server->registration != NULL)
+        registration_renew(server->registration, server->spent_epoch);
+}
+
 static void resign(void *context)
 {
     struct server *server = context;
@@ -266,6 +276,7 @@ static void start_handover(void *argument)
     static const struct handover_events events = {.resign = resign, .done = on_handed_over};
     struct server *server = argument;
 
+    server->service.orders.leaving = true;
     registration_announce_stop(server->registration);
     server->handover = handover_start(&server->node, &events, server);
 }
@@ -291,6 +302,14 @@ static void on_loss_recorded(struct orders *orders)
     struct server *server = CONTAINER_OF(orders, struct server, service.orders);
 
     loop_post(server->node.control, &server->clear_lossy);
+}
+
+static void on_registration_spent(struct orders *orders, int64_t broker_epoch)
+{
+    struct server *server = CONTAINER_OF(orders, struct server, service.orders);
+
+    server->spent_epoch = broker_epoch;
+    loop_post(server->node.control, &server->renew);
 }
 
 /* On the main thread -------------------------------------------------------------------------- */
@@ -407,8 +426,10 @@ static bool open_directories(struct server *server, struct error *err)
     struct replicas *replicas = replicas_open(&server->node, err);
 
     server->service.replicas = server->readiness.replicas = replicas;
-    server->service.orders = (struct orders){
-        .node = &server->node, .replicas = replicas, .loss_recorded = on_loss_recorded};
+    server->service.orders = (struct orders){.node = &server->node,
+                                             .replicas = replicas,
+                                             .loss_recorded = on_loss_recorded,
+                                             .register_again = on_registration_spent};
     return replicas != NULL && gather_identity(server, err);
 }
 
@@ -515,6 +536,7 @@ bool server_run(const struct config *config, struct error *err)
         .service.node = &server.node,
         .readiness.node = &server.node,
         .clear_lossy.run = clear_lossy,
+        .renew.run = renew,
         .main_thread = pthread_self(),
         .has_failure = ATOMIC_FLAG_INIT,
     };

@@ -25,6 +25,10 @@ Test(node, a_failover_is_expected_until_it_comes_or_is_overdue_or_the_broker_ans
     cr_assert(node_expects_failover(&node, 1499));
     cr_assert_not(node_expects_failover(&node, 1500));
 
+    node.under_kafka = true;
+    cr_assert_not(node_expects_failover(&node, 1001), "its controller evicts nobody");
+    node.under_kafka = false;
+
     node_note_silence(&node, 2, false, 1002);
     cr_assert_not(node_expects_failover(&node, 1003));
 

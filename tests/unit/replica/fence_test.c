@@ -53,3 +53,22 @@ Test(fence, a_registration_in_a_restored_zookeeper_may_have_a_lower_epoch)
     fence_registered(&fence, 7);
     cr_assert_eq(admit(7, 1, 1), ERR_NONE);
 }
+
+static bool proves(int64_t broker_epoch, int32_t controller_epoch, int64_t serial)
+{
+    return fence_proves_loss_recorded(&fence,
+                                      (struct stamp){broker_epoch, controller_epoch, serial});
+}
+
+Test(fence, any_order_of_our_controller_proves_that_a_loss_is_recorded)
+{
+    cr_assert(proves(20, 1, 1));
+}
+
+Test(fence, kafkas_controller_must_have_spoken_to_two_registrations)
+{
+    cr_assert_not(proves(20, 1, 0));
+    cr_assert_not(proves(20, 1, 0));
+    cr_assert_not(proves(30, 2, 0), "this one never saw the first");
+    cr_assert(proves(40, 2, 0));
+}

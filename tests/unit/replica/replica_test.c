@@ -364,3 +364,28 @@ Test(replica, looks_within_one_waiting_fetch_are_not_repeats)
     cr_assert_eq(replica_note_sent(&r, 2, 7, 1000, 1049), 0);
     cr_assert_eq(replica_note_sent(&r, 2, 7, 1000, 1050), 1);
 }
+
+Test(replica, only_a_leader_that_stepped_down_is_reinstated_and_by_no_older_state)
+{
+    struct leader_and_isr_partition again = order(1, 5, IDS(1, 2));
+
+    given_leader(again.isr, 1);
+    cr_assert_not(replica_is_reinstated(&r, &again));
+    replica_stop(&r);
+    cr_assert(replica_is_reinstated(&r, &again));
+    again.partition_epoch--;
+    cr_assert_not(replica_is_reinstated(&r, &again));
+}
+
+Test(replica, the_ordered_minimum_is_that_of_the_controller_in_office)
+{
+    struct leader_and_isr_partition kafkas = order(1, 5, IDS(1)), ours = kafkas;
+
+    ours.min_isr = 2;
+    given_log(0, 0, 1);
+    obey(ours);
+    cr_assert_not(append_to(10, 0).committed);
+    cr_assert(replica_reminded(&r, &kafkas).committed);
+    replica_reminded(&r, &ours);
+    cr_assert_not(append_to(20, 0).committed);
+}
