@@ -200,6 +200,8 @@ struct cluster *cluster_update(const struct cluster *old,
 
     cluster->controller_id = request->controller_id;
     cluster->broker_epoch = request->broker_epoch;
+    if (request->serial == 0) /* Our controller names a topic whole, and may undo an edit to it. */
+        memcpy(cluster->extents, old->extents, sizeof cluster->extents);
     cluster->brokers.items =
         arena_array(&cluster->arena, request->live_brokers.count, sizeof(struct cluster_broker));
     EACH(broker, request->live_brokers)
@@ -285,6 +287,16 @@ const struct cluster_partition *cluster_partition(const struct cluster_topic *to
     if (topic == NULL || index < 0 || (size_t)index >= topic->partitions.count)
         return NULL;
     return topic->partitions.items[index].exists ? &topic->partitions.items[index] : NULL;
+}
+
+size_t cluster_partition_count(const struct cluster *cluster, const struct cluster_topic *topic)
+{
+    size_t count = topic ? topic->partitions.count : 0;
+
+    for (size_t i = 0; topic != NULL && i < ARRAY_LEN(cluster->extents); i++)
+        if (uuid_equal(cluster->extents[i].topic_id, topic->id))
+            count = MAX(count, cluster->extents[i].partitions);
+    return count;
 }
 
 const struct cluster_broker *cluster_broker(const struct cluster *cluster, int32_t id)

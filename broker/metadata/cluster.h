@@ -12,6 +12,7 @@ enum {
     PARTITIONS_PER_TOPIC_MAX = 1 << 20,
     /* A client whose leader is down asks for another at least once a second. */
     DEPARTURE_RECENT_MS = 3000,
+    INTERNAL_TOPIC_COUNT = 2,
 };
 
 struct cluster_endpoint {
@@ -51,6 +52,12 @@ struct cluster_topic {
 
 typedef VEC(struct cluster_topic *) cluster_topics;
 
+/* What ZooKeeper said of an internal topic when this broker started; see extents.h. */
+struct cluster_extent {
+    struct uuid topic_id;
+    size_t partitions;
+};
+
 struct cluster {
     int32_t controller_id; /* NO_BROKER until one has spoken. */
     int64_t broker_epoch;  /* The registration of ours that it last spoke to, or 0. */
@@ -58,6 +65,7 @@ struct cluster {
     SCHEMA_LIST(cluster_departure, struct cluster_departure) departures; /* None is in `brokers`. */
     cluster_topics topics;                                               /* Sorted by name. */
     cluster_topics topics_by_id;                                         /* Those that have one. */
+    struct cluster_extent extents[INTERNAL_TOPIC_COUNT];
     _Atomic size_t references;
     struct arena arena;
 };
@@ -79,6 +87,9 @@ const struct cluster_topic *cluster_topic(const struct cluster *cluster, struct 
 const struct cluster_topic *cluster_topic_by_id(const struct cluster *cluster, struct uuid id);
 const struct cluster_partition *cluster_partition(const struct cluster_topic *topic, int32_t index);
 const struct cluster_broker *cluster_broker(const struct cluster *cluster, int32_t id);
+
+/* How many partitions it has, also if the controller has yet to name the last. Takes NULL. */
+size_t cluster_partition_count(const struct cluster *cluster, const struct cluster_topic *topic);
 
 /* NULL for a NULL broker, or one that lacks this listener. */
 const struct cluster_endpoint *cluster_endpoint(const struct cluster_broker *broker,

@@ -6,6 +6,7 @@
 #include "broker/metadata/alerts.h"
 #include "broker/metadata/client_settings.h"
 #include "broker/metadata/credentials.h"
+#include "broker/metadata/extents.h"
 #include "broker/metadata/quotas.h"
 #include "broker/preflight/preflight.h"
 #include "broker/server/defences.h"
@@ -235,6 +236,7 @@ static void start_registering(void *argument)
 {
     struct server *server = argument;
 
+    extents_read(&server->node);
     server->registration = registration_start(server->node.control, server->node.zk, &server->spec);
     server->watchdog = watchdog_start(server->node.control, server->node.config->stall_timeout_ms,
                                       on_stall, server);

@@ -22,9 +22,7 @@ struct stewards {
 
 static size_t count_partitions(const struct cluster *cluster, const char *name)
 {
-    const struct cluster_topic *topic = cluster_topic(cluster, slice_of(name));
-
-    return topic ? topic->partitions.count : 0;
+    return cluster_partition_count(cluster, cluster_topic(cluster, slice_of(name)));
 }
 
 int32_t stewards_partition_of(const struct cluster *cluster, const char *topic, struct slice name)
