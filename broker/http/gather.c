@@ -132,7 +132,8 @@ static struct picture *take_picture(struct gatherer *gatherer)
 
             broker->rates = latest;
             broker->report = source->report;
-            if (source->report == NULL)
+            broker->runs_kafka = node_knows_as_kafka(node, source->id);
+            if (source->report == NULL && !broker->runs_kafka)
                 broker->problem =
                     (const char *)arena_copy(&picture->arena, slice_of(source->problem.message))
                         .data;
@@ -218,7 +219,8 @@ static void start_round(struct gatherer *gatherer)
     EACH(broker, cluster->brokers) {
         struct source *source = source_for(gatherer, broker->id);
 
-        if (link_busy(source->link))
+        /* Kafka would hang up, and log an error each time. */
+        if (link_busy(source->link) || node_knows_as_kafka(gatherer->node, broker->id))
             continue;
         source->awaited = !source->unreliable;
         request.broker_id = broker->id;

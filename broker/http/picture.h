@@ -31,6 +31,7 @@ struct pictured_broker {
     const struct cluster_broker *registration; /* NULL if it is down. */
     struct report *report;                     /* NULL if it did not answer, */
     const char *problem;                       /* and then perhaps why. */
+    bool runs_kafka;                           /* It is then not asked. */
     struct rates rates;                        /* The latest. */
     size_t leaders, replicas, replicas_in_sync;
 };
@@ -66,7 +67,7 @@ struct picture {
 
     VEC(struct pictured_broker) brokers; /* By id. */
     VEC(struct pictured_partition)
-        partitions; /* By condition, with internal topics last in each. */
+    partitions; /* By condition, with internal topics last in each. */
     size_t in_condition[CONDITION_COUNT];
     VEC(struct pictured_group) groups; /* By name. */
     bool groups_whole;

@@ -38,6 +38,15 @@ static json_t *rate(bool known, double per_second)
     return known ? json_real(per_second) : json_null();
 }
 
+static const char *state_of(const struct pictured_broker *broker)
+{
+    if (broker->registration == NULL)
+        return "down";
+    if (broker->report != NULL)
+        return "up";
+    return broker->runs_kafka ? "kafka" : "silent";
+}
+
 static json_t *describe_broker(const struct pictured_broker *broker)
 {
     const struct cluster_broker *registration = broker->registration;
@@ -45,7 +54,7 @@ static json_t *describe_broker(const struct pictured_broker *broker)
     json_t *out = json_object();
 
     PUT(out, "id", json_integer(broker->id));
-    PUT(out, "state", json_string(status ? "up" : registration ? "silent" : "down"));
+    PUT(out, "state", json_string(state_of(broker)));
     PUT(out, "problem", view_text(slice_of(broker->problem)));
     PUT(out, "address", address_of(registration));
     PUT(out, "rack", registration ? view_text(registration->rack) : json_null());

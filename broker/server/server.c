@@ -8,6 +8,7 @@
 #include "broker/metadata/credentials.h"
 #include "broker/metadata/extents.h"
 #include "broker/metadata/quotas.h"
+#include "broker/metadata/roll.h"
 #include "broker/preflight/preflight.h"
 #include "broker/server/defences.h"
 #include "broker/server/handover.h"
@@ -237,6 +238,7 @@ static void start_registering(void *argument)
     struct server *server = argument;
 
     extents_read(&server->node);
+    roll_start(&server->node);
     server->registration = registration_start(server->node.control, server->node.zk, &server->spec);
     server->watchdog = watchdog_start(server->node.control, server->node.config->stall_timeout_ms,
                                       on_stall, server);

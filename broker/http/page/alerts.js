@@ -44,7 +44,7 @@ function alertItem(alert, nowMs) {
 export function showAlerts(cluster, view) {
   const { alerts, brokers, totals } = cluster;
   const { tone, title, findings } = verdict(cluster);
-  const up = brokers.filter((broker) => broker.state === "up").length;
+  const up = brokers.filter((broker) => ["up", "kafka"].includes(broker.state)).length;
   const shown = view.allAlerts ? alerts : alerts.slice(0, SHOWN_AT_FIRST);
   const toggle = view.allAlerts ? "Show fewer" : `Show all ${number(alerts.length)}`;
 

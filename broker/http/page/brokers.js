@@ -6,6 +6,7 @@ import { badge, faint, heading, name, table } from "./parts.js";
 
 const STATES = {
   up: ["good", "up"],
+  kafka: ["info", "runs Kafka"],
   silent: ["warning", "not answering"],
   down: ["critical", "down"],
 };

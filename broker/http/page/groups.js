@@ -73,6 +73,7 @@ export function showGroups(list, opened, view, nowMs) {
     list.matched === 0
       ? note(view.search ? "No group matches." : "There are no groups yet.")
       : table("groups", columns, list.items, { detail }),
-    !list.complete && note("Some may be missing: a coordinator is loading, silent or offline."),
+    !list.complete &&
+      note("Some may be missing: a coordinator is loading, silent, offline or Kafka."),
   );
 }
