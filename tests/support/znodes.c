@@ -289,6 +289,18 @@ void znode_write(const char *path, const char *data)
                  ZOK, path);
 }
 
+void znode_seize(const char *path, const char *data)
+{
+    int first = znode_exists(path) ? 0 : 1;
+    zoo_op_t ops[2];
+    zoo_op_result_t *results = arena_array(test_arena(), ARRAY_LEN(ops), sizeof *results);
+
+    zoo_delete_op_init(&ops[0], in_chroot(path), -1);
+    zoo_create_op_init(&ops[1], in_chroot(path), data, (int)strlen(data), &ZOO_OPEN_ACL_UNSAFE,
+                       ZOO_EPHEMERAL, NULL, 0);
+    end_call(zoo_amulti(begin_call(), 2 - first, ops + first, results, on_done, NULL), ZOK, path);
+}
+
 static bool delete_all(const char *const *paths, int tolerated)
 {
     int count = 0;

@@ -49,6 +49,9 @@ void znode_give_to(const char *path, const char *scheme, const char *id);
 /* Creates the node, or sets its data. */
 void znode_write(const char *path, const char *data);
 
+/* Creates it for as long as the test runs, in one transaction with the deletion of any other. */
+void znode_seize(const char *path, const char *data);
+
 /* Deletes the nodes in one transaction. `paths` ends with NULL. */
 void znodes_delete(const char *const *paths);
 
