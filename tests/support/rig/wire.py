@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from rig.process import HOST
 
 _METADATA = 3
+_FIND_COORDINATOR = 10
 _INIT_PRODUCER_ID = 22
 _ALTER_REPLICA_LOG_DIRS = 34
 
@@ -47,6 +48,16 @@ def metadata(port: int, timeout_s: float = 5, host: str = HOST) -> Metadata:
             index = reply.int32()
             partitions[index] = Partition(reply.int32(), reply.int32s(), reply.int32s())
     return Metadata(brokers, controller, topics)
+
+
+def coordinator(port: int, name: str, of_transactions: bool, timeout_s: float = 30) -> int:
+    """The coordinator of a group or a transactional id, or -1. Asking creates their topic."""
+    key = name.encode()
+    body = struct.pack(">h", len(key)) + key + struct.pack(">?", of_transactions)
+    reply = _exchange((HOST, port), _FIND_COORDINATOR, 1, body, timeout_s)
+    reply.take(6)  # Throttle time, and error code.
+    reply.string()  # Error message.
+    return reply.int32()
 
 
 @dataclass(frozen=True)
