@@ -5,6 +5,7 @@
 #include "common/base/containers.h"
 #include "common/base/logging.h"
 #include "common/base/topic_name.h"
+#include "common/config/inert.h"
 #include "common/zk/paths.h"
 #include "common/zk/session.h"
 
@@ -135,6 +136,9 @@ static void take(struct live_settings *live, struct entry *entry, const struct z
         warn(entry, err.message);
     else if (usable && entry->version != 0)
         LOG_INFO("applying the settings in %s", entry->path);
+    EACH(item, entry->stored.overrides)
+        if (inert_setting_find(slice_of(item->name)) != NULL)
+            LOG_WARN("%s in %s has no effect on a Rookery broker", item->name, entry->path);
 
     /* The controller raises the alert for the others. */
     if (entry == live->broker && !usable)

@@ -1,6 +1,7 @@
 /* describe.c - Walks the tables, and for each row the layers. */
 #include "common/config/describe.h"
 
+#include "common/config/inert.h"
 #include "common/config/listener_settings.h"
 #include "common/config/settings.h"
 #include "common/config/text.h"
@@ -198,6 +199,21 @@ static void describe_listener_settings(const struct layers *layers, struct arena
     }
 }
 
+static void describe_if_set(const struct layers *layers, struct setting_list rows,
+                            struct arena *arena, description_visit *visit, void *context)
+{
+    EACH(row, rows) {
+        if (row->name == NULL)
+            continue;
+
+        struct description out = begin(row->name, row);
+        add_broker_layers(&out, layers, row, arena);
+        settle(&out);
+        if (out.synonym_count > 0)
+            visit(context, &out);
+    }
+}
+
 void describe_broker_settings(const struct layers *layers, int32_t broker_id, struct arena *arena,
                               description_visit *visit, void *context)
 {
@@ -216,16 +232,8 @@ void describe_broker_settings(const struct layers *layers, int32_t broker_id, st
         visit(context, &out);
     }
     describe_listener_settings(layers, arena, visit, context);
-    /* As in Kafka, a rate shows only while it is set. */
-    EACH(row, throttle_settings) {
-        if (row->name == NULL)
-            continue;
-        out = begin(row->name, row);
-        add_broker_layers(&out, layers, row, arena);
-        settle(&out);
-        if (out.synonym_count > 0)
-            visit(context, &out);
-    }
+    describe_if_set(layers, throttle_settings, arena, visit, context);
+    describe_if_set(layers, inert_settings, arena, visit, context);
     EACH(fixed, fixed_settings) {
         if (fixed->name == NULL)
             continue;

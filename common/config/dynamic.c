@@ -3,6 +3,7 @@
 #include "common/config/dynamic.h"
 
 #include "common/base/buffer.h"
+#include "common/config/inert.h"
 #include "common/config/listener_settings.h"
 #include "common/config/settings.h"
 #include "common/config/text.h"
@@ -102,7 +103,10 @@ static bool set_for_broker(struct topic_config *config, struct slice name, struc
                            struct error *err)
 {
     const struct listener_setting *of_listener = listener_setting_find(name);
+    const struct setting *inert = inert_setting_find(name);
 
+    if (inert != NULL)
+        return inert_setting_check(inert, text_trim(value), err);
     if (of_listener != NULL)
         return check_for_listener(of_listener, name, value, err);
 

@@ -1,4 +1,5 @@
 /* topic_config.c - A topic's overrides, through the rows of the table that have a topic name. */
+#include "common/config/inert.h"
 #include "common/config/settings.h"
 #include "common/config/text.h"
 #include "common/config/unsupported.h"
@@ -66,6 +67,8 @@ bool topic_config_set(struct topic_config *config, struct slice name, struct sli
     const struct setting *throttle = throttle_setting_find(SCOPE_TOPIC, name);
     if (throttle != NULL)
         return store(throttle, value, NULL, err);
+    if (slice_is(name, MESSAGE_FORMAT_VERSION))
+        return inert_format_version_check(value, err);
     EACH(fixed, fixed_settings)
         if (fixed->topic_name != NULL && slice_is(name, fixed->topic_name))
             return check_fixed(fixed, value, err);

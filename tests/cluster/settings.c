@@ -113,7 +113,8 @@ SCENARIO(settings, a_bad_edit_gets_kafkas_code_and_a_reason_and_changes_nothing)
         {OF_BROKER(1), "log.dirs=/a", ERR_INVALID_REQUEST, "log.dirs cannot change at run time"},
         {OF_BROKER(2), "log.roll.ms=5", ERR_INVALID_REQUEST, "this is broker 1"},
         {OF_CLUSTER, "retention.ms=5", ERR_INVALID_REQUEST, "the broker's is log.retention.ms"},
-        {OF_CLUSTER, "num.io.threads=5", ERR_INVALID_REQUEST, "num.io.threads cannot be set"},
+        {OF_CLUSTER, "num.io.threads=0", ERR_INVALID_REQUEST, "num.io.threads: '0' is not"},
+        {OF_CLUSTER, "max.connection.creation.rate=5", ERR_INVALID_REQUEST, "rate cannot be set"},
         {{16, "1"}, "interval.ms=5", ERR_INVALID_REQUEST, "only topics, brokers and their loggers"},
     };
 
@@ -135,6 +136,27 @@ SCENARIO(settings, a_bad_edit_gets_kafkas_code_and_a_reason_and_changes_nothing)
     CHECK_TEXT(znode_read(TOPIC_ZNODE).data, VALUE(""));
     CHECK(!znode_exists(CLUSTER_ZNODE) && !znode_exists("/config/brokers/1"));
     CHECK(!znode_exists("/config/changes/config_change_0000000000"));
+}
+
+SCENARIO(settings, what_tunes_only_kafka_is_stored_described_and_warned_of)
+{
+    CLUSTER(.brokers = 1);
+    topic_create("orders", "1", "message.format.version=0.10.0.0");
+    CHECK(settings_find(1, OF_BROKER(1), "num.io.threads") == NULL);
+
+    settings_edit(1, OF_CLUSTER, "num.io.threads=9 message.max.bytes=1000");
+    settings_edit(1, OF_BROKER(1), "sasl.kerberos.service.name=logs");
+    CHECK_TEXT(settings_show(1, OF_BROKER(1), "num.io.threads"), "9 from cluster");
+    CHECK_TEXT(settings_show(1, OF_BROKER(1), "sasl.kerberos.service.name"), "logs from broker");
+    CHECK_TEXT(settings_show(1, TOPIC, "message.format.version"), "0.10.0.0 from topic");
+    CHECK_CONTAINS(znode_read(CLUSTER_ZNODE).data, "\"num.io.threads\":\"9\"");
+    CHECK_CONTAINS(broker_log(1), "num.io.threads in " CLUSTER_ZNODE " has no effect");
+    CHECK(strstr(broker_log(1), "unusable") == NULL);
+    CHECK_CODE(write_bytes(1, 500), ERR_NONE);
+    CHECK_CODE(write_bytes(1, 1500), ERR_MESSAGE_TOO_LARGE);
+
+    settings_edit(1, OF_CLUSTER, "num.io.threads");
+    CHECK(settings_find(1, OF_BROKER(1), "num.io.threads") == NULL);
 }
 
 SCENARIO(settings, edits_that_race_through_two_brokers_all_count)

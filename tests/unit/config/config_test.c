@@ -357,6 +357,21 @@ Test(config, a_list_of_throttled_replicas_names_partitions_on_brokers)
     cr_assert(throttled_replicas_include(slice_of("*"), 3, 4));
 }
 
+Test(config, a_topics_format_version_may_be_any_that_kafka_can_read_back)
+{
+    const char *good[] = {"0.8.2", "0.10.0.0", "0.10.1-IV2", "1.1", "2.8.1", "3.0-IV1", "3.9"};
+    const char *bad[] = {"", "2", "0.10", "0.9.0-IV0", "2.80", "2.9", "3.0-IV2", "3.0-IV", "v2"};
+
+    given("");
+    for (size_t i = 0; i < ARRAY_LEN(good); i++)
+        cr_assert(override("message.format.version", good[i]), "%s", err.message);
+    for (size_t i = 0; i < ARRAY_LEN(bad); i++) {
+        cr_assert_not(override("message.format.version", bad[i]), "%s", bad[i]);
+        cr_assert_eq(err.code, ERR_INVALID_CONFIG);
+        assert_has(err.message, "is no version of Kafka");
+    }
+}
+
 Test(config, a_topic_is_refused_what_it_would_not_get)
 {
     const char *cases[][3] = {
