@@ -11,6 +11,7 @@
 #include "common/base/logging_rare.h"
 #include "common/base/topic_name.h"
 #include "common/record/compression.h"
+#include "common/record/validate.h"
 
 enum {
     BATCH_V2_SINCE = 3,
@@ -19,6 +20,7 @@ enum {
     ABORTABLE_SINCE = 11,
     EXPLAINED_MAX =
         16, /* Errors with a message. Beyond that, a response could dwarf its request. */
+    CULPRITS_MAX = 10000,           /* In one response, for the same reason. */
     INFLATED_MAX_BYTES = 256 << 20, /* No batch is begun beyond this. */
 };
 
@@ -52,6 +54,7 @@ struct produce {
     struct verification *verification; /* NULL unless parts are held. */
     struct error *first_error;
     size_t errors;
+    size_t culprits;
     uint64_t inflated_before_bytes;
 };
 
@@ -160,6 +163,26 @@ static bool hold(struct request *request, const struct part *part, struct txn_gu
     return true;
 }
 
+/* So that the client can tell the records that are at fault from those that shared their batch. */
+static void name_culprits(struct request *request, const struct culprits *culprits,
+                          struct produce_partition_result *result)
+{
+    struct produce *produce = request->state;
+
+    produce->culprits += culprits->list.count;
+    result->record_errors =
+        MESSAGE_LIST(&request->arena, produce_record_error, culprits->list.count);
+    for (size_t i = 0; i < culprits->list.count; i++) {
+        const struct culprit *culprit = &culprits->list.items[i];
+        const char *reason = culprit->code == ERR_INVALID_TIMESTAMP
+                                 ? "the timestamp is beyond the topic's limits"
+                                 : "a compacted topic needs a key in every record";
+
+        result->record_errors.items[i] =
+            (struct produce_record_error){culprit->index, slice_of(reason)};
+    }
+}
+
 static bool append(struct request *request, const struct part *part, struct error *err)
 {
     const struct produce_request *in = request->message;
@@ -199,6 +222,7 @@ static bool append(struct request *request, const struct part *part, struct erro
                                 .partition = partition,
                                 .topic = topic,
                                 .result = result};
+    struct culprits culprits = {.max = CULPRITS_MAX - produce->culprits};
     /* The records lie in the receive buffer, which is ours to change. */
     struct append batch = {
         .data = (uint8_t *)offer->records.data,
@@ -208,10 +232,14 @@ static bool append(struct request *request, const struct part *part, struct erro
         .allow_zstd = request->header.api_version >= ZSTD_SINCE,
         .allow_legacy = request->header.api_version < BATCH_V2_SINCE,
         .verified = part->verified,
+        .culprits = &culprits,
     };
     struct appended appended = {.base_offset = -1, .log_start_offset = -1, .append_time_ms = -1};
     bool ok = partition_append(partition, &batch, &ack->watch, &appended, err);
 
+    if (!ok && (err->code == ERR_INVALID_RECORD || err->code == ERR_INVALID_TIMESTAMP))
+        name_culprits(request, &culprits, result);
+    VEC_FREE(culprits.list);
     result->base_offset = appended.base_offset;
     result->log_start_offset = appended.log_start_offset;
     result->log_append_time_ms = appended.append_time_ms;

@@ -11,6 +11,7 @@
 #include "common/net/loop.h"
 #include "common/protocol/messages.h"
 
+struct culprits;
 struct log_dir;
 struct partition;
 
@@ -61,6 +62,7 @@ struct append {
      * spell of leadership is over. */
     int64_t tenure;
     struct txn_guard verified;
+    struct culprits *culprits; /* As in struct batch_rules. */
 };
 
 struct appended {

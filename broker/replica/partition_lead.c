@@ -193,6 +193,7 @@ bool partition_append(struct partition *p, const struct append *append, struct w
         return refuse(err);
 
     rules.allow_zstd = append->allow_zstd;
+    rules.culprits = append->culprits;
     bool valid = validate(append, &rules, &converted, &batch, err);
     uint8_t *data = recoded.data ? recoded.data : converted.data ? converted.data : append->data;
 

@@ -69,20 +69,59 @@ static bool check_header(const struct batch *batch, struct error *err)
     return true;
 }
 
-static bool check_topic_rules(const struct batch_rules *rules, int32_t index, bool has_key,
-                              int64_t timestamp, struct error *err)
+static enum error_code breach_of(const struct batch_rules *rules, const struct raw_record *raw,
+                                 int64_t timestamp)
 {
-    if (rules->needs_keys && !has_key)
-        return fail(err, ERR_INVALID_RECORD,
-                    "record %d has no key, and a compacted topic needs one in every record", index);
+    if (rules->needs_keys && raw->key.data == NULL)
+        return ERR_INVALID_RECORD;
     if (rules->limits_timestamps && timestamp != -1 &&
         (timestamp < rules->earliest_timestamp || timestamp > rules->latest_timestamp))
-        return fail(err, ERR_INVALID_TIMESTAMP,
-                    "record %d has timestamp %" PRId64 ", outside %" PRId64 " to %" PRId64
-                    "; check the producer's clock, or raise message.timestamp.%s.max.ms",
-                    index, timestamp, rules->earliest_timestamp, rules->latest_timestamp,
-                    timestamp < rules->earliest_timestamp ? "before" : "after");
-    return true;
+        return ERR_INVALID_TIMESTAMP;
+    return ERR_NONE;
+}
+
+static void explain_breach(const struct batch_rules *rules, struct culprit culprit,
+                           int64_t timestamp, struct error *err)
+{
+    if (culprit.code == ERR_INVALID_RECORD)
+        error_set(err, culprit.code,
+                  "record %d has no key, and a compacted topic needs one in every record",
+                  culprit.index);
+    else
+        error_set(err, culprit.code,
+                  "record %d has timestamp %" PRId64 ", outside %" PRId64 " to %" PRId64
+                  "; check the producer's clock, or raise message.timestamp.%s.max.ms",
+                  culprit.index, timestamp, rules->earliest_timestamp, rules->latest_timestamp,
+                  timestamp < rules->earliest_timestamp ? "before" : "after");
+}
+
+/* Reads a batch that has a culprit again, for all of them. The error is that of the first bad
+ * timestamp, or failing that of the first missing key. */
+static void blame_records(struct reader rest, const struct batch *batch,
+                          const struct batch_rules *rules, struct error *err)
+{
+    struct culprits *culprits = rules->culprits != NULL ? rules->culprits : &(struct culprits){0};
+    size_t count = 0;
+    bool readable = true;
+
+    for (int32_t i = 0; i < batch->record_count; i++) {
+        struct raw_record raw;
+
+        readable = cursor_next(&rest, batch, i, &raw, err);
+        if (!readable)
+            break;
+
+        int64_t timestamp = raw_record_timestamp(&raw, batch);
+        struct culprit culprit = {i, breach_of(rules, &raw, timestamp)};
+        if (culprit.code == ERR_NONE)
+            continue;
+        if (count == 0 || (culprit.code == ERR_INVALID_TIMESTAMP && err->code != culprit.code))
+            explain_breach(rules, culprit, timestamp, err);
+        if (++count <= culprits->max)
+            VEC_PUSH(culprits->list, culprit);
+    }
+    if (!readable || count > culprits->max)
+        VEC_FREE(culprits->list);
 }
 
 static bool check_records(struct cursor *cursor, const struct batch *batch,
@@ -105,8 +144,10 @@ static bool check_records(struct cursor *cursor, const struct batch *batch,
 
         int64_t timestamp = raw_record_timestamp(&raw, batch);
         if (__builtin_expect(has_topic_rules, false) &&
-            !check_topic_rules(rules, i, raw.key.data != NULL, timestamp, err))
+            breach_of(rules, &raw, timestamp) != ERR_NONE) {
+            blame_records(cursor->rest, batch, rules, err);
             return false;
+        }
         latest = MAX(latest, timestamp);
     }
     cursor->rest = rest;

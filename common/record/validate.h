@@ -4,8 +4,22 @@
  */
 #pragma once
 
+#include "common/base/alloc.h"
 #include "common/base/buffer.h"
 #include "common/record/batch.h"
+
+/* A record that breaks a topic's rules. */
+struct culprit {
+    int32_t index;
+    enum error_code code;
+};
+
+/* All of a batch's culprits, or none if there are over `max`: a client takes any record that is
+ * not listed to be innocent. The caller frees the list. */
+struct culprits {
+    size_t max;
+    VEC(struct culprit) list;
+};
 
 /* Beyond the first two members, zeroes ask for nothing. */
 struct batch_rules {
@@ -17,6 +31,8 @@ struct batch_rules {
     int64_t earliest_timestamp;
     int64_t latest_timestamp;
     int64_t append_time_ms; /* Unless 0, the batch gets this as its LogAppendTime. */
+
+    struct culprits *culprits; /* If set, it is filled when keys or timestamps fail the batch. */
 
     /* If set, a batch in any other codec is written again into this empty buffer. */
     struct buffer *recoded;

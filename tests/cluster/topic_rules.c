@@ -106,3 +106,56 @@ SCENARIO(topic_rules, a_compacted_topic_refuses_a_batch_with_a_keyless_record)
     buffer_free(&keyed);
     buffer_free(&mixed);
 }
+
+/* A record for each letter: 'k' has no key, 't' is from 1970, and any other is sound. */
+static struct slice batch_of(const char *letters, enum compression codec)
+{
+    size_t count = strlen(letters);
+    struct record *records = arena_array(test_arena(), count, sizeof *records);
+    struct buffer batch = {0};
+
+    for (size_t i = 0; i < count; i++)
+        records[i] = (struct record){.key = slice_of(letters[i] == 'k' ? NULL : "key"),
+                                     .timestamp = letters[i] == 't' ? 1 : clock_wall_ms()};
+    batch_build(records, count, codec, NULL, &batch);
+
+    struct slice bytes = arena_copy(test_arena(), buffer_slice(&batch));
+    buffer_free(&batch);
+    return bytes;
+}
+
+static const char *verdict_on(const char *letters, enum compression codec)
+{
+    struct produce_partition_result *result =
+        produce(1, ORDERS, ACKS_ALL, batch_of(letters, codec));
+    const char *verdict = error_name(result->error_code);
+
+    EACH(error, result->record_errors) {
+        CHECK_CONTAINS(text_of(error->message),
+                       letters[error->batch_index] == 'k' ? "key" : "timestamp");
+        verdict = textf("%s %d", verdict, error->batch_index);
+    }
+    return verdict;
+}
+
+SCENARIO(topic_rules, a_refusal_names_every_record_at_fault_or_none)
+{
+    CLUSTER(.brokers = 1);
+    topic_create("orders", "1",
+                 textf("cleanup.policy=compact message.timestamp.before.max.ms=%d", HOUR_MS));
+    for (int codec = COMPRESSION_NONE; codec <= COMPRESSION_ZSTD; codec++) {
+        CHECK_TEXT(verdict_on("k..k", codec), "INVALID_RECORD 0 3");
+        CHECK_TEXT(verdict_on(".t.", codec), "INVALID_TIMESTAMP 1");
+        CHECK_TEXT(verdict_on(".k.tk", codec), "INVALID_TIMESTAMP 1 3 4");
+    }
+
+    scenario_step("as many as a response may name, and one more");
+    char many[10002] = {0};
+    memset(many, 'k', sizeof many - 1);
+    CHECK_EQ(produce(1, ORDERS, ACKS_ALL, batch_of(many + 1, COMPRESSION_LZ4))->record_errors.count,
+             10000);
+    CHECK_TEXT(verdict_on(many, COMPRESSION_LZ4), "INVALID_RECORD");
+
+    CHECK_TEXT(verdict_on("..", COMPRESSION_NONE), "NONE");
+    CHECK_EQ(log_end(1, ORDERS), 2);
+}
