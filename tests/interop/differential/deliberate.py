@@ -120,7 +120,7 @@ def two_faults(d: Difference) -> object:
 
 
 @_at(
-    r"Produce:Responses.PartitionResponses.(LogStartOffset|RecordErrors)",
+    r"Produce:Responses.PartitionResponses.LogStartOffset",
     r"Fetch:Responses.Partitions.(AbortedTransactions|Records)",
     r"JoinGroup:MemberId",
     r"CreateTopics:Topics.(Configs|TopicConfigErrorCode)",
@@ -346,7 +346,7 @@ def broker_settings(d: Difference) -> object:
     )
 
 
-_WITHOUT_EFFECT = re.compile(r"local.retention.*|preallocate|message.format.version|num.io.threads")
+_WITHOUT_EFFECT = re.compile(r"local.retention.*|preallocate")
 
 
 @_at(r"(Incremental)?AlterConfigs:Responses.ErrorCode")
