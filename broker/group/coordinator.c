@@ -173,13 +173,16 @@ void coordinator_written(struct coordinator *c, struct group_write *write, enum 
         records_apply_offsets(c, write);
         show_within(c, group,
                     group->offsets && write->is_commit ? SHOW_OFFSETS_MS : SHOW_MEMBERS_MS);
+    } else {
+        for (struct group_write *rest = write->next; rest && rest->is_sequel; rest = rest->next)
+            rest->prior_code = code;
     }
     if (write->is_burial) {
         group->state = STATE_EMPTY;
         if (code == ERR_NONE)
             group->generation = 0;
     }
-    tell_writer(c, write, code);
+    tell_writer(c, write, code != ERR_NONE ? code : write->prior_code);
     write_free(c, write);
     conclude(c, group);
 }

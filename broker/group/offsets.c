@@ -47,6 +47,7 @@ static struct group_write *erase(struct coordinator *c, struct group_write *writ
     if (write->bytes >= TOMBSTONE_BYTES_MAX) {
         write_submit(c, write);
         write = write_new(write->group, NULL);
+        write->is_sequel = true;
     }
     record_offset(c, write, offset->topic, offset->partition, NULL);
     return write;

@@ -126,7 +126,9 @@ struct group_write {
     struct slice former_id; /* Of a static member that is back. */
     bool is_commit;
     bool is_burial;
-    struct pending *pending; /* NULL unless it is in a transaction. */
+    bool is_sequel;             /* It has the tombstones that did not fit in the write before it. */
+    enum error_code prior_code; /* If one of those failed, this one is told to have failed too. */
+    struct pending *pending;    /* NULL unless it is in a transaction. */
 
     struct group_write *prev, *next;
 };

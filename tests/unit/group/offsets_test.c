@@ -106,6 +106,43 @@ Test(offsets, a_group_that_is_being_deleted_takes_nothing_new_and_survives_a_fai
     cr_assert_eq(committed("t"), -1);
 }
 
+/* Commits to so many topics that their tombstones take three writes, and names them. */
+static struct offset_delete_response given_many_offsets(void)
+{
+    struct offset_delete_response all = {.topics = MESSAGE_LIST(&stage.arena, topic_outcome, 1400)};
+    int number = 0;
+
+    EACH(topic, all.topics) {
+        *topic = (struct topic_outcome){arena_printf(&stage.arena, "%0200d", number++),
+                                        MESSAGE_LIST(&stage.arena, partition_outcome, 1)};
+        commit(NULL, (const char *)topic->name.data, 7);
+    }
+    return all;
+}
+
+Test(offsets, a_deletion_fails_if_any_of_its_writes_does_and_can_be_tried_again)
+{
+    static const enum api_key apis[] = {API_DELETE_GROUPS, API_OFFSET_DELETE};
+
+    for (size_t i = 0; i < ARRAY_LEN(apis); i++) {
+        struct offset_delete_response all = given_many_offsets();
+        const char *first = (const char *)all.topics.items->name.data;
+
+        stage.holds_writes = true;
+        struct call *deletion = submit(apis[i], 0, NULL, &all);
+        cr_assert_eq(stage.writes.count, 3);
+        finish_write(ERR_NOT_ENOUGH_REPLICAS);
+        finish_writes(ERR_NONE);
+        cr_assert_eq(committed(first), 7);
+        cr_assert_eq(deletion->inner.error, ERR_COORDINATOR_NOT_AVAILABLE);
+
+        stage.holds_writes = false;
+        cr_assert_eq(submit(apis[i], 0, NULL, &all)->inner.error, ERR_NONE);
+        move_coordinator();
+        cr_assert_str_eq(group_state(), "Dead");
+    }
+}
+
 Test(offsets, a_deleted_topic_takes_its_offsets_with_it_even_if_it_is_back_at_once)
 {
     add_member(m, 0);

@@ -31,21 +31,32 @@ static void take_effects(void)
     }
 }
 
+static struct record keep_record(const struct record *record)
+{
+    return (struct record){.key = arena_copy(&stage.arena, record->key),
+                           .value = arena_copy(&stage.arena, record->value),
+                           .header_count = record->header_count,
+                           .headers = arena_copy(&stage.arena, record->headers)};
+}
+
+void finish_write(enum error_code code)
+{
+    struct group_effect write = stage.writes.items[0];
+
+    memmove(stage.writes.items, stage.writes.items + 1, --stage.writes.count * sizeof write);
+    EACH(record, write.records)
+        if (code == ERR_NONE)
+            VEC_PUSH(stage.log,
+                     (struct logged){keep_record(record),
+                                     write.transactional ? write.call->producer.id : -1});
+    coordinator_written(stage.coordinator, write.write, code, stage.now);
+    take_effects();
+}
+
 void finish_writes(enum error_code code)
 {
-    for (size_t i = 0; i < stage.writes.count; i++) {
-        struct group_effect write = stage.writes.items[i];
-
-        EACH(record, write.records)
-            if (code == ERR_NONE)
-                VEC_PUSH(stage.log,
-                         (struct logged){{.key = arena_copy(&stage.arena, record->key),
-                                          .value = arena_copy(&stage.arena, record->value)},
-                                         write.transactional ? write.call->producer.id : -1});
-        coordinator_written(stage.coordinator, write.write, code, stage.now);
-        take_effects();
-    }
-    stage.writes.count = 0;
+    while (stage.writes.count > 0)
+        finish_write(code);
 }
 
 static void settle(void)

@@ -46,6 +46,7 @@ void stage_set_up(void);
 void stage_tear_down(void);
 
 void pass_ms(int64_t ms);
+void finish_write(enum error_code code); /* The oldest. */
 void finish_writes(enum error_code code);
 void move_coordinator(void);
 void topic_has(int32_t partitions); /* The topic "t". */
