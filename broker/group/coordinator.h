@@ -22,6 +22,8 @@ struct coordinator_spec {
     const struct config *config;
     struct uuid (*random_id)(void); /* The only source of chance. */
     void (*log)(const char *level, const char *format, ...) PRINTF_LIKE(2);
+    int32_t partition;
+    int32_t leader_epoch; /* In which this spell of leadership began. */
 };
 
 /* How things stand when an event happens. */

@@ -1,5 +1,6 @@
 /* offsets.c - Committing, fetching, deleting and expiring offsets, and with the last, the group. */
 #include "broker/group/state.h"
+#include "common/base/topic_name.h"
 #include "common/base/utf8.h"
 
 /* Keeps each write of tombstones well under max.message.bytes. */
@@ -18,6 +19,29 @@ void offset_store(struct group *group, struct slice topic, int32_t partition,
     for (struct pending *each = group->pendings; each != NULL; each = each->next)
         if (each->logged)
             offset_drop(&each->offsets, topic, partition);
+}
+
+/* Zero if there is no such topic. */
+static struct uuid topic_id_of(const struct coordinator *c, struct slice name)
+{
+    const struct cluster_topic *topic = cluster_topic(c->cluster, name);
+
+    return topic ? topic->id : (struct uuid){0};
+}
+
+/* Whether it was committed in an earlier topic by that name, and escaped being erased with it. */
+static bool is_orphan(const struct coordinator *c, const struct offset *offset)
+{
+    struct uuid id = topic_id_of(c, offset->topic);
+
+    if (uuid_is_zero(id) || uuid_is_zero(offset->value.topic_id) ||
+        uuid_equal(id, offset->value.topic_id))
+        return false;
+
+    /* Until the snapshot shows this leadership, the earlier topic may be the snapshot's. */
+    const struct cluster_partition *led = cluster_partition(
+        cluster_topic(c->cluster, slice_of(TOPIC_CONSUMER_OFFSETS)), c->spec.partition);
+    return led != NULL && led->leader_epoch >= c->spec.leader_epoch;
 }
 
 static void answer_when_stored(struct coordinator *c, struct group_write *write,
@@ -108,7 +132,7 @@ static enum error_code check_txn_committer(const struct group *group,
 }
 
 static struct offset_record value_of(const struct coordinator *c,
-                                     const struct offset_commit_request *in,
+                                     const struct offset_commit_request *in, struct uuid topic_id,
                                      const struct offset_commit_partition *commit)
 {
     struct offset_record value = {
@@ -118,6 +142,7 @@ static struct offset_record value_of(const struct coordinator *c,
         .commit_timestamp =
             commit->commit_timestamp == -1 ? c->now.wall_ms : commit->commit_timestamp,
         .expire_timestamp = -1,
+        .topic_id = topic_id,
     };
 
     if (in->retention_time_ms != -1 &&
@@ -160,11 +185,12 @@ void take_commit(struct coordinator *c, struct group *group, struct group_call *
         write->pending = pending_new(write->group, call->producer.id);
     for (size_t t = 0; t < in->topics.count; t++) {
         const struct offset_commit_topic *topic = &in->topics.items[t];
+        struct uuid topic_id = topic_id_of(c, topic->name);
 
         for (size_t i = 0; i < topic->partitions.count; i++) {
             const struct offset_commit_partition *commit = &topic->partitions.items[i];
             struct partition_outcome *outcome = &response->topics.items[t].partitions.items[i];
-            struct offset_record value = value_of(c, in, commit);
+            struct offset_record value = value_of(c, in, topic_id, commit);
 
             if (outcome->error_code != ERR_NONE)
                 continue;
@@ -188,7 +214,8 @@ void take_commit(struct coordinator *c, struct group *group, struct group_call *
 
 /* OffsetFetch --------------------------------------------------------------------------------- */
 
-static struct offset_fetch_partition_result show(const struct group *group, struct slice topic,
+static struct offset_fetch_partition_result show(const struct coordinator *c,
+                                                 const struct group *group, struct slice topic,
                                                  int32_t partition, const struct group_call *call)
 {
     struct offset_fetch_partition_result result = {partition, -1, NO_EPOCH, SLICE_EMPTY, ERR_NONE};
@@ -196,7 +223,7 @@ static struct offset_fetch_partition_result show(const struct group *group, stru
 
     if (group != NULL && call->require_stable && pending_covers(group, topic, partition)) {
         result.error_code = ERR_UNSTABLE_OFFSET_COMMIT;
-    } else if (offset != NULL) {
+    } else if (offset != NULL && !is_orphan(c, offset)) {
         result.offset = offset->value.offset;
         result.leader_epoch = offset->value.leader_epoch;
         if (offset->value.metadata.len > 0)
@@ -212,8 +239,8 @@ static int compare_offsets(const struct offset *a, const struct offset *b)
     return order != 0 ? order : (a->partition > b->partition) - (a->partition < b->partition);
 }
 
-static struct offset_fetch_topic_result_list show_all(struct group *group,
-                                                      const struct group_call *call)
+static struct offset_fetch_topic_result_list
+show_all(const struct coordinator *c, struct group *group, const struct group_call *call)
 {
     struct arena *arena = call->arena;
     size_t count = HASH_COUNT(group->offsets);
@@ -223,11 +250,13 @@ static struct offset_fetch_topic_result_list show_all(struct group *group,
 
     HASH_SORT(group->offsets, compare_offsets);
     for (const struct offset *offset = group->offsets; offset != NULL; offset = offset->hh.next) {
+        if (is_orphan(c, offset))
+            continue;
         if (topics.count == 0 || !slice_equal(topics.items[topics.count - 1].name, offset->topic))
             topics.items[topics.count++] =
                 (struct offset_fetch_topic_result){arena_copy(arena, offset->topic), {result, 0}};
         topics.items[topics.count - 1].partitions.count++;
-        *result++ = show(group, offset->topic, offset->partition, call);
+        *result++ = show(c, group, offset->topic, offset->partition, call);
     }
     return topics;
 }
@@ -253,11 +282,11 @@ void take_offset_fetch(struct coordinator *c, struct group *group, struct group_
                 answer(c, call, ERR_INVALID_REQUEST);
                 return;
             }
-            topic->partitions.items[i] = show(group, asked->name, partition, call);
+            topic->partitions.items[i] = show(c, group, asked->name, partition, call);
         }
     }
     if (in->topics.items == NULL && group != NULL)
-        out->topics = show_all(group, call);
+        out->topics = show_all(c, group, call);
     answer(c, call, ERR_NONE);
 }
 
@@ -353,10 +382,12 @@ static bool has_expired(const struct coordinator *c, const struct group *group,
 {
     int64_t idle_since_ms = offset->value.commit_timestamp;
 
+    if (pending_covers(group, offset->topic, offset->partition))
+        return false;
+    if (is_orphan(c, offset))
+        return true;
     if (group->state != STATE_EMPTY &&
         (group->state != STATE_STABLE || interested_in(group, offset->topic)))
-        return false;
-    if (pending_covers(group, offset->topic, offset->partition))
         return false;
     if (offset->value.expire_timestamp != -1)
         return offset->value.expire_timestamp <= c->now.wall_ms;

@@ -9,30 +9,55 @@ enum {
     VALUE_FLEXIBLE_SINCE = 4,
 };
 
-static void add_record(struct coordinator *c, struct group_write *write, int16_t key_version,
-                       const struct group_record_key *key, struct slice value)
-{
-    struct record record = {
-        .timestamp = c->now.wall_ms,
-        .key = versioned_encode(group_record_key_schema(), key_version, key, &write->arena),
-        .value = value,
-    };
+/* Version 4 of an offset's value has room for its topic's id, but not everything that reads this
+ * topic knows that version. They all pass over a header. Name and id each follow their length. */
+#define TOPIC_ID_HEADER "\x10topic.id\x20"
 
+struct topic_id_header {
+    char start[sizeof TOPIC_ID_HEADER - 1];
+    struct uuid id;
+};
+
+static void put_topic_id(struct record *record, struct uuid id, struct arena *arena)
+{
+    struct topic_id_header header = {TOPIC_ID_HEADER, id};
+
+    record->header_count = 1;
+    record->headers = arena_copy(arena, (struct slice){(const uint8_t *)&header, sizeof header});
+}
+
+static void find_topic_id(const struct record *record, struct uuid *id)
+{
+    const struct topic_id_header *header = (const void *)record->headers.data;
+
+    if (record->headers.len == sizeof *header &&
+        memcmp(header->start, TOPIC_ID_HEADER, sizeof header->start) == 0)
+        *id = header->id;
+}
+
+static void add_record(struct coordinator *c, struct group_write *write, int16_t key_version,
+                       const struct group_record_key *key, struct record record)
+{
+    record.timestamp = c->now.wall_ms;
+    record.key = versioned_encode(group_record_key_schema(), key_version, key, &write->arena);
     VEC_PUSH(write->records, record);
-    write->bytes += record.key.len + value.len;
+    write->bytes += record.key.len + record.value.len + record.headers.len;
 }
 
 void record_offset(struct coordinator *c, struct group_write *write, struct slice topic,
                    int32_t partition, const struct offset_record *value)
 {
-    struct slice bytes = {0};
+    struct record record = {0};
 
     if (value != NULL)
-        bytes = versioned_encode(offset_record_schema(),
-                                 value->expire_timestamp == -1 ? VALUE_VERSION : VALUE_WITH_EXPIRY,
-                                 value, &write->arena);
+        record.value =
+            versioned_encode(offset_record_schema(),
+                             value->expire_timestamp == -1 ? VALUE_VERSION : VALUE_WITH_EXPIRY,
+                             value, &write->arena);
+    if (value != NULL && !uuid_is_zero(value->topic_id))
+        put_topic_id(&record, value->topic_id, &write->arena);
     add_record(c, write, KEY_OF_OFFSET,
-               &(struct group_record_key){write->group->id, topic, partition}, bytes);
+               &(struct group_record_key){write->group->id, topic, partition}, record);
 }
 
 static struct slice encode_group(const struct group *group, struct arena *arena)
@@ -63,8 +88,10 @@ static struct slice encode_group(const struct group *group, struct arena *arena)
 
 void record_group(struct coordinator *c, struct group_write *write, const struct group *group)
 {
+    struct slice value = group ? encode_group(group, &write->arena) : (struct slice){0};
+
     add_record(c, write, KEY_OF_GROUP, &(struct group_record_key){.group_id = write->group->id},
-               group ? encode_group(group, &write->arena) : (struct slice){0});
+               (struct record){.value = value});
 }
 
 static void restore_member(struct group *group, const struct member_record *stored)
@@ -106,7 +133,7 @@ static void restore_group(struct group *group, const struct group_record *stored
 struct decoded {
     const struct group_record_key *key; /* NULL for a kind of record that is not ours. */
     bool of_group;
-    const void *value; /* NULL for a tombstone. */
+    void *value; /* NULL for a tombstone. */
 };
 
 static bool decode(const struct record *record, struct arena *arena, struct decoded *out,
@@ -122,6 +149,8 @@ static bool decode(const struct record *record, struct arena *arena, struct deco
         return out->key != NULL;
     out->value = versioned_decode(out->of_group ? group_record_schema() : offset_record_schema(),
                                   VALUE_FLEXIBLE_SINCE, record->value, arena, err);
+    if (out->value != NULL && !out->of_group)
+        find_topic_id(record, &((struct offset_record *)out->value)->topic_id);
     return out->value != NULL;
 }
 

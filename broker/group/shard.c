@@ -73,8 +73,9 @@ static void act(struct steward *shard)
 
 static void *create(const struct steward *shard)
 {
-    return coordinator_new(
-        &(struct coordinator_spec){shard->spec.node->config, uuid_random, logging_write});
+    return coordinator_new(&(struct coordinator_spec){shard->spec.node->config, uuid_random,
+                                                      logging_write, shard->spec.index,
+                                                      shard->spec.leader_epoch});
 }
 
 static bool replay(void *machine, const struct batch *batch, const struct record *record,

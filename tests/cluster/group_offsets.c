@@ -115,6 +115,27 @@ SCENARIO(group_offsets, while_loading_offset_fetch_v1_has_the_error_on_every_par
     CHECK_EQ(committed("billing", ORDERS), 2);
 }
 
+SCENARIO(group_offsets, a_topic_made_anew_while_the_coordinator_is_down_inherits_none)
+{
+    struct slice name = slice_of("orders");
+    struct delete_topics_request request = {.topic_names = {&name, 1}, .timeout_ms = PATIENCE_MS};
+
+    CLUSTER(.brokers = 2, .settings = QUICK_GROUPS "offsets.topic.replication.factor=1");
+    topic_create("orders", "2", NULL);
+    topic_create("refunds", "2", NULL);
+    topic_create(OFFSETS.topic, "1", NULL);
+    CHECK_CODE(commit("billing", ORDERS, 1), ERR_NONE);
+    CHECK_CODE(commit("billing", REFUNDS, 2), ERR_NONE);
+
+    broker_crash(1);
+    struct delete_topics_response *response = broker_call(2, API_DELETE_TOPICS, 5, &request);
+    CHECK_CODE(response->results.items->error_code, ERR_NONE);
+    topic_create("orders", "2", NULL);
+    broker_start(1);
+    CHECK_EQ(committed("billing", ORDERS), -1);
+    CHECK_EQ(committed("billing", REFUNDS), 2);
+}
+
 SCENARIO(group_offsets, groups_and_offsets_survive_a_restart)
 {
     given_broker("");

@@ -180,8 +180,8 @@ static void load(void *context)
         return;
     TRACE("loads the group");
     tally(TALLY_LOAD);
-    shard->coordinator =
-        coordinator_new(&(struct coordinator_spec){&plan.config, sim_random_id, sim_log});
+    shard->coordinator = coordinator_new(&(struct coordinator_spec){
+        &plan.config, sim_random_id, sim_log, .leader_epoch = shard->leader_epoch});
     EACH(cell, shard->copy->log)
         for (size_t i = 0; i < cell->entry->record_count; i++)
             INVARIANT(coordinator_replay(shard->coordinator, &cell->entry->records[i],

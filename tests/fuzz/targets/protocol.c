@@ -151,8 +151,8 @@ static void run_versioned(const struct versioned *kind, struct slice bytes, stru
 static void run_replay(struct slice records)
 {
     static const struct config config;
-    struct coordinator *coordinator =
-        coordinator_new(&(struct coordinator_spec){&config, uuid_random, logging_write});
+    struct coordinator *coordinator = coordinator_new(&(struct coordinator_spec){
+        .config = &config, .random_id = uuid_random, .log = logging_write});
     struct txn_coordinator *transactions =
         txn_coordinator_new(&(struct txn_coordinator_spec){.config = &config});
     struct error err = {0};

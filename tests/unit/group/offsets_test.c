@@ -156,6 +156,74 @@ Test(offsets, a_deleted_topic_takes_its_offsets_with_it_even_if_it_is_back_at_on
     cr_assert_eq(committed("other"), 2);
 }
 
+static size_t topics_with_offsets(void)
+{
+    struct offset_fetch_group_result result = {0};
+
+    submit(API_OFFSET_FETCH, 7, &(struct offset_fetch_group){0}, &result);
+    return result.topics.count;
+}
+
+Test(offsets, a_namesake_inherits_no_offset_though_the_deletion_went_unheard)
+{
+    cluster_shows(1, 0);
+    commit(NULL, "t", 7);
+    move_coordinator();
+    cr_assert_eq(committed("t"), 7);
+
+    cluster_shows(2, 0);
+    cr_assert_eq(committed("t"), -1);
+    cr_assert_eq(topics_with_offsets(), 0);
+    pass_ms(SWEEP_MS);
+    cr_assert_eq(stage.erasures, 1);
+
+    commit(NULL, "t", 8);
+    move_coordinator();
+    cr_assert_eq(committed("t"), 8);
+    cr_assert_eq(topics_with_offsets(), 1);
+}
+
+Test(offsets, nor_one_that_was_in_flight_or_whose_tombstone_was_refused)
+{
+    cluster_shows(1, 0);
+    stage.holds_writes = true;
+    commit(NULL, "t", 7);
+    topic_deleted();
+    finish_writes(ERR_NONE);
+    cluster_shows(2, 0);
+    cr_assert_eq(committed("t"), -1);
+
+    commit_in(1, NULL, "t", 8);
+    finish_writes(ERR_NONE);
+    topic_deleted();
+    finish_writes(ERR_NOT_ENOUGH_REPLICAS);
+    cluster_shows(3, 0);
+    mark(1, true);
+    cr_assert_eq(committed("t"), -1);
+}
+
+Test(offsets, a_coordinator_whose_snapshot_is_behind_takes_no_offset_for_an_old_topics)
+{
+    cluster_shows(2, 0);
+    commit(NULL, "t", 7);
+
+    stage.leader_epoch = 1;
+    move_coordinator();
+    cluster_shows(1, 0);
+    pass_ms(SWEEP_MS);
+    cr_assert_eq(committed("t"), 7);
+    cluster_shows(2, 1);
+    cr_assert_eq(committed("t"), 7);
+}
+
+Test(offsets, one_that_names_no_topic_id_stands)
+{
+    commit(NULL, "t", 7);
+    cluster_shows(1, 0);
+    move_coordinator();
+    cr_assert_eq(committed("t"), 7);
+}
+
 Test(offsets, a_partition_named_over_and_over_does_not_multiply_what_is_written)
 {
     enum {
@@ -179,11 +247,14 @@ Test(offsets, a_partition_named_over_and_over_does_not_multiply_what_is_written)
 Test(offsets, a_commit_is_stored_in_kafkas_format)
 {
     stage.now.wall_ms = 0x0102;
+    cluster_shows(9, 0);
     commit(NULL, "t", 7);
 
     cr_assert(slice_equal(stage.log.items[0].record.key, BYTES("\0\1\0\1g\0\1t\0\0\0\0")));
     cr_assert(slice_equal(stage.log.items[0].record.value,
                           BYTES("\0\3\0\0\0\0\0\0\0\7\0\0\0\0\0\0\0\0\0\0\0\0\1\2")));
+    cr_assert(slice_equal(stage.log.items[0].record.headers,
+                          BYTES("\x10topic.id\x20\x09\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0")));
 }
 
 Test(offsets, a_flexible_record_is_read_and_a_foreign_one_skipped)

@@ -1,5 +1,7 @@
 #include "tests/unit/group/stage.h"
 
+#include "common/base/topic_name.h"
+
 struct stage stage;
 static struct cluster *cluster;
 
@@ -78,8 +80,8 @@ static void load(void)
 {
     struct error err;
 
-    stage.coordinator =
-        coordinator_new(&(struct coordinator_spec){&stage.config, uuid_random, say_nothing});
+    stage.coordinator = coordinator_new(&(struct coordinator_spec){
+        &stage.config, uuid_random, say_nothing, .leader_epoch = stage.leader_epoch});
     EACH(each, stage.log) {
         if (each->record.key.data == NULL)
             coordinator_replay_marker(stage.coordinator,
@@ -141,19 +143,36 @@ void pass_ms(int64_t ms)
     }
 }
 
+static void update_cluster(struct update_metadata_topic *topics, size_t count)
+{
+    struct cluster *old = cluster;
+
+    cluster = cluster_update(old, &(struct update_metadata_request){.topics = {topics, count}});
+    cluster_release(old);
+    coordinator_see_cluster(stage.coordinator, cluster, stage.now);
+    settle();
+}
+
 void topic_has(int32_t partitions)
 {
     struct update_metadata_topic topic = {
         .name = slice_of("t"),
         .partitions = MESSAGE_LIST(&stage.arena, update_metadata_partition, partitions)};
-    struct cluster *old = cluster;
 
     for (int32_t i = 0; i < partitions; i++)
         topic.partitions.items[i].index = i;
-    cluster = cluster_update(old, &(struct update_metadata_request){.topics = {&topic, 1}});
-    cluster_release(old);
-    coordinator_see_cluster(stage.coordinator, cluster, stage.now);
-    settle();
+    update_cluster(&topic, 1);
+}
+
+void cluster_shows(uint8_t topic_id, int32_t leader_epoch)
+{
+    struct update_metadata_partition first = {.leader_epoch = leader_epoch};
+    struct update_metadata_topic topics[] = {
+        {.name = slice_of(TOPIC_CONSUMER_OFFSETS), .partitions = {&first, 1}},
+        {.name = slice_of("t"), .topic_id = {{topic_id}}, .partitions = {&first, 1}},
+    };
+
+    update_cluster(topics, ARRAY_LEN(topics));
 }
 
 void topic_deleted(void)

@@ -29,6 +29,7 @@ struct stage {
     struct config config;
     struct coordinator *coordinator;
     struct moment now;
+    int32_t leader_epoch; /* That of the next coordinator. */
     struct arena arena;
 
     bool holds_writes; /* Otherwise each is committed at once. */
@@ -51,6 +52,10 @@ void finish_writes(enum error_code code);
 void move_coordinator(void);
 void topic_has(int32_t partitions); /* The topic "t". */
 void topic_deleted(void);
+
+/* A snapshot in which "t" has an id made from this number, and the log has that leader epoch. */
+void cluster_shows(uint8_t topic_id, int32_t leader_epoch);
+
 void trigger(int32_t generation, enum rebalance_cause cause);
 
 struct call *submit(enum api_key api, int version, const void *request, void *response);
