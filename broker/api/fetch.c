@@ -5,10 +5,12 @@
 #include "broker/api/metering.h"
 #include "broker/replica/partition_report.h"
 #include "common/base/clock.h"
-#include "common/base/logging.h"
+#include "common/base/logging_rare.h"
 #include "common/base/topic_name.h"
 #include "common/record/compression.h"
 #include "common/record/legacy.h"
+
+#include <inttypes.h>
 
 enum {
     SET_ASIDE_WAIT_MIN_MS = 2,
@@ -57,6 +59,7 @@ struct fetch {
     struct fetch_session *session;
     struct reader reader;
     struct task task;
+    int32_t min_bytes;
     bool due;
     bool downconverts;
     bool withheld; /* By a quota. */
@@ -184,6 +187,12 @@ static void load(struct pass *pass, struct reading *reading)
         file_span_release(&answer->span);
 }
 
+/* An old consumer's fetch waits for its minimum of stored bytes, and only then converts them. */
+static bool only_measures(const struct fetch *fetch)
+{
+    return fetch->downconverts && fetch->min_bytes > 1;
+}
+
 /* As `load`, for a consumer of format 0 or 1. Returns how much of the pass's room that took. */
 static size_t load_converted(struct fetch *fetch, struct pass *pass, struct reading *reading)
 {
@@ -206,9 +215,13 @@ static size_t load_converted(struct fetch *fetch, struct pass *pass, struct read
         result = READ_FAILED;
     if (result == READ_FAILED) {
         answer->error = err.code;
-        if (err.code != ERR_UNSUPPORTED_COMPRESSION_TYPE && err.code != ERR_NOT_LEADER_OR_FOLLOWER)
-            LOG_ERROR("cannot read %.*s-%d for an old consumer: %s",
-                      SLICE_ARGS(reading->entry->topic.name), wanted->index, err.message);
+        if (err.code == ERR_KAFKA_STORAGE_ERROR)
+            LOG_ERROR("cannot read a log: %s", err.message);
+        else if (err.code != ERR_UNSUPPORTED_COMPRESSION_TYPE &&
+                 err.code != ERR_NOT_LEADER_OR_FOLLOWER)
+            LOG_WARN_RARELY("cannot read %.*s-%d from offset %" PRId64 " for an old consumer: %s",
+                            SLICE_ARGS(reading->entry->topic.name), wanted->index, job.offset,
+                            err.message);
     } else if (messages.len > 0) {
         reading->records.bytes = arena_copy(&pass->arena, buffer_slice(&messages));
         answer->more |= job.full;
@@ -259,7 +272,7 @@ static void read_entry(struct fetch *fetch, struct pass *pass, struct fetch_entr
     size_t len = answer->cold ? 0 : answer->span.len;
     if (answer->aborts.count > 0)
         take_aborts(pass, reading);
-    if (len > 0 && fetch->downconverts)
+    if (len > 0 && fetch->downconverts && !only_measures(fetch))
         len = load_converted(fetch, pass, reading);
     else if (len > 0)
         load(pass, reading);
@@ -463,14 +476,21 @@ static void attempt(struct fetch *fetch)
 
     read_dirty(fetch, &pass);
     bool warms = pass.cold && fetch->warming_rounds < WARMINGS_MAX;
-    bool enough = (int64_t)pass.found_bytes >= fetch->in->min_bytes;
-    if (!warms && !pass.skipped && (enough || fetch->due || pass.urgent || pass.cold)) {
+    bool enough = (int64_t)pass.found_bytes >= fetch->min_bytes;
+    bool ready = !warms && (enough || fetch->due || pass.urgent || pass.cold);
+    /* It reads on past markers only with empty hands, or it would convert the same again. */
+    bool repeats = pass.skipped && pass.found_bytes == 0;
+    if (ready && only_measures(fetch)) {
+        fetch->min_bytes = 1;
+        repeats = true;
+    }
+    if (ready && !repeats) {
         struct fetch_response response = build_response(fetch, &pass);
         finish(fetch, &response);
     } else {
         if (warms)
             warm(fetch, &pass);
-        else if (pass.skipped)
+        else if (repeats)
             loop_post(request->worker, &fetch->task);
         fetch->session->on_dirty = &fetch->task;
         if (!request->parked)
@@ -522,6 +542,7 @@ void handle_fetch(struct request *request)
         .reader = {MAX(in->replica_id, in->replica_state.replica_id),
                    in->replica_state.replica_epoch},
         .task.run = on_dirty,
+        .min_bytes = in->min_bytes,
         .due = in->max_wait_ms <= 0,
         .downconverts = request->header.api_version < BATCH_V2_SINCE,
         .withheld = metering_withholds(request),

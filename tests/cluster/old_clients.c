@@ -2,6 +2,9 @@
 #include "tests/support/isolation.h"
 #include "tests/support/support.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 static const char *speaking(const char *kafka_version)
 {
     return textf("api.version.request=false broker.version.fallback=%s", kafka_version);
@@ -51,6 +54,11 @@ static struct fetch_partition_result *old_fetch(const struct fetch_request *requ
     return fetch_result(broker_call(1, API_FETCH, 3, request));
 }
 
+static bool holds(struct slice frame, const char *word)
+{
+    return memmem(frame.data, frame.len, word, strlen(word)) != NULL;
+}
+
 SCENARIO(old_clients, get_past_markers_but_not_zstd_or_a_topic_that_forbids_them)
 {
     struct transactor transactor = {.producer_id = 7};
@@ -74,9 +82,13 @@ SCENARIO(old_clients, get_past_markers_but_not_zstd_or_a_topic_that_forbids_them
     from_marker->max_wait_ms = INT32_MAX;
     client_send(client, API_FETCH, 3, from_marker);
     CHECK(client_hears_nothing(client));
+    struct client *bulk = broker_connect(1);
+    from_marker->min_bytes = 2; /* The markers have that many, but are not sent. */
+    client_send(bulk, API_FETCH, 3, from_marker);
+    CHECK(client_hears_nothing(bulk));
     write_words(1, ORDERS, ACKS_ALL, "after");
-    struct slice frame = client_read_frame(client);
-    CHECK(memmem(frame.data, frame.len, "after", strlen("after")) != NULL);
+    CHECK(holds(client_read_frame(client), "after"));
+    CHECK(holds(client_read_frame(bulk), "after"));
     CHECK_TEXT(consume_words_with(ORDERS, textf("%s fetch.message.max.bytes=1", speaking("0.9.0"))),
                "before after");
 
@@ -92,4 +104,48 @@ SCENARIO(old_clients, get_past_markers_but_not_zstd_or_a_topic_that_forbids_them
     write_words(1, modern, ACKS_ALL, "word");
     CHECK_CODE(old_fetch(new_fetch(modern, 0))->error_code, ERR_UNSUPPORTED_VERSION);
     CHECK_TEXT(read_words(1, modern), "word");
+}
+
+SCENARIO(old_clients, wait_for_min_bytes_as_they_are_stored)
+{
+    CLUSTER(.brokers = 1);
+    topic_create("orders", "1", NULL);
+    write_words(1, ORDERS, ACKS_ALL, "first");
+    struct client *client = broker_connect(1);
+    struct fetch_request *request = new_fetch(ORDERS, 0);
+    request->min_bytes = 2 * (int32_t)replica_bytes(1, ORDERS).len;
+    request->max_wait_ms = INT32_MAX;
+
+    client_send(client, API_FETCH, 3, request);
+    CHECK(client_hears_nothing(client));
+    write_words(1, ORDERS, ACKS_ALL, "other");
+    struct slice frame = client_read_frame(client);
+    CHECK(holds(frame, "first") && holds(frame, "other"));
+    CHECK(frame.len < (size_t)request->min_bytes); /* A message has less around it than a batch. */
+}
+
+SCENARIO(old_clients, are_told_of_damage_which_the_log_mentions_rarely)
+{
+    enum {
+        BATCHES = 30
+    };
+
+    CLUSTER(.brokers = 1);
+    topic_create("orders", "1", NULL);
+    for (int i = 0; i < BATCHES; i++)
+        write_words(1, ORDERS, ACKS_ALL, "word");
+    off_t batch_bytes = (off_t)replica_bytes(1, ORDERS).len / BATCHES;
+    int fd = open(replica_files(1, ORDERS, ".log")[0], O_WRONLY);
+    for (int i = 1; i < BATCHES; i++)
+        REQUIRE(fd >= 0 && pwrite(fd, "!", 1, (i + 1) * batch_bytes - 2) == 1);
+    close(fd);
+
+    CHECK_CODE(old_fetch(new_fetch(ORDERS, 0))->error_code, ERR_NONE);
+    for (int i = 1; i < BATCHES; i++)
+        CHECK_CODE(old_fetch(new_fetch(ORDERS, i))->error_code, ERR_CORRUPT_MESSAGE);
+    broker_stop(1);
+    size_t lines = 0;
+    for (const char *at = broker_log(1); (at = strstr(at, "for an old consumer")) != NULL; at++)
+        lines++;
+    CHECK(lines > 0 && lines < BATCHES / 2);
 }
