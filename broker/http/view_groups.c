@@ -22,6 +22,8 @@ static json_t *summarize(const struct pictured_group *pictured)
     PUT(out, "state", view_text(group->state));
     PUT(out, "coordinator", json_integer(pictured->coordinator));
     PUT(out, "generation", json_integer(group->generation));
+    PUT(out, "protocol_type",
+        group->protocol_type.len > 0 ? view_text(group->protocol_type) : json_null());
     PUT(out, "protocol", view_text(group->protocol));
     PUT(out, "members", json_integer((json_int_t)group->members.count));
     PUT(out, "lag", view_number(group->lag));

@@ -129,6 +129,7 @@ static struct status_group describe_group(const struct census_group *group, stru
         .id = report->id,
         .state = slice_of(report->state),
         .generation = report->generation,
+        .protocol_type = report->protocol_type,
         .protocol = report->protocol_name,
         .lag = -1,
         .rebalance_reason = report->rebalance_reason,
@@ -155,7 +156,8 @@ static bool take_room(struct room *left, struct room needed)
 static struct room room_for_group(const struct status_group *group)
 {
     struct room room = {1 + group->topics.count + group->members.count,
-                        group->id.len + group->protocol.len + group->rebalance_reason.len};
+                        group->id.len + group->protocol_type.len + group->protocol.len +
+                            group->rebalance_reason.len};
 
     EACH(topic, group->topics)
         room.text_bytes += topic->len;

@@ -92,6 +92,8 @@ SCENARIO(status_api, offsets_groups_and_traffic_come_from_brokers_that_have_no_l
     EVENTUALLY_TEXT(http_field(1, "/api/groups", "items.0.lag"), "3");
     CHECK_TEXT(http_field(1, "/api/groups", "items.0.id"), "<script>\"%0A%FF");
     CHECK_TEXT(http_field(1, "/api/groups", "items.0.coordinator"), "3");
+    CHECK_TEXT(http_field(1, "/api/groups", "items.0.protocol_type"), "consumer");
+    CHECK_TEXT(http_field(1, "/api/groups", "items.1.protocol_type"), "null");
     CHECK_CONTAINS(http_field(1, "/api/groups", "items.0.rebalance.reason"), "joined");
     CHECK_TEXT(http_field(1, "/api/groups?search=bill", "matched"), "1");
     CHECK_TEXT(http_field(1, "/api/groups?search=orders", "matched"), "2");

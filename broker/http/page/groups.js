@@ -16,6 +16,11 @@ const MEMBER_COLUMNS = [
   { title: "Member", kind: "lead", cell: (m) => name(m.instance_id ?? m.id) },
   { title: "Client", cell: (m) => name(m.client_id) },
   { title: "Host", kind: "address", cell: (m) => name(m.host) },
+];
+
+// Only consumers' assignments can be read. Kafka Connect's workers, for one, share out tasks.
+const CONSUMER_COLUMNS = [
+  ...MEMBER_COLUMNS,
   { title: "Partitions", kind: "number", cell: (m) => number(m.partitions) },
   { title: "Lag", kind: "number", cell: (m) => number(m.lag) },
 ];
@@ -29,8 +34,10 @@ const OFFSET_COLUMNS = [
 ];
 
 function details({ group, members, offsets }) {
+  const consumes = (group.protocol_type ?? "consumer") === "consumer";
   const facts = [
     `Generation ${group.generation}`,
+    !consumes && visible(group.protocol_type),
     group.protocol && visible(group.protocol),
     `coordinated by broker ${group.coordinator}`,
   ];
@@ -41,7 +48,7 @@ function details({ group, members, offsets }) {
     ];
   return [
     html("p", { class: "faint" }, facts.filter(Boolean).join(" · ")),
-    part("Members", "membersFrom", members, MEMBER_COLUMNS),
+    part("Members", "membersFrom", members, consumes ? CONSUMER_COLUMNS : MEMBER_COLUMNS),
     part("Offsets", "offsetsFrom", offsets, OFFSET_COLUMNS),
   ];
 }
