@@ -13,7 +13,8 @@ static const char *speaking(const char *kafka_version)
 SCENARIO(old_clients, write_and_read_each_codec_beside_new_ones)
 {
     static const char *const codecs[] = {"none", "gzip", "snappy", "lz4"};
-    static const char *const versions[] = {"0.9.0", "0.10.2"}; /* By magic. */
+    /* Both have format 0. Told of a later one, librdkafka asks the broker, and uses format 2. */
+    static const char *const versions[] = {"0.8.2", "0.9.0"};
 
     CLUSTER(.brokers = 2);
     topic_create("orders", "1,2 1,2 1,2 1,2", NULL);
@@ -24,10 +25,10 @@ SCENARIO(old_clients, write_and_read_each_codec_beside_new_ones)
     for (int codec = COMPRESSION_NONE; codec <= COMPRESSION_LZ4; codec++) {
         struct topic_partition partition = {"orders", codec};
 
-        for (int magic = 0; magic <= 1; magic++) {
-            scenario_step("%s from %s", codecs[codec], versions[magic]);
+        for (size_t i = 0; i < ARRAY_LEN(versions); i++) {
+            scenario_step("%s from %s", codecs[codec], versions[i]);
             struct producer *producer = producer_start(
-                textf("%s compression.codec=%s", speaking(versions[magic]), codecs[codec]));
+                textf("%s compression.codec=%s", speaking(versions[i]), codecs[codec]));
             producer_send(producer, partition, words);
             producer_flush(producer);
         }
@@ -38,13 +39,13 @@ SCENARIO(old_clients, write_and_read_each_codec_beside_new_ones)
         struct batch_list batches = batches_in(replica_bytes(2, partition));
         EACH(batch, batches) {
             CHECK_EQ(batch->attributes, codec);
-            CHECK_EQ(batch->max_timestamp == -1, batch->base_offset < 3);
+            CHECK_EQ(batch->max_timestamp == -1, batch->base_offset < 6);
         }
 
         CHECK_TEXT(consume_words(partition), all);
-        for (int magic = 0; magic <= 1; magic++) {
-            scenario_step("%s to %s", codecs[codec], versions[magic]);
-            CHECK_TEXT(consume_words_with(partition, speaking(versions[magic])), all);
+        for (size_t i = 0; i < ARRAY_LEN(versions); i++) {
+            scenario_step("%s to %s", codecs[codec], versions[i]);
+            CHECK_TEXT(consume_words_with(partition, speaking(versions[i])), all);
         }
     }
 }

@@ -1,6 +1,7 @@
 """Clients in other languages, each in a long-lived process that obeys commands.
 
 Its arguments are the bootstrap servers, and then any settings from security.py as KEY=VALUE.
+Given `broker.version.fallback=0.10.0`, franz-go speaks as to that release.
 
 The conversation is rows of tab-separated fields, one row a line. We send a command, then the rows
 of its body, then an empty line. The driver answers with rows, then an empty line. If the command

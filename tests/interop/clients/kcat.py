@@ -20,9 +20,9 @@ class Kcat:
     name = "kcat"
     idempotent = False
 
-    def __init__(self, bootstrap: str, security: Mapping[str, str] | None = None) -> None:
+    def __init__(self, bootstrap: str, settings: Mapping[str, str] | None = None) -> None:
         self._command = ["kcat", "-F", "/dev/null", "-b", bootstrap]
-        for key, value in (security or {}).items():
+        for key, value in (settings or {}).items():
             self._command += ["-X", f"{key}={value}"]
 
     def produce(
@@ -101,7 +101,9 @@ class KcatMember:
 def _stored(message: dict[str, Any]) -> Stored:
     flat = message.get("headers", [])
     headers = tuple(zip(flat[::2], map(_encode, flat[1::2]), strict=True))
-    record = Record(_encode(message["key"]), _encode(message["payload"]), headers, message["ts"])
+    record = Record(
+        _encode(message["key"]), _encode(message["payload"]), headers, message.get("ts")
+    )
     return Stored(message["partition"], message["offset"], record)
 
 

@@ -7,16 +7,21 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kversion"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 )
 
-// newClient adds the security that the driver's arguments ask for, in librdkafka's spelling.
+// newClient adds the settings in the driver's arguments, which have librdkafka's spelling.
 func newClient(options ...kgo.Opt) (*kgo.Client, error) {
 	settings := map[string]string{}
 	for _, argument := range os.Args[2:] {
 		key, value, _ := strings.Cut(argument, "=")
 		settings[key] = value
+	}
+
+	if settings["broker.version.fallback"] == "0.10.0" {
+		options = append(options, kgo.MaxVersions(kversion.V0_10_0()))
 	}
 
 	if strings.HasSuffix(settings["security.protocol"], "SSL") {
