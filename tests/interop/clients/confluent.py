@@ -63,6 +63,11 @@ class Confluent:
         admin = AdminClient(self._settings)
         admin.create_partitions([NewPartitions(topic, partitions)])[topic].result(TIMEOUT_S)
 
+    def end_offset(self, topic: str, partition: int) -> int:
+        with closing(Consumer({**self._settings, "group.id": "unused"})) as consumer:
+            _, end = consumer.get_watermark_offsets(TopicPartition(topic, partition), TIMEOUT_S)
+        return int(end)
+
     def coordinator(self, group: str) -> int:
         admin = AdminClient(self._settings)
         return int(admin.describe_consumer_groups([group])[group].result(TIMEOUT_S).coordinator.id)
