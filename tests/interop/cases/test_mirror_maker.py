@@ -37,9 +37,13 @@ def eventually(source, cluster, tmp_path_factory):
     daemon = mirror_maker(source.bootstrap, cluster.bootstrap, tmp_path_factory.mktemp("mm2"))
 
     def wait(probe, what):
+        def done():
+            daemon.check_alive()
+            return probe()
+
         if not daemon.started:
             daemon.launch()
-        wait_until(lambda: daemon.check_alive() or probe(), f"{what} ({daemon.output})", PATIENCE_S)
+        wait_until(done, f"{what} ({daemon.output})", PATIENCE_S)
 
     yield wait
     daemon.kill()
