@@ -19,7 +19,8 @@ from rig import REPOSITORY, Cluster, Kafka, Rookery
 
 SEED = int(os.environ.get("ROOKERY_SEED", "1"))
 PAGE = REPOSITORY / "docs/compatibility.md"
-KAFKA = Kafka(heap="384m", jvm_options=SMALL_JVM)
+# A change of settings restarts its cleaner, which takes another 128 MB before it frees the first.
+KAFKA = Kafka(heap="768m", jvm_options=SMALL_JVM)
 
 
 @pytest.fixture(scope="module")
