@@ -230,11 +230,11 @@ struct decision leadership_decide(const struct leadership *now, const struct sit
     /* A broker that is shutting down counts as gone, except where it leads and has no heir. */
     reckoned.live &= ~(situation->leaving | unfit);
     reckoned.lost |= excused;
-    if ((now->isr & reckoned.live & ~situation->lost) == 0) {
+    if ((now->isr & reckoned.live & ~situation->lost) == 0)
         reckoned.live |= situation->live & replica_bit(now->leader);
-        /* As under Kafka's controller, a Java broker is believed when there is no one else. */
+    /* As under Kafka's controller, a Java broker is believed when there is no one else. */
+    if ((now->isr & situation->live & ~situation->lost) == 0)
         reckoned.lost &= ~(now->isr & situation->java & situation->live);
-    }
 
     struct decision decision = decide(now, &reckoned);
     if (now->isr & unfit)

@@ -147,7 +147,10 @@ static void retire(struct machine *machine, struct tombstone *tombstone)
 void tombstones_revoke(struct machine *machine)
 {
     for (struct tombstone *at = machine->graves.tombstones; at != NULL; at = at->hh.next) {
-        at->outdated = topic_find_id(machine, at->id) != NULL;
+        const struct topic *namesake = topic_find(machine, at->znode.topic);
+        bool may_be_kept = at->outdated && namesake != NULL && namesake->parked;
+
+        at->outdated = may_be_kept || topic_find_id(machine, at->id) != NULL;
         if (!at->outdated)
             continue;
         SAY_WARN(machine,

@@ -190,6 +190,17 @@ Test(after_kafka, a_tombstone_does_not_take_a_topic_that_it_kept)
     assert_state("leader 1 epoch 0 isr 1,2");
 }
 
+Test(after_kafka, nor_one_that_cannot_be_read_at_first)
+{
+    given_tombstone();
+    world.unreadable_path = TOPIC;
+    controller_follows_kafka();
+    world.unreadable_path = NULL;
+    time_passes(60000);
+    cr_assert_not_null(znode_text(TOPIC));
+    cr_assert(world.brokers[1].erased == 0 && world.brokers[2].erased == 0);
+}
+
 Test(after_kafka, a_tombstone_with_a_marker_goes_on_with_the_replicas_that_there_are)
 {
     const char *tombstone = given_tombstone();

@@ -2,6 +2,7 @@
 #include "tests/unit/controller/world.h"
 
 #include "common/zk/paths.h"
+#include "controller/leadership.h"
 
 #define TOPIC "/brokers/topics/t"
 #define MARKER "/admin/delete_topics/t"
@@ -131,6 +132,18 @@ Test(java_brokers, one_that_restarts_is_believed_if_it_is_the_last)
     dies(2);
     returns_as_java(1);
     assert_state("leader 1 epoch 2 isr 1");
+}
+
+Test(java_brokers, one_that_restarts_is_not_believed_over_a_leader_that_is_shutting_down)
+{
+    replica_set ours = replica_bit(0), theirs = replica_bit(1);
+    struct leadership now = {.leader = 0, .isr = ours | theirs, .min_isr = 1};
+    struct situation situation = {
+        .min_isr = 1, .live = ours | theirs, .leaving = ours, .lost = theirs, .java = theirs};
+    struct leadership next = leadership_decide(&now, &situation).next;
+
+    cr_assert_eq(next.leader, 0);
+    cr_assert_eq(next.isr, ours);
 }
 
 Test(java_brokers, a_topic_that_one_creates_starts_though_it_may_not_be_asked_about_it)

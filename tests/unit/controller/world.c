@@ -117,6 +117,8 @@ static struct znode read_one(const struct zk_read *read)
     struct znode value = node != NULL ? node->value : (struct znode){.status = ZK_NO_NODE};
     struct watch *watch;
 
+    if (world.unreadable_path != NULL && strcmp(read->path, world.unreadable_path) == 0)
+        return (struct znode){.status = ZK_DENIED};
     HASH_FIND_STR(watches, read->path, watch);
     if (read->watch && watch == NULL) {
         const char *key = TEXT("%s", read->path);

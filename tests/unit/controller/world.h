@@ -51,7 +51,7 @@ extern struct world {
     struct machine *machine; /* NULL while there is no controller. */
     int64_t now_ms;
     enum write_fault next_write;
-    const char *read_only_path;
+    const char *read_only_path, *unreadable_path;
     size_t reads, writes, watches, log_lines;
     size_t java_notices; /* Lines that say what a Java broker switches off. */
     struct arena arena;
