@@ -40,7 +40,8 @@ static bool is_formatted_for_kraft(struct slice text, const char *path)
     if (!properties_parse(text, path, &file, &(struct error){0}))
         return false;
     const struct property *version = properties_find(&file, "version");
-    bool kraft = version != NULL && strcmp(version->value, "1") == 0;
+    bool kraft = version != NULL && strcmp(version->value, "1") == 0 &&
+                 properties_find(&file, "node.id") != NULL;
 
     properties_free(&file);
     return kraft;

@@ -108,6 +108,22 @@ static void read_children(struct walk *walk, const struct look *look, const stru
         read_value(walk, path_child(&walk->arena, look->read.path, *name), look->review);
 }
 
+/* One that no session holds was made by hand, and stands for no broker. */
+static void on_registration(struct walk *walk, const struct look *look, const struct znode *node)
+{
+    if (node->status == ZK_OK && node->owner != 0)
+        review_registration(walk->preflight, look->read.path, node->data);
+}
+
+static void read_registrations(struct walk *walk, const struct look *look, const struct znode *node)
+{
+    EACH(name, node->children) {
+        const char *path = path_child(&walk->arena, look->read.path, *name);
+
+        VEC_PUSH(walk->looks, (struct look){{.path = path}, on_registration, NULL});
+    }
+}
+
 static void test_children(struct walk *walk, const struct look *look, const struct znode *node)
 {
     EACH(name, node->children)
@@ -151,8 +167,8 @@ static void on_own_folder(struct walk *walk, const struct look *look, const stru
 static void on_migration(struct walk *walk, const struct look *look, const struct znode *node)
 {
     if (node->status == ZK_OK)
-        FOUND(walk->preflight, KRAFT, "ZooKeeper has %s, so a migration has begun",
-              look->read.path);
+        FOUND_ON_TAKEOVER(walk->preflight, KRAFT, "ZooKeeper has %s, so a migration has begun",
+                          look->read.path);
 }
 
 /* The file has their key, and is refused for it, if they are still of any use. */
@@ -171,7 +187,7 @@ static void plan_glance(struct walk *walk)
     VEC_PUSH(walk->looks, (struct look){{.path = "/rookery"}, on_own_folder, NULL});
     VEC_PUSH(walk->looks, (struct look){{.path = PATH_MIGRATION}, on_migration, NULL});
     read_value(walk, PATH_CONTROLLER, review_controller);
-    list(walk, PATH_BROKERS, read_children, review_registration);
+    list(walk, PATH_BROKERS, read_registrations, NULL);
     test_access(walk, PATH_BROKERS);
     if (id >= 0)
         read_value(walk, path_broker_config(&walk->arena, id), review_broker_settings);

@@ -48,7 +48,7 @@ static void given_kafka(void)
 
 static void register_kafka(int id, int version, int jmx_port)
 {
-    znode_write(textf("/brokers/ids/%d", id),
+    znode_seize(textf("/brokers/ids/%d", id),
                 textf("{\"version\":%d,\"endpoints\":[\"PLAINTEXT://" LOOPBACK ":%d\"],"
                       "\"jmx_port\":%d}",
                       version, port_reserve(), jmx_port));
@@ -384,7 +384,19 @@ SCENARIO(migrate_check, a_cluster_that_is_rookerys_starts_in_spite_of_kafkas_lef
     broker_await_log(1, "inter.broker.protocol.version has no effect");
     broker_stop(1);
     znode_write("/config/brokers/1", SETTINGS("\"listeners\":\"PLAINTEXT://localhost:1\""));
+    znode_write("/brokers/ids/9", "{\"version\":4}"); /* No session holds it. */
+    znode_write("/migration", "another program's");
     broker_start(1);
     topic_create("orders", "1", NULL);
     write_words(1, ORDERS, ACKS_ALL, "a");
+}
+
+SCENARIO(migrate_check, a_damaged_version_is_not_taken_for_kraft)
+{
+    given_kafka();
+    write_meta("broker.id=1\nversion=1\ncluster.id=" CLUSTER_ID "\n");
+    const char *output = check(1, NULL);
+
+    section(output, "blocker", "unreadable");
+    CHECK_CONTAINS(output, "found 1 blocker\n");
 }
