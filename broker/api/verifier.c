@@ -6,7 +6,7 @@
 #include "common/base/containers.h"
 
 enum {
-    /* A coordinator answers from memory, and a producer's connection stands still meanwhile. */
+    /* A coordinator vouches from memory, and a producer's connection stands still meanwhile. */
     TIMEOUT_MS = 5000,
     PER_REQUEST_MAX = 64,
 };

@@ -149,6 +149,8 @@ struct txn_write *txn_change(struct txn_coordinator *c, struct txn *txn, struct 
 void txn_confirm(struct txn_coordinator *c, struct txn *txn, struct txn_call *call)
 {
     write_standing(c, txn, txn->standing, (struct places){0}, call)->resumes = true;
+    if (call->kind == TXN_VERIFY) /* Other producers' verifications queue behind it. */
+        call->deadline_ms = c->now.ms + TXN_HOLD_MS;
 }
 
 /* The wall clock may have been another broker's, so it can only shorten the time that is left. */
@@ -234,7 +236,8 @@ void txn_written(struct txn_coordinator *c, struct txn_write *write, enum error_
     }
     if (code == ERR_NONE)
         apply(c, txn, write);
-    else if (write->next.state == TXN_STATE_DEAD) /* The rest of the sweep would fare no better. */
+    else if (write->next.state == TXN_STATE_DEAD && !write->resumes)
+        /* The rest of the sweep would fare no better. */
         c->sweep_at_ms = now.ms + c->spec.config->transaction_sweep_interval_ms;
     else
         txn_back_off(c, txn);

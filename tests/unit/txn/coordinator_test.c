@@ -370,3 +370,26 @@ Test(txn, a_refusal_keeps_no_id_alive)
     pass_time(2 * SWEEP_MS);
     cr_assert_str_eq(summary(), "none");
 }
+
+Test(txn, a_verification_waits_only_briefly_for_its_record)
+{
+    struct txn_call *producer = init();
+
+    stage.holds_writes = true;
+    struct txn_call *answer = verify(producer, "a0");
+    pass_time(TXN_HOLD_MS);
+    cr_assert_eq(answer->error, ERR_COORDINATOR_NOT_AVAILABLE);
+    finish_write(ERR_NONE);
+}
+
+Test(txn, an_unwritten_refusal_puts_off_no_expiry)
+{
+    init();
+    pass_time(EXPIRY_MS - 1);
+    stage.holds_writes = true;
+    submit((struct txn_call){TXN_COMMIT, .transactional_id = slice_of("unknown")});
+    finish_write(ERR_NOT_ENOUGH_REPLICAS);
+    stage.holds_writes = false;
+    pass_time(1);
+    cr_assert_str_eq(summary(), "none");
+}
