@@ -39,8 +39,9 @@ static void fill_value(struct sample *s, const struct field *field, bool nullabl
     } else if (field->type < FIELD_string) {
         fill_bytes(s, out, field_value_size(field));
     } else if (!nullable || field->type == FIELD_records || below(s, 4) != 0) {
-        /* Now and then around 127, where a compact length gains a byte. */
-        size_t len = below(s, 16) == 0 ? 126 + below(s, 3) : below(s, 4);
+        /* Now and then around 127, where a compact length gains a byte. An empty tagged one is not
+         * sent, so it would come back as null. */
+        size_t len = below(s, 16) == 0 ? 126 + below(s, 3) : field->tagged + below(s, 4);
         *(struct slice *)out = (struct slice){fill_bytes(s, arena_alloc(&s->arena, len), len), len};
     }
 }
