@@ -2,6 +2,7 @@
 
 #include "common/base/containers.h"
 #include "common/zk/paths.h"
+#include "controller/leadership.h"
 #include "tests/sim/tree.h"
 
 #include <inttypes.h>
@@ -197,12 +198,32 @@ void ledger_loss_forgotten(const struct broker *broker)
     }
 }
 
-void ledger_erasing(const struct copy *copy)
+/* The order was right, but on its way the broker was made a replica again and elected uncleanly,
+ * and has heard of neither. Had it come at once, the same election would have found no log. */
+static bool is_overtaken(const struct copy *copy, int32_t order_epoch)
 {
     const struct history *history = copy->history;
+    int32_t id = copy->broker->id;
+    bool was_retired = false;
+
+    EACH(state, history->states)
+        if (state->leader_epoch == order_epoch)
+            was_retired = replica_place(state->replicas, id) == NO_REPLICA;
+    return was_retired && plan.config.topic_defaults.unclean_leader_election &&
+           order_epoch < history->first_epoch &&
+           (state_of(history)->isr | state_of(history)->elr) == host_bit(id);
+}
+
+void ledger_erasing(const struct copy *copy, int32_t order_epoch)
+{
+    struct history *history = copy->history;
     const struct state *state = state_of(history);
 
     tally(TALLY_ERASURE);
+    if (is_overtaken(copy, order_epoch)) {
+        excuse(history, 0, history->first_epoch);
+        return;
+    }
     REQUIRE(history->deleted || copy->log.count == 0 ||
                 !((state->isr | state->elr | state->lossy) & host_bit(copy->broker->id)),
             "rule 9", "%s: broker %d erases a log that the partition relies on", NAME(history),

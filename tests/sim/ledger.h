@@ -62,6 +62,6 @@ void ledger_announced(const struct leader_and_isr_request *request);
 void ledger_admitted(const struct broker *broker, int32_t controller_epoch, int64_t broker_epoch);
 void ledger_leading(const struct copy *copy, int32_t leader_epoch);
 void ledger_acknowledged(const struct copy *copy, const struct entry *entry, int64_t offset);
-void ledger_erasing(const struct copy *copy);
+void ledger_erasing(const struct copy *copy, int32_t order_epoch);
 void ledger_damaged(const struct copy *copy);
 void ledger_loss_forgotten(const struct broker *broker);

@@ -113,7 +113,7 @@ static const void *stop_replicas(struct broker *broker, const struct stop_replic
             if (!order->delete_partition || is_offline(broker, copy->slot))
                 continue;
             TRACE("%s: erases its log", slots[copy->slot].name);
-            ledger_erasing(copy);
+            ledger_erasing(copy, order->leader_epoch);
             copy_erase(copy);
         }
     }
