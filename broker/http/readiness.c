@@ -1,6 +1,7 @@
 #include "broker/http/readiness.h"
 
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 
 static const char *const phase_reasons[] = {
@@ -26,7 +27,8 @@ struct verdict readiness_live(const struct readiness *readiness)
 {
     if (readiness->stalled)
         return say(false, "a thread is stuck; the log names it");
-    return say(true, "%s", phase_reasons[readiness->phase]);
+    /* GCC 12 does not load a subscript atomically by itself. */
+    return say(true, "%s", phase_reasons[atomic_load(&readiness->phase)]);
 }
 
 /* What keeps our replica, if there is one, from doing its part; or NULL. */

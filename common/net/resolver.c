@@ -35,6 +35,9 @@ static void deliver(struct task *task)
     struct lookup *lookup = CONTAINER_OF(task, struct lookup, task);
     struct error err;
 
+    /* The thread may still be waking the loop, which `done` is free to end. */
+    pthread_mutex_lock(&mutex);
+    pthread_mutex_unlock(&mutex);
     if (lookup->status != 0)
         error_set(&err, ERR_NETWORK_EXCEPTION, "cannot resolve %s: %s", lookup->host,
                   gai_strerror(lookup->status));
