@@ -3,6 +3,7 @@
 import json
 import subprocess
 from contextlib import contextmanager
+from functools import partial
 from urllib.parse import quote, urlencode
 from urllib.request import ProxyHandler, build_opener
 
@@ -121,7 +122,7 @@ def test_prometheus_fills_the_dashboard_and_a_rule_fires_while_a_broker_is_dead(
     shows(f"rookery_group_lag_records{{group={json.dumps(ODD_GROUP)}}}", [21])
     shows(f'sum(rookery_topic_records_in_total{{topic="{group.topic}"}})', [36])
     for query in dashboard_queries():
-        wait_until(lambda query=query: prometheus(query), f"{query} has data")
+        wait_until(partial(prometheus, query), f"{query} has data")
 
     firing = 'ALERTS{alertname="RookeryPartitionsOffline",alertstate="firing"}'
     assert prometheus(firing) == []

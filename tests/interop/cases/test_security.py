@@ -78,7 +78,7 @@ def add_users(bootstrap):
     for mechanism in (ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512):
         info = ScramCredentialInfo(mechanism, 4096)
         users = [UserScramCredentialUpsertion(u, info, p.encode()) for u, p in PASSWORDS.items()]
-        for result in admin.alter_user_scram_credentials(users).values():
+        for result in admin.alter_user_scram_credentials([*users]).values():
             result.result(TIMEOUT_S)
     everything = ("User:ann", "*", AclOperation.ALL, AclPermissionType.ALLOW)
     acls = [
