@@ -77,6 +77,16 @@ struct warming {
 
 static void attempt(struct fetch *fetch);
 
+/* Attempts it again, outside its handler. */
+static void resume(struct fetch *fetch)
+{
+    struct client *client = fetch->request->client; /* Which outlasts this turn. */
+
+    metering_resume(client);
+    attempt(fetch);
+    metering_pause(client);
+}
+
 static void finish_warming(struct task *task)
 {
     struct warming *warming = CONTAINER_OF(task, struct warming, task);
@@ -85,7 +95,7 @@ static void finish_warming(struct task *task)
     warming->entry->disk_error = warming->failure;
     free(warming);
     if (--fetch->warming == 0)
-        attempt(fetch);
+        resume(fetch);
 }
 
 static void run_warming(struct task *task)
@@ -444,7 +454,7 @@ static void expire(struct request *request)
     struct fetch *fetch = request->state;
 
     fetch->due = true;
-    attempt(fetch);
+    resume(fetch);
 }
 
 static int32_t wait_ms(const struct fetch *fetch, const struct pass *pass)
@@ -504,7 +514,7 @@ static void attempt(struct fetch *fetch)
 
 static void on_dirty(struct task *task)
 {
-    attempt(CONTAINER_OF(task, struct fetch, task));
+    resume(CONTAINER_OF(task, struct fetch, task));
 }
 
 /* Each of a session's entries keeps its topic's name. */
@@ -549,5 +559,10 @@ void handle_fetch(struct request *request)
     };
     /* A follower that has been given another partition should not sit out this wait. */
     request->yields = fetch->reader.replica_id >= 0;
-    attempt(fetch);
+    /* News of a write that was acknowledged before this request was sent may still be in the
+     * mailbox, so a consumer's session queues behind it. A follower just hears on its next pass. */
+    if (in->session_epoch > 0 && fetch->reader.replica_id < 0)
+        loop_post(request->worker, &fetch->task);
+    else
+        attempt(fetch);
 }

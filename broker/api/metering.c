@@ -99,7 +99,14 @@ void metering_begin(struct request *request, size_t frame_bytes)
         charge(client, QUOTA_PRODUCE, frame_bytes);
     if (counts_out)
         limit_fetch(request);
-    if (limits[QUOTA_REQUEST] > 0)
+    metering_resume(client);
+}
+
+void metering_resume(struct client *client)
+{
+    struct metering *metering = &client->metering;
+
+    if (metering->active && metering->terms.limits[QUOTA_REQUEST] > 0)
         metering->working_since_us = clock_monotonic_us();
 }
 

@@ -29,6 +29,9 @@ void metering_begin(struct request *request, size_t frame_bytes);
 /* When the handler has returned, whether or not it has answered. */
 void metering_pause(struct client *client);
 
+/* Counts the time of more work on the latest request, until the next pause. */
+void metering_resume(struct client *client);
+
 /* What to send in place of `response`, which may be NULL. */
 const void *metering_end(struct request *request, const void *response);
 

@@ -113,8 +113,9 @@ void partition_silence(struct partition *p)
 void partition_act(struct partition *p, struct replica_effects effects)
 {
     if (effects.committed) {
-        partition_wake(&p->until_committed, p->replica.high_watermark, ERR_NONE);
+        /* Readers first, so that whoever hears of an acknowledgement can then read the record. */
         partition_wake(&p->until_readable, INT64_MAX, ERR_NONE);
+        partition_wake(&p->until_committed, p->replica.high_watermark, ERR_NONE);
         store_touch(p->store, CHECKPOINT_HIGH_WATERMARK);
     }
     if (p->until_decided != NULL && p->replica.role == ROLE_LEADER)

@@ -205,6 +205,26 @@ SCENARIO(fetch, a_session_reports_only_what_has_changed)
     CHECK_TEXT(contents(session_fetch(&session, no_change())), "1: b");
 }
 
+SCENARIO(fetch, a_session_sees_a_write_that_came_just_before_its_request)
+{
+    struct session session = given_a_session();
+    struct request_header produce = {API_PRODUCE, 7}, fetch = {API_FETCH, 17};
+    struct fetch_request *request = no_change();
+    struct buffer frames = {0};
+
+    request->session_id = session.id;
+    request->session_epoch = session.next_epoch;
+    struct slice first = request_frame(&produce, new_produce(ORDERS, ACKS_ALL, BATCH("a")));
+    struct slice second = request_frame(&fetch, request);
+    buffer_append(&frames, first.data, first.len);
+    buffer_append(&frames, second.data, second.len);
+    client_send_bytes(session.client, buffer_slice(&frames));
+    buffer_free(&frames);
+
+    CHECK_CODE(produce_result(client_receive(session.client, &produce))->error_code, ERR_NONE);
+    CHECK_TEXT(contents(client_receive(session.client, &fetch)), "0: a");
+}
+
 static struct fetch_request *forget_the_first(void)
 {
     struct fetch_request *forget = no_change();
