@@ -3,7 +3,7 @@
 #include "common/base/logging.h"
 #include "common/zk/cluster_znodes.h"
 #include "common/zk/paths.h"
-#include "common/zk/session.h"
+#include "common/zk/peers.h"
 
 enum {
     /* The list changes when a broker fails, and the failover should have the session to itself. */
@@ -15,7 +15,7 @@ struct roll {
     struct zk_scope *scope;
     struct timer delay;
     bool busy;
-    VEC(int32_t) listed;
+    peer_ids listed;
 };
 
 /* Takes over the items. */
@@ -53,21 +53,9 @@ static void on_registrations(void *context, const struct znode *nodes)
 static void on_listed(void *context, const struct znode *folder)
 {
     struct roll *roll = context;
-    struct arena arena = {0};
-    struct zk_read *reads = arena_array(&arena, folder->children.count, sizeof *reads);
 
-    roll->listed.count = 0;
-    EACH(name, folder->children) {
-        int32_t id;
-
-        /* One of Kafka's with our own id is what this broker replaces. */
-        if (path_number(*name, &id) && id != roll->node->id) {
-            reads[roll->listed.count].path = path_broker(&arena, id);
-            VEC_PUSH(roll->listed, id);
-        }
-    }
-    zk_read(roll->scope, reads, roll->listed.count, on_registrations);
-    arena_free(&arena);
+    /* One of Kafka's with our own id is what this broker replaces. */
+    peers_read(roll->scope, folder, roll->node->id, &roll->listed, on_registrations);
 }
 
 static void look(struct timer *timer)

@@ -8,7 +8,7 @@
 #include "common/net/peer.h"
 #include "common/zk/cluster_znodes.h"
 #include "common/zk/paths.h"
-#include "common/zk/session.h"
+#include "common/zk/peers.h"
 
 enum {
     LOOK_AGAIN_MS = 20,
@@ -27,8 +27,8 @@ struct handover {
     struct timer deadline;
     bool resigned;
 
-    VEC(int32_t) others;  /* The registered brokers. */
-    VEC(int32_t) staying; /* Those of them that are not stopping. */
+    peer_ids others;  /* The registered brokers. */
+    peer_ids staying; /* Those of them that are not stopping. */
     int32_t controller_id;
     int32_t answer_ms;
     int32_t unreachable_id; /* The controller that last failed to answer. */
@@ -200,21 +200,10 @@ static void on_looked(void *context, const struct znode *nodes)
 {
     struct handover *handover = context;
     const struct znode *controller = &nodes[0], *brokers = &nodes[1];
-    struct arena arena = {0};
-    struct zk_read *reads = arena_array(&arena, brokers->children.count, sizeof *reads);
 
     if (!controller_znode_decode(controller->data, &handover->controller_id, &(struct error){0}))
         handover->controller_id = NO_BROKER;
-    handover->others.count = 0;
-    EACH(name, brokers->children) {
-        int32_t id;
-        if (path_number(*name, &id) && id != handover->node->id) {
-            reads[handover->others.count].path = path_broker(&arena, id);
-            VEC_PUSH(handover->others, id);
-        }
-    }
-    zk_read(handover->scope, reads, handover->others.count, on_registrations);
-    arena_free(&arena);
+    peers_read(handover->scope, brokers, handover->node->id, &handover->others, on_registrations);
 }
 
 static void look(struct timer *timer)

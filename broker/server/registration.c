@@ -7,7 +7,7 @@
 #include "common/zk/cluster_znodes.h"
 #include "common/zk/eviction.h"
 #include "common/zk/paths.h"
-#include "common/zk/session.h"
+#include "common/zk/peers.h"
 
 #include <inttypes.h>
 
@@ -51,7 +51,7 @@ struct registration {
 
     bool replacing; /* The next creation deletes a znode of `replaced_version` first. */
     int32_t replaced_version;
-    VEC(int32_t) others; /* The brokers whose addresses are being read. */
+    peer_ids others; /* The brokers whose addresses are being read. */
 };
 
 static void look(struct registration *registration);
@@ -155,10 +155,9 @@ static void on_others_read(void *context, const struct znode *nodes)
         give_up(registration, &err);
 }
 
-static void claim(struct registration *registration, const struct znode *nodes, struct arena *arena)
+static void claim(struct registration *registration, const struct znode *nodes)
 {
     const struct znode *brokers = &nodes[LOOK_BROKERS];
-    struct zk_read *reads = arena_array(arena, brokers->children.count, sizeof *reads);
 
     timer_stop(&registration->patience);
     if (brokers->status == ZK_NO_NODE || nodes[LOOK_INCARNATION].status == ZK_NO_NODE) {
@@ -168,15 +167,8 @@ static void claim(struct registration *registration, const struct znode *nodes, 
     }
     registration->replacing = nodes[LOOK_SELF].status == ZK_OK;
     registration->replaced_version = nodes[LOOK_SELF].version;
-    registration->others.count = 0;
-    EACH(name, brokers->children) {
-        int32_t id;
-        if (path_number(*name, &id) && id != registration->spec.broker_id) {
-            reads[registration->others.count].path = path_broker(arena, id);
-            VEC_PUSH(registration->others, id);
-        }
-    }
-    zk_read(registration->scope, reads, registration->others.count, on_others_read);
+    peers_read(registration->scope, brokers, registration->spec.broker_id, &registration->others,
+               on_others_read);
 }
 
 /* We hold the lock of our directories, so at start-up a znode that names one is a dead process's.
@@ -273,7 +265,7 @@ static bool pursue(struct registration *registration, const struct znode *nodes,
         return wait_out(registration, self, arena, err);
     if (self->status == ZK_OK)
         LOG_INFO("replacing the registration that this broker left behind");
-    claim(registration, nodes, arena);
+    claim(registration, nodes);
     return true;
 }
 
