@@ -86,7 +86,7 @@ struct offset_commit_request *new_commit(const char *group, struct topic_partiti
     return request;
 }
 
-static int16_t only_outcome(struct topic_outcome_list topics)
+int16_t only_outcome(struct topic_outcome_list topics)
 {
     CHECK_EQ(topics.count, 1);
     CHECK_EQ(topics.items->partitions.count, 1);

@@ -27,6 +27,7 @@ int16_t group_delete(const char *group);
 /* From outside the group, as a tool commits. */
 struct offset_commit_request *new_commit(const char *group, struct topic_partition partition,
                                          int64_t offset);
+int16_t only_outcome(struct topic_outcome_list topics);
 int16_t commit_result(const struct offset_commit_response *response);
 int16_t commit(const char *group, struct topic_partition partition, int64_t offset);
 

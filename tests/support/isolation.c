@@ -2,6 +2,7 @@
 
 #include "common/record/marker.h"
 #include "tests/support/cluster.h"
+#include "tests/support/groups.h"
 #include "tests/support/scenario.h"
 
 enum {
@@ -59,13 +60,6 @@ struct txn_offset_commit_request *new_txn_commit(struct transactor transactor, c
     request->topics.items->partitions.items->index = partition.index;
     request->topics.items->partitions.items->offset = offset;
     return request;
-}
-
-static int16_t only_outcome(struct topic_outcome_list topics)
-{
-    CHECK_EQ(topics.count, 1);
-    CHECK_EQ(topics.items->partitions.count, 1);
-    return topics.items->partitions.items->error_code;
 }
 
 int16_t txn_commit_result(const struct txn_offset_commit_response *response)
