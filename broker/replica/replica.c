@@ -201,7 +201,8 @@ struct replica_effects replica_reminded(struct replica *r,
 
 bool replica_may_stop(const struct replica *r, int32_t leader_epoch)
 {
-    return leader_epoch < 0 || leader_epoch >= r->leader_epoch;
+    return leader_epoch == NO_EPOCH || leader_epoch == LEADER_DURING_DELETE ||
+           leader_epoch >= r->leader_epoch;
 }
 
 void replica_stop(struct replica *r)

@@ -84,7 +84,7 @@ bool replica_is_reinstated(const struct replica *replica,
 struct replica_effects replica_reminded(struct replica *replica,
                                         const struct leader_and_isr_partition *order);
 
-/* Whether an order to stop, under `leader_epoch` or a negative one, is not out of date. */
+/* Whether an order to stop is not out of date. NO_EPOCH and LEADER_DURING_DELETE never are. */
 bool replica_may_stop(const struct replica *replica, int32_t leader_epoch);
 void replica_stop(struct replica *replica);
 

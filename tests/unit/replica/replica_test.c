@@ -389,3 +389,14 @@ Test(replica, the_ordered_minimum_is_that_of_the_controller_in_office)
     replica_reminded(&r, &ours);
     cr_assert_not(append_to(20, 0).committed);
 }
+
+Test(replica, an_order_to_stop_needs_a_current_epoch_or_one_of_the_two_that_stand_for_any)
+{
+    given_log(0, 0, 1);
+    obey(order(1, 5, IDS(1, 2, 3)));
+
+    cr_assert(replica_may_stop(&r, 5) && replica_may_stop(&r, 6));
+    cr_assert(replica_may_stop(&r, NO_EPOCH) && replica_may_stop(&r, LEADER_DURING_DELETE));
+    cr_assert_not(replica_may_stop(&r, 4));
+    cr_assert_not(replica_may_stop(&r, -3));
+}
