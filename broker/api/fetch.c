@@ -26,6 +26,7 @@ enum {
     LITTLE_MEMORY_ROOM_BYTES = 64 << 10,
     FEW_DESCRIPTORS_COPY_MAX_BYTES = 2 << 20,
     CONVERTED_ROOM_BYTES = 8 << 20, /* For an old consumer, counted before compression. */
+    SKIP_MIN_BYTES = 4 << 10,       /* The least of that room which passing over markers takes. */
     RESPONSE_MAX_BYTES = 1 << 30, /* Whatever fetch.max.bytes says, a frame must fit its length. */
     WARMINGS_MAX = 16,            /* Rounds. Pages that do not stay that long are left out. */
 };
@@ -35,6 +36,7 @@ struct reading {
     struct read_answer answer;
     struct records records;
     struct fetch_aborted_transaction_list aborted;
+    bool skipped; /* It read only what an old consumer cannot be sent, and more lies beyond. */
 };
 
 /* One look at the dirty partitions. A fetch that parks takes another when it wakes. */
@@ -48,7 +50,7 @@ struct pass {
     struct allowance allowance; /* What is left of it, for throttled partitions. */
     bool throttled;
     bool cold;
-    bool skipped;  /* It read only what an old consumer cannot be sent, and more lies beyond. */
+    bool skipped;  /* One did, and there was no room left to read on. */
     bool impostor; /* It claims to be a follower, and the ACLs do not bear that out. */
     bool urgent;   /* Waiting would not improve the answer. */
 };
@@ -238,7 +240,7 @@ static size_t load_converted(struct fetch *fetch, struct pass *pass, struct read
     } else if (job.offset > wanted->fetch_offset) {
         /* The consumer cannot be told of this, and would ask for the same offset for ever. */
         wanted->fetch_offset = job.offset;
-        pass->skipped |= answer->more;
+        reading->skipped = answer->more;
     }
     if (!answer->cold)
         file_span_release(&answer->span);
@@ -273,7 +275,8 @@ static bool has_news(const struct reading *reading)
            answer->log_start_offset != reading->entry->sent_log_start_offset;
 }
 
-static void read_entry(struct fetch *fetch, struct pass *pass, struct fetch_entry *entry)
+/* Returns false if the entry is to be read again, from further on. */
+static bool read_entry(struct fetch *fetch, struct pass *pass, struct fetch_entry *entry)
 {
     struct reading *reading = &pass->readings.items[pass->readings.count];
     struct read_answer *answer = &reading->answer;
@@ -290,7 +293,11 @@ static void read_entry(struct fetch *fetch, struct pass *pass, struct fetch_entr
         file_span_release(&answer->span);
     if (answer->quiet && !has_news(reading)) {
         fetch_entry_clean(entry);
-        return;
+        return true;
+    }
+    if (reading->skipped && MAX(len, SKIP_MIN_BYTES) < pass->room_bytes) {
+        pass->room_bytes -= MAX(len, SKIP_MIN_BYTES);
+        return false;
     }
 
     pass->readings.count++;
@@ -301,11 +308,13 @@ static void read_entry(struct fetch *fetch, struct pass *pass, struct fetch_entr
         pass->allowance.bytes -= MIN(len, pass->allowance.bytes);
     pass->throttled |= answer->throttled;
     pass->cold |= answer->cold;
+    pass->skipped |= reading->skipped;
     pass->urgent |= answer->more || answer->error != ERR_NONE || answer->diverging.end_offset >= 0;
     /* A DeleteRecords may be waiting for this follower to hear of it. */
     pass->urgent |= fetch->reader.replica_id >= 0 && entry->wanted.log_start_offset >= 0 &&
                     answer->log_start_offset >
                         MAX(entry->wanted.log_start_offset, entry->sent_log_start_offset);
+    return true;
 }
 
 /* Consumers that do not read make the others' responses smaller, and never make them wait. */
@@ -363,7 +372,8 @@ static void read_dirty(struct fetch *fetch, struct pass *pass)
     if (fetch->reader.replica_id >= 0)
         pass->allowance = throttle_allowance(&fetch->request->service->node->leader_throttle);
     DL_FOREACH_SAFE(session->dirty, entry, next)
-        read_entry(fetch, pass, entry);
+        while (!read_entry(fetch, pass, entry))
+            continue;
 }
 
 static void describe(struct fetch *fetch, const struct reading *reading,

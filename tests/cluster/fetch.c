@@ -43,19 +43,6 @@ SCENARIO(fetch, it_starts_with_the_whole_batch_that_holds_the_offset)
 }
 
 /* Partitions 0 to `count` - 1, each from offset 0. */
-static struct fetch_request *new_fetch_of_many(size_t count)
-{
-    struct fetch_request *request = new_fetch(ORDERS, 0);
-    struct fetch_partition model = *request->topics.items->partitions.items;
-
-    request->topics.items->partitions = MESSAGE_LIST(test_arena(), fetch_partition, count);
-    EACH(partition, request->topics.items->partitions) {
-        *partition = model;
-        model.index++;
-    }
-    return request;
-}
-
 /* As in "0: a b; 1: c". */
 static const char *contents(const struct fetch_response *response)
 {

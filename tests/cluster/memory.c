@@ -141,20 +141,6 @@ SCENARIO(memory, a_large_request_behind_a_parked_one_takes_nothing_until_its_tur
     CHECK_EQ(produce_result(client_receive(patient, second))->base_offset, 1);
 }
 
-static struct fetch_request *new_fetch_of_many(size_t count)
-{
-    struct fetch_request *request = new_fetch(ORDERS, 0);
-    struct fetch_partition model = *request->topics.items->partitions.items;
-
-    request->max_bytes = INT32_MAX;
-    request->topics.items->partitions = MESSAGE_LIST(test_arena(), fetch_partition, count);
-    EACH(partition, request->topics.items->partitions) {
-        *partition = model;
-        model.index++;
-    }
-    return request;
-}
-
 static void given_full_partitions(const char *settings, int count, size_t batch_bytes)
 {
     CLUSTER(.brokers = 1, .settings = textf("socket.send.buffer.bytes=16384 %s", settings));

@@ -107,6 +107,26 @@ SCENARIO(old_clients, get_past_markers_but_not_zstd_or_a_topic_that_forbids_them
     CHECK_TEXT(read_words(1, modern), "word");
 }
 
+SCENARIO(old_clients, get_past_markers_while_another_partition_has_records)
+{
+    CLUSTER(.brokers = 1);
+    topic_create("orders", "1 1", NULL);
+    for (int i = 0; i < 5; i++)
+        CHECK_CODE(marker_result(broker_call(
+                       1, API_WRITE_TXN_MARKERS, NEWEST,
+                       new_abort_marker((struct transactor){.producer_id = 7}, ORDERS))),
+                   ERR_NONE);
+    write_words(1, ORDERS, ACKS_ALL, "behind");
+    write_words(1, (struct topic_partition){"orders", 1}, ACKS_ALL, "beside");
+    struct client *client = broker_connect(1);
+    struct fetch_request *request = new_fetch_of_many(2);
+    request->topics.items->partitions.items->max_bytes = 200; /* Two markers. */
+
+    client_send(client, API_FETCH, 3, request);
+    struct slice response = client_read_frame(client);
+    CHECK(holds(response, "behind") && holds(response, "beside"));
+}
+
 SCENARIO(old_clients, wait_for_min_bytes_as_they_are_stored)
 {
     CLUSTER(.brokers = 1);

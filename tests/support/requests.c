@@ -84,6 +84,20 @@ struct fetch_request *new_fetch(struct topic_partition partition, int64_t offset
     return request;
 }
 
+struct fetch_request *new_fetch_of_many(size_t count)
+{
+    struct fetch_request *request = new_fetch(ORDERS, 0);
+    struct fetch_partition model = *request->topics.items->partitions.items;
+
+    request->max_bytes = INT32_MAX;
+    request->topics.items->partitions = MESSAGE_LIST(test_arena(), fetch_partition, count);
+    EACH(partition, request->topics.items->partitions) {
+        *partition = model;
+        model.index++;
+    }
+    return request;
+}
+
 struct fetch_partition_result *fetch_result(const struct fetch_response *response)
 {
     CHECK_CODE(response->error_code, ERR_NONE);

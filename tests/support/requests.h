@@ -30,6 +30,7 @@ struct batch_producer new_idempotent_producer(int broker);
 
 /* A consumer's fetch that does not wait and has no session. */
 struct fetch_request *new_fetch(struct topic_partition partition, int64_t offset);
+struct fetch_request *new_fetch_of_many(size_t count); /* The first partitions of ORDERS' topic. */
 struct fetch_partition_result *fetch_result(const struct fetch_response *response);
 struct fetch_partition_result *fetch(int broker, struct topic_partition partition, int64_t offset);
 
