@@ -18,29 +18,17 @@ void handle_leader_and_isr(struct request *request)
            orders_leader_and_isr(&request->service->orders, request->message, &request->arena));
 }
 
-/* Either it says so, or it speaks of another topic by the same name. */
-static bool ends(const struct update_metadata_topic *update, const struct cluster_topic *known)
+static void on_topic_ended(void *groups, struct slice topic)
 {
-    if (known == NULL || update->partitions.count == 0)
-        return false;
-    bool same = uuid_is_zero(update->topic_id) || uuid_is_zero(known->id) ||
-                uuid_equal(update->topic_id, known->id);
-    return same == (update->partitions.items[0].leader == LEADER_DURING_DELETE);
+    groups_topic_deleted(groups, topic);
 }
 
 void handle_update_metadata(struct request *request)
 {
     struct service *service = request->service;
-    struct update_metadata_request *in = request->message;
-    struct cluster *before = node_cluster(service->node);
-    const struct update_metadata_response *response =
-        orders_update_metadata(&service->orders, in, &request->arena);
 
-    EACH(update, in->topics)
-        if (response->error_code == ERR_NONE && ends(update, cluster_topic(before, update->name)))
-            groups_topic_deleted(service->groups, update->name);
-    cluster_release(before);
-    obeyed(request, response);
+    obeyed(request, orders_update_metadata(&service->orders, request->message, &request->arena,
+                                           on_topic_ended, service->groups));
 }
 
 void handle_stop_replica(struct request *request)

@@ -328,7 +328,7 @@ static void tick_group(struct coordinator *c, struct group *group)
         interests_review(c, group);
     if (group->show_at_ms <= c->now.ms) {
         group->show_at_ms = NEVER;
-        emit(c, (struct group_effect){.kind = GROUP_SHOW, .report = group_report(group)});
+        emit(c, (struct group_effect){.kind = GROUP_SHOW, .report = group_report(c, group)});
     }
     group_wake_by(c, group, group->show_at_ms);
 }

@@ -103,8 +103,8 @@ static void report_members(const struct group *group, bool subscriptions,
     VEC_FREE(owners);
 }
 
-static struct group_report *report_group(const struct group *group, bool subscriptions,
-                                         struct arena *arena)
+static struct group_report *report_group(const struct coordinator *c, const struct group *group,
+                                         bool subscriptions, struct arena *arena)
 {
     struct group_report *report = arena_alloc(arena, sizeof *report);
 
@@ -122,15 +122,16 @@ static struct group_report *report_group(const struct group *group, bool subscri
     report->offsets.items =
         arena_array(arena, HASH_COUNT(group->offsets), sizeof *report->offsets.items);
     for (const struct offset *offset = group->offsets; offset != NULL; offset = offset->hh.next)
-        report->offsets.items[report->offsets.count++] = (struct reported_offset){
-            arena_copy(arena, offset->topic), offset->partition, offset->value.offset};
+        if (!offset_is_orphan(c, offset))
+            report->offsets.items[report->offsets.count++] = (struct reported_offset){
+                arena_copy(arena, offset->topic), offset->partition, offset->value.offset};
     return report;
 }
 
-struct group_report *group_report(const struct group *group)
+struct group_report *group_report(const struct coordinator *c, const struct group *group)
 {
     struct arena arena = {0};
-    struct group_report *report = report_group(group, true, &arena);
+    struct group_report *report = report_group(c, group, true, &arena);
 
     report->arena = arena;
     return report;
@@ -140,5 +141,5 @@ struct group_report *group_report(const struct group *group)
 void coordinator_report(const struct coordinator *c, struct arena *arena, group_reports *out)
 {
     for (const struct group *group = c->groups; group != NULL; group = group->hh.next)
-        VEC_PUSH(*out, report_group(group, false, arena));
+        VEC_PUSH(*out, report_group(c, group, false, arena));
 }

@@ -29,19 +29,34 @@ static struct uuid topic_id_of(const struct coordinator *c, struct slice name)
     return topic ? topic->id : (struct uuid){0};
 }
 
-/* Whether it was committed in an earlier topic by that name, and escaped being erased with it. */
-static bool is_orphan(const struct coordinator *c, const struct offset *offset)
+static bool names_another_id(const struct coordinator *c, const struct offset *offset)
 {
     struct uuid id = topic_id_of(c, offset->topic);
 
-    if (uuid_is_zero(id) || uuid_is_zero(offset->value.topic_id) ||
-        uuid_equal(id, offset->value.topic_id))
-        return false;
+    return !uuid_is_zero(id) && !uuid_is_zero(offset->value.topic_id) &&
+           !uuid_equal(id, offset->value.topic_id);
+}
 
-    /* Until the snapshot shows this leadership, the earlier topic may be the snapshot's. */
+/* Until it shows this leadership, its topic may be the earlier of two by one name. */
+static bool snapshot_trails(const struct coordinator *c)
+{
     const struct cluster_partition *led = cluster_partition(
         cluster_topic(c->cluster, slice_of(TOPIC_CONSUMER_OFFSETS)), c->spec.partition);
-    return led != NULL && led->leader_epoch >= c->spec.leader_epoch;
+
+    return led == NULL || led->leader_epoch < c->spec.leader_epoch;
+}
+
+bool offset_is_orphan(const struct coordinator *c, const struct offset *offset)
+{
+    return names_another_id(c, offset) && !snapshot_trails(c);
+}
+
+static bool may_have_orphans(const struct coordinator *c, const struct group *group)
+{
+    for (const struct offset *offset = group->offsets; offset != NULL; offset = offset->hh.next)
+        if (names_another_id(c, offset))
+            return true;
+    return false;
 }
 
 static void answer_when_stored(struct coordinator *c, struct group_write *write,
@@ -223,7 +238,7 @@ static struct offset_fetch_partition_result show(const struct coordinator *c,
 
     if (group != NULL && call->require_stable && pending_covers(group, topic, partition)) {
         result.error_code = ERR_UNSTABLE_OFFSET_COMMIT;
-    } else if (offset != NULL && !is_orphan(c, offset)) {
+    } else if (offset != NULL && !offset_is_orphan(c, offset)) {
         result.offset = offset->value.offset;
         result.leader_epoch = offset->value.leader_epoch;
         if (offset->value.metadata.len > 0)
@@ -250,7 +265,7 @@ show_all(const struct coordinator *c, struct group *group, const struct group_ca
 
     HASH_SORT(group->offsets, compare_offsets);
     for (const struct offset *offset = group->offsets; offset != NULL; offset = offset->hh.next) {
-        if (is_orphan(c, offset))
+        if (offset_is_orphan(c, offset))
             continue;
         if (topics.count == 0 || !slice_equal(topics.items[topics.count - 1].name, offset->topic))
             topics.items[topics.count++] =
@@ -266,6 +281,10 @@ void take_offset_fetch(struct coordinator *c, struct group *group, struct group_
     const struct offset_fetch_group *in = call->request;
     struct offset_fetch_group_result *out = call->response;
 
+    if (group != NULL && snapshot_trails(c) && may_have_orphans(c, group)) {
+        answer(c, call, ERR_COORDINATOR_LOAD_IN_PROGRESS);
+        return;
+    }
     out->topics = MESSAGE_LIST(call->arena, offset_fetch_topic_result, in->topics.count);
     for (size_t t = 0; t < in->topics.count; t++) {
         const struct topic_partitions *asked = &in->topics.items[t];
@@ -384,7 +403,7 @@ static bool has_expired(const struct coordinator *c, const struct group *group,
 
     if (pending_covers(group, offset->topic, offset->partition))
         return false;
-    if (is_orphan(c, offset))
+    if (offset_is_orphan(c, offset))
         return true;
     if (group->state != STATE_EMPTY &&
         (group->state != STATE_STABLE || interested_in(group, offset->topic)))

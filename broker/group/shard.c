@@ -151,6 +151,7 @@ void shard_submit(struct steward *shard, struct shard_call *call)
         call->done(call);
         return;
     }
+    review(shard); /* The caller may have seen a snapshot whose news is still on its way here. */
     coordinator_submit(shard->machine, &call->call, now(shard));
     act(shard);
 }

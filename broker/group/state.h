@@ -217,6 +217,9 @@ void offset_store(struct group *group, struct slice topic, int32_t partition,
 void offsets_erase_topic(struct coordinator *c, struct group *group, struct slice topic);
 void offsets_sweep(struct coordinator *c, struct group *group);
 
+/* Whether it was committed in an earlier topic by that name, and escaped being erased with it. */
+bool offset_is_orphan(const struct coordinator *c, const struct offset *offset);
+
 /* offset_table.c. A name that no topic can have is never found, and is not put. */
 struct offset *offset_find(const struct offset *table, struct slice topic, int32_t partition);
 void offset_put(struct offset **table, struct slice topic, int32_t partition,
@@ -251,4 +254,4 @@ void records_apply_offsets(struct coordinator *c, struct group_write *write);
 
 /* describe.c */
 call_handler take_describe;
-struct group_report *group_report(const struct group *group);
+struct group_report *group_report(const struct coordinator *c, const struct group *group);

@@ -275,9 +275,20 @@ static void note_deletions(const struct orders *orders, const struct update_meta
     }
 }
 
+/* Either it says so, or it speaks of another topic by the same name. */
+static bool ends(const struct update_metadata_topic *update, const struct cluster_topic *known)
+{
+    if (known == NULL || update->partitions.count == 0)
+        return false;
+    bool same = uuid_is_zero(update->topic_id) || uuid_is_zero(known->id) ||
+                uuid_equal(update->topic_id, known->id);
+    return same == (update->partitions.items[0].leader == LEADER_DURING_DELETE);
+}
+
 struct update_metadata_response *orders_update_metadata(struct orders *orders,
                                                         struct update_metadata_request *request,
-                                                        struct arena *arena)
+                                                        struct arena *arena, topic_ended *ended,
+                                                        void *context)
 {
     struct update_metadata_response *response = MESSAGE_NEW(arena, update_metadata_response);
     struct update_metadata_topic_list *topics = &request->topics;
@@ -296,9 +307,12 @@ struct update_metadata_response *orders_update_metadata(struct orders *orders,
         topics->items[topics->count - 1].partitions.count++;
     }
 
-    EACH(topic, *topics)
-        note_deletions(orders, topic);
     struct cluster *old = node_cluster(orders->node);
+    EACH(topic, *topics) {
+        note_deletions(orders, topic);
+        if (ends(topic, cluster_topic(old, topic->name)))
+            ended(context, topic->name);
+    }
     node_set_cluster(orders->node, cluster_update(old, request));
     cluster_release(old);
     return response;

@@ -29,13 +29,17 @@ void orders_unregistered(struct orders *orders);
 /* Gives partitions the settings that have changed. `task` is the one in a struct orders. */
 void orders_reconfigure(struct task *task);
 
+/* Called before the snapshot changes, so before any client can have heard of a namesake. */
+typedef void topic_ended(void *context, struct slice topic);
+
 /* Each allocates its response from `arena`. Requests of old versions are regrouped in place. */
 struct leader_and_isr_response *orders_leader_and_isr(struct orders *orders,
                                                       struct leader_and_isr_request *request,
                                                       struct arena *arena);
 struct update_metadata_response *orders_update_metadata(struct orders *orders,
                                                         struct update_metadata_request *request,
-                                                        struct arena *arena);
+                                                        struct arena *arena, topic_ended *ended,
+                                                        void *context);
 struct stop_replica_response *orders_stop_replica(struct orders *orders,
                                                   struct stop_replica_request *request,
                                                   struct arena *arena);

@@ -164,6 +164,17 @@ static size_t topics_with_offsets(void)
     return result.topics.count;
 }
 
+static size_t offsets_reported(void)
+{
+    group_reports reports = {0};
+
+    coordinator_report(stage.coordinator, &stage.arena, &reports);
+    cr_assert_eq(reports.count, 1);
+    size_t count = reports.items[0]->offsets.count;
+    VEC_FREE(reports);
+    return count;
+}
+
 Test(offsets, a_namesake_inherits_no_offset_though_the_deletion_went_unheard)
 {
     cluster_shows(1, 0);
@@ -174,6 +185,7 @@ Test(offsets, a_namesake_inherits_no_offset_though_the_deletion_went_unheard)
     cluster_shows(2, 0);
     cr_assert_eq(committed("t"), -1);
     cr_assert_eq(topics_with_offsets(), 0);
+    cr_assert_eq(offsets_reported(), 0);
     pass_ms(SWEEP_MS);
     cr_assert_eq(stage.erasures, 1);
 
@@ -181,6 +193,7 @@ Test(offsets, a_namesake_inherits_no_offset_though_the_deletion_went_unheard)
     move_coordinator();
     cr_assert_eq(committed("t"), 8);
     cr_assert_eq(topics_with_offsets(), 1);
+    cr_assert_eq(offsets_reported(), 1);
 }
 
 Test(offsets, nor_one_that_was_in_flight_or_whose_tombstone_was_refused)
@@ -211,9 +224,25 @@ Test(offsets, a_coordinator_whose_snapshot_is_behind_takes_no_offset_for_an_old_
     move_coordinator();
     cluster_shows(1, 0);
     pass_ms(SWEEP_MS);
-    cr_assert_eq(committed("t"), 7);
     cluster_shows(2, 1);
     cr_assert_eq(committed("t"), 7);
+}
+
+Test(offsets, nor_does_it_serve_one_that_may_be_an_old_topics)
+{
+    struct offset_fetch_group_result result = {0};
+
+    cluster_shows(1, 0);
+    commit(NULL, "t", 7);
+
+    stage.leader_epoch = 1;
+    move_coordinator();
+    cr_assert_eq(committed("t"), 7);
+    cluster_shows(2, 0);
+    cr_assert_eq(submit(API_OFFSET_FETCH, 7, &(struct offset_fetch_group){0}, &result)->inner.error,
+                 ERR_COORDINATOR_LOAD_IN_PROGRESS);
+    cluster_shows(2, 1);
+    cr_assert_eq(committed("t"), -1);
 }
 
 Test(offsets, one_that_names_no_topic_id_stands)
