@@ -59,13 +59,23 @@ SCENARIO(controller, one_that_slept_through_its_session_can_change_nothing)
 
 SCENARIO(controller, a_write_under_an_old_epoch_is_fenced_in_zookeeper)
 {
-    CLUSTER(.brokers = 1);
+    CLUSTER(.brokers = 1, .own_zookeeper = "");
     topic_create("orders", "1", NULL);
+    controller_settle();
+    struct client *client = broker_connect(1);
 
-    /* Its session and /controller are intact, so only the check in its write can stop it. */
+    /* Its session and /controller are intact, so only the check in its write can stop it. With
+     * ZooKeeper silent, it cannot be elected afresh before the request comes. */
+    broker_pause(1);
     znode_write("/controller_epoch", "41");
-    CHECK_CODE(create_topic_result(new_create_topic("ghost", "1", NULL))->error_code,
-               ERR_NOT_CONTROLLER);
+    zookeeper_pause();
+    broker_resume(1);
+    const struct request_header *ticket =
+        client_send(client, API_CREATE_TOPICS, NEWEST, new_create_topic("ghost", "1", NULL));
+    CHECK(client_hears_nothing(client));
+    zookeeper_resume();
+    const struct create_topics_response *response = client_receive(client, ticket);
+    CHECK_CODE(response->topics.items->error_code, ERR_NOT_CONTROLLER);
     CHECK(!znode_exists("/brokers/topics/ghost"));
 
     EVENTUALLY_EQ(controller_epoch(), 42);

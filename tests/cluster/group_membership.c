@@ -179,7 +179,7 @@ SCENARIO(group_membership, a_full_group_refuses_a_member_until_one_leaves)
 
 SCENARIO(group_membership, the_initial_delay_gathers_members_into_the_first_generation)
 {
-    given_broker("group.initial.rebalance.delay.ms=1500");
+    given_broker("group.initial.rebalance.delay.ms=4000");
     struct member *first = MEMBER("billing");
     struct member *second = MEMBER("billing");
     int64_t since_ms = clock_monotonic_ms();
@@ -188,7 +188,7 @@ SCENARIO(group_membership, the_initial_delay_gathers_members_into_the_first_gene
     EVENTUALLY_TEXT(group_state("billing"), "PreparingRebalance");
     member_send_join(second);
     group_rejoin("billing");
-    CHECK(clock_monotonic_ms() - since_ms >= 2 * 1500); /* The second arrival renews the wait. */
+    CHECK(clock_monotonic_ms() - since_ms >= 2 * 4000); /* The second arrival renews the wait. */
     CHECK_EQ(first->generation, 1);
     CHECK_EQ(second->generation, 1);
 }

@@ -40,7 +40,7 @@ SCENARIO(http, a_restarted_broker_is_ready_only_once_it_is_back_in_sync)
 SCENARIO(http, the_probes_tell_a_stuck_broker_from_one_that_starts_or_stops)
 {
     CLUSTER(.brokers = 2,
-            .settings_of[1] = textf("%s broker.stall.timeout.ms=1000", http_setting(1)));
+            .settings_of[1] = textf("%s broker.stall.timeout.ms=3000", http_setting(1)));
     EVENTUALLY_TEXT(http_line(1, "/ready"), "200 ready");
 
     pid_t thread = broker_freeze_thread(1, "worker-1");

@@ -74,9 +74,14 @@ SCENARIO(isolation, a_parked_fetch_waits_for_the_marker_and_carries_the_abort)
     CHECK_TEXT(committed_words(1, ORDERS), "plain c open");
 }
 
+/* A refusal has to be confirmed first, and if that is slow the producer is told to try again. */
 static int16_t produce_at(int version, const struct produce_request *request)
 {
-    return produce_result(broker_call(1, API_PRODUCE, version, request))->error_code;
+    int16_t code;
+
+    EVENTUALLY((code = produce_result(broker_call(1, API_PRODUCE, version, request))->error_code) !=
+               ERR_NOT_ENOUGH_REPLICAS);
+    return code;
 }
 
 /* The leader is broker 1, and the coordinator broker 2. */
@@ -118,10 +123,12 @@ SCENARIO(isolation, a_first_batch_needs_the_coordinators_word_and_nothing_overta
 
     scenario_step("a batch that comes after its abort marker");
     end_at(transactor, false, 1, 5);
-    CHECK_CODE(txn_produce(1, transactor, ORDERS, 2, "late"), ERR_TRANSACTION_ABORTABLE);
+    CHECK_CODE(produce_at(NEWEST, new_txn_produce(transactor, ORDERS, 2, "late")),
+               ERR_TRANSACTION_ABORTABLE);
     struct transactor successor = transactor_start(transactor.id, TXN_TIMEOUT_MS);
     CHECK_CODE(transactor_add(successor, ORDERS), ERR_NONE);
-    CHECK_CODE(txn_produce(1, transactor, ORDERS, 2, "fenced"), ERR_INVALID_PRODUCER_EPOCH);
+    CHECK_CODE(produce_at(NEWEST, new_txn_produce(transactor, ORDERS, 2, "fenced")),
+               ERR_INVALID_PRODUCER_EPOCH);
 
     scenario_step("a coordinator that cannot be asked");
     proxy_trap(broker_proxy(2), transactor.id);

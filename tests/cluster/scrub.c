@@ -200,6 +200,7 @@ static void a_leader_yields_rather_than_commit_damage(size_t byte)
     write_batches(10, 13, ACKS_LEADER);
     flip(1, 11, byte);
     replication_release(1, 2);
+    EVENTUALLY(log_end(2, ORDERS) >= 11); /* Or it could be made leader without the sound batch. */
     replication_release(1, 3);
     AWAIT_LEADER(ORDERS, 2, "1,2,3");
     CHECK_TEXT(read_words(2, ORDERS), numbers(0, 11));

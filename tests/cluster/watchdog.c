@@ -1,7 +1,7 @@
 /* watchdog.c - A broker with a stuck thread gives its work up until the thread moves again. */
 #include "tests/support/support.h"
 
-#define QUICK_WATCHDOG "broker.stall.timeout.ms=1000"
+#define QUICK_WATCHDOG "broker.stall.timeout.ms=3000" /* Longer than a sync on a busy disk. */
 
 static void stick_and_release(const char *name)
 {
