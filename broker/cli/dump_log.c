@@ -185,21 +185,44 @@ static bool dump_segment(struct dump *dump, struct error *err)
     return ok;
 }
 
+static void print_entry(const struct dump *dump, enum index_kind kind, const uint8_t *entry)
+{
+    json_int_t value = load_be32(entry + kind - sizeof(int32_t));
+
+    print_row(dump, "entry",
+              kind == INDEX_OFFSETS
+                  ? json_pack("{sI sI}", "offset", (json_int_t)dump->base_offset + load_be32(entry),
+                              "position", value)
+                  : json_pack("{sI sI}", "timestamp", (json_int_t)load_be64(entry), "offset",
+                              dump->base_offset + value));
+}
+
+static const uint8_t zero_entry[INDEX_TIMES];
+
+/* Kafka pads an open index to 10 MB. A single entry of zeros may be a real one. */
+static void print_zeros(const struct dump *dump, enum index_kind kind, json_int_t entries)
+{
+    if (entries == 1)
+        print_entry(dump, kind, zero_entry);
+    else if (entries > 1)
+        print_row(dump, "padding", json_pack("{sI}", "bytes", entries * kind));
+}
+
 static bool dump_index(struct dump *dump, enum index_kind kind, struct error *err)
 {
     uint8_t entry[INDEX_TIMES];
+    json_int_t zeros = 0;
 
     while (fread(entry, kind, 1, dump->file) == 1) {
-        json_int_t value = load_be32(entry + kind - sizeof(int32_t));
-
-        print_row(dump, "entry",
-                  kind == INDEX_OFFSETS
-                      ? json_pack("{sI sI}", "offset",
-                                  (json_int_t)dump->base_offset + load_be32(entry), "position",
-                                  value)
-                      : json_pack("{sI sI}", "timestamp", (json_int_t)load_be64(entry), "offset",
-                                  dump->base_offset + value));
+        if (memcmp(entry, zero_entry, kind) == 0) {
+            zeros++;
+            continue;
+        }
+        print_zeros(dump, kind, zeros);
+        zeros = 0;
+        print_entry(dump, kind, entry);
     }
+    print_zeros(dump, kind, zeros);
     if (ferror(dump->file))
         return fail_errno(err, ERR_KAFKA_STORAGE_ERROR, "cannot read it");
     return dump->size % kind == 0 || fail(err, ERR_CORRUPT_MESSAGE, "its last entry is torn");

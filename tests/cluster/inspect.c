@@ -41,6 +41,22 @@ static const char *fingerprint(const char *dir)
     return all;
 }
 
+SCENARIO(inspect, dump_log_sums_up_the_padding_of_an_index_that_kafka_has_open)
+{
+    static const uint8_t zeros[2400];
+    const char *suffixes[] = {".index", ".timeindex"};
+
+    given_a_log();
+    for (size_t i = 0; i < ARRAY_LEN(suffixes); i++) {
+        const char *index = replica_files(1, ORDERS, suffixes[i])[0];
+        const char *entries = strstr(OFFLINE(0, "dump-log", index), "entry ");
+
+        CHECK(entries != NULL);
+        file_append(index, (struct slice){zeros, sizeof zeros});
+        CHECK_CONTAINS(OFFLINE(0, "dump-log", index), textf("%spadding bytes=2400\n", entries));
+    }
+}
+
 SCENARIO(inspect, dump_log_shows_each_kind_of_file_and_finds_damage)
 {
     given_a_log();
