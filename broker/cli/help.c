@@ -89,18 +89,23 @@ const char *help_example(const struct command *command, size_t index, struct are
 
 void help_print_command(FILE *out, const struct command *command)
 {
-    option_set optional = command_options(command);
+    option_set required = 0, optional = command_options(command);
     struct arena arena = {0};
 
     fprintf(out, "Usage: %s\n\n%s\n\n%s\n", help_usage(command, &arena), command->summary,
             command->details);
 
+    for (size_t i = 0; i < ARRAY_LEN(command->choices); i++)
+        if (command->choices[i].required && __builtin_popcountll(command->choices[i].among) == 1)
+            required |= command->choices[i].among;
+    print_options(out, "Required", required);
+    optional &= ~required;
+
     for (size_t i = 0; i < ARRAY_LEN(command->choices); i++) {
-        option_set among = command->choices[i].among;
+        option_set among = command->choices[i].among & ~required;
         if (!command->choices[i].required)
             continue;
-        print_options(out, __builtin_popcountll(among) > 1 ? "Required, one of" : "Required",
-                      among);
+        print_options(out, "Required, one of", among);
         optional &= ~among;
     }
     print_options(out, "Optional", optional);

@@ -276,9 +276,8 @@ static const struct command table[] = {
      .summary = "Create a SCRAM user, or change a password.",
      .details = "Without --password-file it asks at the terminal, or reads the standard input.\n"
                 "--zookeeper needs no broker: use it for the first user, or a lost password.",
-     .examples = {"admin --zookeeper zk1:2181/rookery",
-                  "ann --password-file ann.txt " EXAMPLE_SERVER
-                  " --command-config admin.properties"},
+     .examples = {"admin --zookeeper zk1:2181/kafka", "ann --password-file ann.txt " EXAMPLE_SERVER
+                                                      " --command-config admin.properties"},
      .run = run_set},
 
     {.family = "users",
