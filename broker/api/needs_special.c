@@ -106,6 +106,7 @@ void amend_created_configs(struct request *request, const struct need *need, str
         if (request_may(request, ACL_DESCRIBE_CONFIGS, ACL_TOPIC, result->name))
             continue;
         result->topic_config_error_code = ERR_TOPIC_AUTHORIZATION_FAILED;
+        result->topic_id = (struct uuid){0};
         result->num_partitions = -1;
         result->replication_factor = -1;
         result->configs.count = 0;

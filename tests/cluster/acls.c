@@ -316,6 +316,7 @@ static void check_topics(struct client *bob)
     CHECK_CODE(created->topics.items->error_code, ERR_NONE);
     CHECK_CODE(created->topics.items->topic_config_error_code, ERR_TOPIC_AUTHORIZATION_FAILED);
     CHECK_EQ(created->topics.items->configs.count, 0);
+    CHECK(uuid_is_zero(created->topics.items->topic_id));
 
     acl_add(1, "bob AlterConfigs Topic *");
     struct incremental_alter_configs_response *altered =
