@@ -16,6 +16,8 @@ from differential.side import CLOSED, error_codes
 
 Test = Callable[[Difference], object]
 
+_APPEND, _SUBTRACT = 2, 3
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -111,7 +113,10 @@ def two_faults(d: Difference) -> object:
             edits = [*_given(d.request.body, "Configs")]
             refused = {d.kafka, d.rookery}
             if refused == {Code.INVALID_REQUEST, Code.INVALID_CONFIG}:
-                return len(edits[0]) > 1
+                takes_it_for_a_list = edits[0][0].get("ConfigOperation", 0) >= _APPEND
+                return len(edits[0]) > 1 or takes_it_for_a_list
+            if d.rookery == Code.INVALID_TOPIC_EXCEPTION:
+                return d.kafka in _BAD_EDITS
             return d.kafka in (Code.INVALID_REQUEST, Code.INVALID_CONFIG) and refused <= _BAD_EDITS
         case "AlterUserScramCredentials":
             named = [*_given(d.request.body, "Name")]
@@ -192,6 +197,11 @@ def negative_limit(d: Difference) -> object:
     return d.kafka == Code.UNKNOWN_SERVER_ERROR and min(limits) < 0
 
 
+@_at(r"Fetch:Responses.Partitions.AbortedTransactions")
+def no_aborts(d: Difference) -> object:
+    return (d.kafka, d.rookery) == (None, []) and not d.kafka_struct["Records"]
+
+
 @_at(r"Fetch:(ErrorCode|SessionId)")
 def fetch_session(d: Difference) -> object:
     if d.place == "SessionId":
@@ -204,7 +214,7 @@ def fetch_session(d: Difference) -> object:
 def leader_hint(d: Difference) -> object:
     if d.kafka == -1:
         return d.request.api == "Fetch" and d.request.version < 16
-    disowned = next(_given(d.request.body, "CurrentLeaderEpoch"), -1) == -1
+    disowned = -1 in ([*_given(d.request.body, "CurrentLeaderEpoch")] or [-1])
     return disowned and d.rookery in (-1, ABSENT)
 
 
@@ -232,6 +242,11 @@ def offsets_in_zookeeper(d: Difference) -> object:
     return d.request.body["GroupId"].startswith("offsets-in-zookeeper") and d.kafka == -1
 
 
+@_at(r"DescribeGroups:Groups.GroupState")
+def vacant_group(d: Difference) -> object:
+    return d.items[0].startswith("vacant-group") and (d.kafka, d.rookery) == ("Empty", "Dead")
+
+
 @_at(r"OffsetFetch:Topics")
 def denied_offset_fetch(d: Difference) -> object:
     return d.kafka is ABSENT and {*error_codes(d.rookery)} == {Code.GROUP_AUTHORIZATION_FAILED}
@@ -250,8 +265,16 @@ def own_transaction(d: Difference) -> object:
     return bumped and d.request.body["TransactionalId"].startswith("own-transaction")
 
 
-@_at(r"DescribeTransactions:TransactionStates.TransactionStartTimeMs")
+@_at(
+    r"DescribeTransactions:TransactionStates.TransactionStartTimeMs",
+    r"ListTransactions:TransactionStates",
+)
 def no_start_time(d: Difference) -> object:
+    if d.kafka is ABSENT:
+        by_duration = d.request.body.get("DurationFilter", -1) >= 0
+        return by_duration and d.rookery["TransactionState"] == "Empty"
+    if d.rookery is ABSENT:
+        return False
     return d.kafka_struct["TransactionState"] == "Empty" and d.rookery == -1
 
 
@@ -286,6 +309,13 @@ def idle_move(d: Difference) -> object:
 @_at(r"DeleteTopics:Responses.TopicId")
 def deleted_id(d: Difference) -> object:
     return d.kafka == NO_ID
+
+
+@_at(r"DeleteTopics:Responses")
+def denied_id(d: Difference) -> object:
+    (kafka,), (rookery,) = d.kafka_struct["Responses"], d.rookery_struct["Responses"]
+    denied = kafka["ErrorCode"] == Code.TOPIC_AUTHORIZATION_FAILED
+    return denied and kafka["TopicId"] != NO_ID and rookery == kafka | {"Name": None}
 
 
 @_at(r"CreatePartitions:Results.ErrorCode")
@@ -354,6 +384,7 @@ def refused_setting(d: Difference) -> object:
     return d.kafka == Code.NONE and any(
         _WITHOUT_EFFECT.fullmatch(edit["Name"])
         or (edit["Name"], edit["Value"]) in (("cleanup.policy", ""), ("retention.bytes", "-2"))
+        or (edit["Name"], edit.get("ConfigOperation")) == ("cleanup.policy", _SUBTRACT)
         or (edit["Name"] == "no.such" and d.request.body["Resources"][0]["ResourceName"] == "1")
         for edits in _given(d.request.body, "Configs")
         for edit in edits
@@ -362,7 +393,7 @@ def refused_setting(d: Difference) -> object:
 
 @_at(r"AlterClientQuotas:Entries.ErrorCode")
 def refused_quota(d: Difference) -> object:
-    lacking = {"connection_creation_rate", "controller_mutation_rate"}
+    lacking = {"connection_creation_rate", "controller_mutation_rate", "no_such"}
     (edit, *_) = d.request.body["Entries"][0]["Ops"] or [{"Key": ""}]
     return d.kafka == Code.NONE and (edit["Key"] in lacking or edit.get("Value", 1) <= 0)
 
@@ -370,6 +401,13 @@ def refused_quota(d: Difference) -> object:
 @_at(r"CreateAcls:Results.ErrorCode")
 def one_bad_acl(d: Difference) -> object:
     return d.kafka == Code.UNKNOWN_SERVER_ERROR and len(d.request.body["Creations"]) > 1
+
+
+@_at(r"DescribeAcls:ErrorCode", r"DeleteAcls:FilterResults.ErrorCode")
+def unknown_in_filter(d: Difference) -> object:
+    fields = ("ResourceTypeFilter", "PatternTypeFilter", "Operation", "PermissionType")
+    unknown = any(99 in _given(d.request.body, name) for name in fields)
+    return unknown and (d.kafka, d.rookery) == (Code.NONE, Code.INVALID_REQUEST)
 
 
 @_at(r"DeleteAcls:FilterResults.MatchingAcls")

@@ -31,6 +31,7 @@ SCENARIOS: list[Callable[[Play], None]] = [
     data.idempotence,
     data.fetch_sessions,
     groups.membership,
+    groups.vacant_group,
     groups.offsets_in_zookeeper,
     transactions.transactions,
     transactions.own_transaction,

@@ -58,6 +58,11 @@ def produce_and_fetch(play: Play) -> None:
     play.ask("Fetch", 11, **fetch_of(topic, [{"PartitionMaxBytes": -1}]))
     play.ask("DeleteRecords", Topics=[{"Name": topic.name, "Partitions": [{"Offset": -1}]}])
     play.ask("ListOffsets", 7, Topics=[{"Name": topic.name, "Partitions": [{"Timestamp": -3}]}])
+    topic = play.topic(2)
+    for index in (0, 1):
+        play.ask("Produce", 9, **produce_of(topic, Batch(some_records(play)), index))
+    narrow = [{"Partition": index, "PartitionMaxBytes": 1} for index in (0, 1)]
+    play.ask("Fetch", 11, IsolationLevel=1, **fetch_of(topic, narrow))
     internal = Topic("__consumer_offsets", STRANGE_ID, 1)
     play.ask("Produce", 9, **produce_of(internal, Batch(some_records(play))))
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from differential.play import Line, Play, since
 from differential.schemas import Message
+from differential.side import Request
 
 _PATIENCE_MS = 300_000
 
@@ -192,6 +193,7 @@ class _Group:
             for name, indexes in self._partitions().items()
         ]
         play.ask("OffsetCommit", since("OffsetCommit", 1), Topics=topics, **claim)
+        _forget_if_vacant(play, claim["GroupId"])
 
     def _fetch(self) -> None:
         version = self.play.version("OffsetFetch", since("OffsetFetch", 1))
@@ -230,6 +232,7 @@ class _Group:
         for fault in self.play.some(faults, 2):
             join |= fault
         self.play.ask("JoinGroup", **join)
+        _forget_if_vacant(self.play, self.name)
 
     def _bad_sync(self) -> None:
         play = self.play
@@ -252,6 +255,21 @@ class _Group:
 
     def _delete(self) -> None:
         self.play.ask("DeleteGroups", GroupsNames=self.play.some([self.name, "", "no-such-group"]))
+
+
+def _forget_if_vacant(play: Play, group: str) -> None:
+    """Kafka alone keeps a group for which it has only refused something."""
+    (found,) = play.kafka.ask(Request("DescribeGroups", 0, {"Groups": [group]}))["Groups"]
+    offsets = play.kafka.ask(Request("OffsetFetch", 7, {"GroupId": group, "Topics": None}))
+    if (found["GroupState"], found["ProtocolType"], offsets["Topics"]) == ("Empty", "", []):
+        play.kafka.ask(Request("DeleteGroups", 0, {"GroupsNames": [group]}))
+
+
+def vacant_group(play: Play) -> None:
+    group = play.name("group")
+    play.ask("JoinGroup", 3, GroupId=group, SessionTimeoutMs=_PATIENCE_MS, ProtocolType="")
+    play.ask("DescribeGroups", Groups=[group])
+    _forget_if_vacant(play, group)
 
 
 def membership(play: Play) -> None:

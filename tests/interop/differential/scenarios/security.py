@@ -81,6 +81,7 @@ def acls(play: Play) -> None:
             play.ask("DeleteAcls", Filters=[wildcards(count == 1) for _ in range(count)])
     everything = filter_for(acl(_ANY, "", _ANY, _ANY, _ANY))
     everything |= dict.fromkeys(["ResourceNameFilter", "PrincipalFilter", "HostFilter"])
+    play.ask("DescribeAcls", 3, **everything | {"Operation": 99})
     play.ask("DeleteAcls", 3, Filters=[everything])
     good = rule(may_be_bad=False)
     play.ask("CreateAcls", 3, Creations=[good, good | {"Operation": _ANY}])

@@ -124,7 +124,10 @@ def _alter(play: Play, resource: Message, values: dict[str, list[str]]) -> None:
     if api == "IncrementalAlterConfigs":
         operations = [_SET, _SET, _SET, _DELETE, _APPEND, _SUBTRACT]
         edits = [edit | {"ConfigOperation": play.pick(*operations)} for edit in edits]
+    refused_before = play.pair.excused["refused-setting"]
     play.ask(api, Resources=[resource | {"Configs": edits}], ValidateOnly=play.chance(0.15))
+    if play.pair.excused["refused-setting"] > refused_before:  # Kafka alone has stored it.
+        play.ask("AlterConfigs", 2, Resources=[resource])
 
 
 def _description(play: Play, resource: Message, names: list[str], always: bool = False) -> Message:

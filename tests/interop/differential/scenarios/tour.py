@@ -39,6 +39,12 @@ def under_acls(play: Play) -> None:
         _live(play, ann, prefix)
         play.ask("DeleteAcls", since("DeleteAcls", 1), Filters=[*map(filter_for, grants)])
 
+    topic, describe = play.topic(1), 8
+    grant = acl(_TOPIC, topic.name, LITERAL, describe, ALLOW)
+    play.ask("CreateAcls", 3, Creations=[grant])
+    ann.ask("DeleteTopics", 6, Topics=[{"TopicId": topic.id}])
+    play.ask("DeleteAcls", 3, Filters=[filter_for(grant)])
+
 
 def damaged_frames(play: Play) -> None:
     """Each request is first sent in a form that must be refused, then in one that must not be."""
