@@ -164,9 +164,10 @@ static void on_own_folder(struct walk *walk, const struct look *look, const stru
     walk->preflight->takeover |= walk->has_cluster && node->status == ZK_NO_NODE;
 }
 
+/* Kafka's tool for ZooKeeper's ACLs leaves an empty one. */
 static void on_migration(struct walk *walk, const struct look *look, const struct znode *node)
 {
-    if (node->status == ZK_OK)
+    if (node->status == ZK_OK && node->data.len > 0)
         FOUND_ON_TAKEOVER(walk->preflight, KRAFT, "ZooKeeper has %s, so a migration has begun",
                           look->read.path);
 }

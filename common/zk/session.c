@@ -262,7 +262,9 @@ static void on_protected(int code, const void *context)
     count_answer(job);
 }
 
-/* `path` includes the chroot, or is on the way to it. "auth" stands for all of the logins. */
+/* `path` includes the chroot, or is on the way to it. "auth" stands for all of the logins, and
+ * for a proxy's certificate if it shows one. Naming their digests instead would lock us out of a
+ * server that hashes them with anything but SHA-1. */
 static struct ACL_vector *permissions_for(const struct zk *zk, const char *path)
 {
     enum {

@@ -241,7 +241,8 @@ SCENARIO(migrate_check, a_kraft_migration_is_refused_by_both_at_each_stage)
     given_kafka();
     znode_write("/migration", "{\"version\":0,\"kraft_controller_id\":3000}");
     expect_blocker(NULL, "kraft", "/migration");
-    znode_delete_tree("/migration");
+    znode_write("/migration", "");
+    check(0, NULL);
 
     znode_write("/controller", "{\"version\":2,\"brokerid\":3000,\"kraftControllerEpoch\":4}");
     expect_blocker(NULL, "kraft", "/controller names a KRaft controller");
