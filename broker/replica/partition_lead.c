@@ -438,7 +438,11 @@ static enum error_code check_askable(const struct partition *p, const struct off
         return check_leader(p, query->leader_epoch);
     if (p->log == NULL)
         return ERR_UNKNOWN_TOPIC_OR_PARTITION;
-    return p->cutting ? ERR_REPLICA_NOT_AVAILABLE : ERR_NONE;
+    if (p->cutting)
+        return ERR_REPLICA_NOT_AVAILABLE;
+
+    enum error_code code = replica_check_leader(&p->replica, query->leader_epoch);
+    return code == ERR_NOT_LEADER_OR_FOLLOWER ? ERR_NONE : code; /* Any replica will do. */
 }
 
 static struct log_match find_bound(const struct partition *p, const struct offset_query *query,

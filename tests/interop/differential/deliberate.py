@@ -118,6 +118,10 @@ def two_faults(d: Difference) -> object:
             if d.rookery == Code.INVALID_TOPIC_EXCEPTION:
                 return d.kafka in _BAD_EDITS
             return d.kafka in (Code.INVALID_REQUEST, Code.INVALID_CONFIG) and refused <= _BAD_EDITS
+        case "AlterPartition":
+            stranger = any(2 in isr for isr in _given(d.request.body, "NewIsr"))
+            stale = d.kafka == Code.INVALID_UPDATE_VERSION
+            return stranger and stale and d.rookery == Code.INVALID_REQUEST
         case "AlterUserScramCredentials":
             named = [*_given(d.request.body, "Name")]
             return named.count(d.items[0]) > 1 and {d.kafka, d.rookery} <= _BAD_CREDENTIALS
@@ -214,7 +218,7 @@ def fetch_session(d: Difference) -> object:
 def leader_hint(d: Difference) -> object:
     if d.kafka == -1:
         return d.request.api == "Fetch" and d.request.version < 16
-    disowned = -1 in ([*_given(d.request.body, "CurrentLeaderEpoch")] or [-1])
+    disowned = min(_given(d.request.body, "CurrentLeaderEpoch"), default=-1) < 0
     return disowned and d.rookery in (-1, ABSENT)
 
 
@@ -276,6 +280,12 @@ def no_start_time(d: Difference) -> object:
     if d.rookery is ABSENT:
         return False
     return d.kafka_struct["TransactionState"] == "Empty" and d.rookery == -1
+
+
+@_at(r"Produce:.*ErrorCode")
+def first_sequence(d: Difference) -> object:
+    skips = (d.kafka, d.rookery) == (Code.OUT_OF_ORDER_SEQUENCE_NUMBER, Code.NONE)
+    return skips and d.items[0].startswith("first-sequence")
 
 
 @_at(r"(Produce|TxnOffsetCommit):.*ErrorCode")

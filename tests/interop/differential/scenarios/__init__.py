@@ -35,6 +35,7 @@ SCENARIOS: list[Callable[[Play], None]] = [
     groups.offsets_in_zookeeper,
     transactions.transactions,
     transactions.own_transaction,
+    transactions.first_sequence,
     transactions.markers,
     settings.topic_settings,
     settings.quotas,

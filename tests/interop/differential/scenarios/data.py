@@ -58,6 +58,8 @@ def produce_and_fetch(play: Play) -> None:
     play.ask("Fetch", 11, **fetch_of(topic, [{"PartitionMaxBytes": -1}]))
     play.ask("DeleteRecords", Topics=[{"Name": topic.name, "Partitions": [{"Offset": -1}]}])
     play.ask("ListOffsets", 7, Topics=[{"Name": topic.name, "Partitions": [{"Timestamp": -3}]}])
+    ahead = [{"Name": topic.name, "Partitions": [{"Timestamp": -1, "CurrentLeaderEpoch": 1}]}]
+    play.ask("ListOffsets", 7, ReplicaId=-2, Topics=ahead)
     topic = play.topic(2)
     for index in (0, 1):
         play.ask("Produce", 9, **produce_of(topic, Batch(some_records(play)), index))

@@ -92,11 +92,12 @@ class _Producer:
 
     def produce(self) -> None:
         play, claim, index = self.play, self._claim(), self.play.pick(0, 1)
+        records, gap = some_records(play), play.mostly(0, 0, 2)
         batch = Batch(
-            some_records(play),
+            records,
             producer_id=claim["ProducerId"],
             epoch=claim["ProducerEpoch"],
-            sequence=self.sequences[index] + play.mostly(0, 0, 2),
+            sequence=self.sequences[index] and self.sequences[index] + gap,  # See first_sequence.
             transactional=True,
         )
         name = play.mostly(claim["TransactionalId"], claim["TransactionalId"], None)
@@ -175,6 +176,32 @@ def own_transaction(play: Play) -> None:
     producer = {"ProducerId": play.ask("InitProducerId", **begin)["ProducerId"], "ProducerEpoch": 0}
     play.ask("AddOffsetsToTxn", TransactionalId=name, GroupId=name, **producer)
     play.ask("InitProducerId", since("InitProducerId", 3), **begin, **producer)
+
+
+def first_sequence(play: Play) -> None:
+    """A producer's first batch is refused for good, and it goes on without going back."""
+    topic, name = play.topic(1), play.name("transactor")
+    given = play.ask("InitProducerId", TransactionalId=name, TransactionTimeoutMs=600_000)
+
+    def produce(sequence: int) -> None:
+        batch = Batch(
+            some_records(play),
+            producer_id=given["ProducerId"],
+            epoch=0,
+            sequence=sequence,
+            transactional=True,
+        )
+        play.ask("Produce", 9, TransactionalId=name, **produce_of(topic, batch))
+
+    produce(0)
+    play.ask(
+        "AddPartitionsToTxn",
+        3,
+        V3AndBelowTransactionalId=name,
+        V3AndBelowProducerId=given["ProducerId"],
+        V3AndBelowTopics=[{"Name": topic.name, "Partitions": [0]}],
+    )
+    produce(9)
 
 
 def markers(play: Play) -> None:
