@@ -98,6 +98,8 @@ _BAD_TOPICS = {
 @_at(r".*ErrorCode")
 def two_faults(d: Difference) -> object:
     match d.request.api:
+        case "Produce" if d.kafka == Code.OUT_OF_ORDER_SEQUENCE_NUMBER:
+            return d.rookery in (Code.INVALID_PRODUCER_EPOCH, Code.INVALID_REQUIRED_ACKS)
         case "Produce":
             return d.kafka != Code.NONE and d.rookery == Code.INVALID_REQUIRED_ACKS
         case "TxnOffsetCommit":

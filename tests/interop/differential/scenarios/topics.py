@@ -79,6 +79,8 @@ def _grow(play: Play, names: list[str], _: list[UUID]) -> None:
         return {"Name": name, "Count": play.pick(-1, 0, 2, 3, 3, 4), "Assignments": assignments}
 
     topics = [*map(wanted, names)]
+    # Kafka would fail the others with a name that makes no path in ZooKeeper.
+    topics = [each for each in topics if each["Name"] in BAD_NAMES] or topics
     play.ask("CreatePartitions", Topics=topics, TimeoutMs=30_000, ValidateOnly=play.chance(0.2))
 
 
