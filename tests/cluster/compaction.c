@@ -168,6 +168,7 @@ SCENARIO(compaction, gaps_are_copied_though_each_fetch_brings_one_batch)
 
     broker_start(1);
     AWAIT_LEADER(ORDERS, 2, "1,2");
+    broker_stop(1); /* Its cleaner takes each segment's file away for a moment. */
     CHECK_TEXT(replica_words(1, ORDERS), "b1 c1 a3 d1 e1");
 }
 
