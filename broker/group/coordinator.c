@@ -324,8 +324,7 @@ static void tick_group(struct coordinator *c, struct group *group)
 {
     group->wake_at_ms = NEVER;
     members_expire(c, group);
-    if (group->ask_again_at_ms != 0)
-        interests_review(c, group);
+    interests_review(c, group);
     if (group->show_at_ms <= c->now.ms) {
         group->show_at_ms = NEVER;
         emit(c, (struct group_effect){.kind = GROUP_SHOW, .report = group_report(c, group)});

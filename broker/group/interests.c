@@ -1,9 +1,9 @@
 /* interests.c - The topics that a group subscribes to, and noticing when one of them changes. */
 #include "broker/group/state.h"
 
-/* A request can be lost, or find no controller. */
 enum {
-    ASK_AGAIN_MS = 2000
+    ASK_AGAIN_MS = 2000, /* A request can be lost, or find no controller. */
+    DELETION_GRACE_MS = 10000,
 };
 
 /* An interest begins with its topic. */
@@ -59,11 +59,14 @@ void interests_update(struct coordinator *c, struct group *group)
     if (known)
         interests.items = arena_array(&arena, count, sizeof *interests.items);
     EACH(topic, topics) {
+        struct interest *interest = &interests.items[interests.count++];
+
+        *interest = (struct interest){.topic = arena_copy(&arena, *topic),
+                                      .partitions = partitions_of(c, *topic)};
         /* A new generation proves nothing: its leader may have assigned from cached metadata. */
         const struct interest *old = find(group->interests, *topic);
-
-        interests.items[interests.count++] = (struct interest){
-            arena_copy(&arena, *topic), old ? old->partitions : partitions_of(c, *topic), false};
+        if (old != NULL)
+            interest->partitions = old->deleted ? -1 : old->partitions;
     }
     VEC_FREE(topics);
     arena_free(&scratch);
@@ -114,6 +117,35 @@ static struct slice describe_change(struct coordinator *c, const struct interest
                         partitions > 0 && !interest->deleted ? "appeared" : "was deleted");
 }
 
+static bool is_in_step(const struct group *group, const struct interest *interest,
+                       int32_t partitions)
+{
+    if (interest->deleted)
+        return partitions == 0 && assigned_partitions(group, interest->topic) == 0;
+    return partitions == interest->partitions ||
+           partitions == assigned_partitions(group, interest->topic);
+}
+
+/* A deletion leaves nothing unread, and most clients find out from their fetches. A trigger at once
+ * would only cross the rebalance that they start. */
+static bool is_left_to_members(struct coordinator *c, struct group *group,
+                               struct interest *interest, int32_t partitions)
+{
+    if (partitions == 0) {
+        interest->deleted = true;
+        interest->partitions = 0;
+    }
+    if (partitions != interest->partitions)
+        return false;
+
+    if (interest->grace_ends_at_ms == 0)
+        interest->grace_ends_at_ms = c->now.ms + DELETION_GRACE_MS;
+    if (interest->grace_ends_at_ms <= c->now.ms)
+        return false;
+    group_wake_by(c, group, interest->grace_ends_at_ms);
+    return true;
+}
+
 void interests_review(struct coordinator *c, struct group *group)
 {
     if (group->state != STATE_STABLE)
@@ -127,11 +159,12 @@ void interests_review(struct coordinator *c, struct group *group)
     EACH(interest, group->interests) {
         int32_t partitions = partitions_of(c, interest->topic);
 
-        if (!interest->deleted && (partitions == interest->partitions ||
-                                   partitions == assigned_partitions(group, interest->topic))) {
-            interest->partitions = partitions;
+        if (is_in_step(group, interest, partitions)) {
+            *interest = (struct interest){.topic = interest->topic, .partitions = partitions};
             continue;
         }
+        if (is_left_to_members(c, group, interest, partitions))
+            continue;
         emit_for(c, GROUP_REQUEST, group->id,
                  (struct rebalance){group->generation, CAUSE_TOPIC,
                                     describe_change(c, interest, partitions)});
@@ -155,7 +188,8 @@ void interests_lose(struct coordinator *c, struct group *group, struct slice top
 void interests_catch_up(struct coordinator *c, struct group *group)
 {
     EACH(interest, group->interests)
-        *interest = (struct interest){interest->topic, partitions_of(c, interest->topic), false};
+        *interest = (struct interest){.topic = interest->topic,
+                                      .partitions = partitions_of(c, interest->topic)};
     for (struct member *member = group->members; member != NULL; member = member->hh.next)
         member->stale_metadata = true;
 }

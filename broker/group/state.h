@@ -67,8 +67,9 @@ struct pending {
 /* A topic that a member subscribes to. */
 struct interest {
     struct slice topic;
-    int32_t partitions; /* How many the group is taken to know of. */
+    int32_t partitions; /* How many the group is taken to know of; -1 to go by its assignment. */
     bool deleted;       /* Since then. A namesake may have as many partitions. */
+    int64_t grace_ends_at_ms; /* 0 until its deletion is noticed. */
 };
 
 struct group {

@@ -150,7 +150,6 @@ Test(offsets, a_deleted_topic_takes_its_offsets_with_it_even_if_it_is_back_at_on
     commit(&m[0], "other", 2);
 
     topic_deleted();
-    cr_assert(slice_is(stage.request.reason, "topic t was deleted"));
     move_coordinator();
     cr_assert_eq(committed("t"), -1);
     cr_assert_eq(committed("other"), 2);

@@ -265,6 +265,84 @@ Test(rebalance, growth_while_no_coordinator_was_looking_is_noticed_by_the_next)
     expect_reason("grew from 3 to 6");
 }
 
+static void beat_for_ms(const struct join_group_response *who, int64_t ms)
+{
+    for (; ms > 0; ms -= 1000) {
+        cr_assert_eq(heartbeat(who), ERR_NONE);
+        pass_ms(1000);
+    }
+}
+
+/* The notice comes ahead of the snapshot. */
+static size_t given_deleted_topic(void)
+{
+    add_member(m, 0);
+    size_t requests = stage.request_count;
+
+    pass_ms(500); /* So that the grace does not end on another timer. */
+    topic_deleted();
+    topic_leaves_cluster();
+    return requests;
+}
+
+Test(rebalance, a_group_that_lets_go_of_a_deleted_topic_by_itself_is_not_rebalanced_again)
+{
+    size_t requests = given_deleted_topic();
+
+    beat_for_ms(&m[0], 9000);
+    cr_assert_eq(stage.request_count, requests);
+    m[0] = *joined(join(m[0].member_id));
+    sync_as(&m[0], 0);
+    beat_for_ms(&m[0], 20000);
+    cr_assert_eq(stage.request.cause, CAUSE_MEMBER);
+}
+
+Test(rebalance, a_group_that_holds_on_to_a_deleted_topic_is_asked_about_after_ten_seconds)
+{
+    size_t requests = given_deleted_topic();
+
+    beat_for_ms(&m[0], 10000);
+    cr_assert_eq(stage.request_count, requests + 1);
+    expect_reason("topic t was deleted");
+}
+
+Test(rebalance, a_namesake_is_asked_about_at_once)
+{
+    size_t requests = given_deleted_topic();
+
+    cr_assert_eq(stage.request_count, requests);
+    topic_has(3);
+    cr_assert_eq(stage.request_count, requests + 1);
+}
+
+Test(rebalance, a_namesake_that_the_leader_missed_is_asked_about)
+{
+    given_deleted_topic();
+    m[0] = *joined(join(m[0].member_id));
+    topic_has(3);
+    sync_as(&m[0], 0);
+    expect_reason("topic t appeared");
+}
+
+Test(rebalance, a_late_notice_of_a_deletion_does_not_rebalance_a_group_that_has_let_go)
+{
+    add_member(m, 0);
+    topic_leaves_cluster();
+    m[0] = *joined(join(m[0].member_id));
+    sync_as(&m[0], 0);
+    topic_deleted();
+    beat_for_ms(&m[0], 20000);
+    cr_assert_eq(stage.request.cause, CAUSE_MEMBER);
+}
+
+Test(rebalance, a_namesake_that_no_snapshot_showed_absent_is_asked_about_too)
+{
+    add_member(m, 0);
+    topic_deleted();
+    beat_for_ms(&m[0], 10000);
+    expect_reason("topic t was deleted");
+}
+
 Test(rebalance, absent_static_members_with_no_rebalance_timeout_keep_nobody_busy)
 {
     struct join_group_request *request = new_join(SLICE_EMPTY);

@@ -153,15 +153,22 @@ static void update_cluster(struct update_metadata_topic *topics, size_t count)
     settle();
 }
 
-void topic_has(int32_t partitions)
+static void update_topic(int32_t partitions, int32_t leader)
 {
     struct update_metadata_topic topic = {
         .name = slice_of("t"),
         .partitions = MESSAGE_LIST(&stage.arena, update_metadata_partition, partitions)};
 
-    for (int32_t i = 0; i < partitions; i++)
+    for (int32_t i = 0; i < partitions; i++) {
         topic.partitions.items[i].index = i;
+        topic.partitions.items[i].leader = leader;
+    }
     update_cluster(&topic, 1);
+}
+
+void topic_has(int32_t partitions)
+{
+    update_topic(partitions, 0);
 }
 
 void cluster_shows(uint8_t topic_id, int32_t leader_epoch)
@@ -179,6 +186,12 @@ void topic_deleted(void)
 {
     coordinator_topic_deleted(stage.coordinator, slice_of("t"), stage.now);
     settle();
+}
+
+void topic_leaves_cluster(void)
+{
+    update_topic((int32_t)cluster_topic(cluster, slice_of("t"))->partitions.count,
+                 LEADER_DURING_DELETE);
 }
 
 void trigger(int32_t generation, enum rebalance_cause cause)

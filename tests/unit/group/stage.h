@@ -52,6 +52,7 @@ void finish_writes(enum error_code code);
 void move_coordinator(void);
 void topic_has(int32_t partitions); /* The topic "t". */
 void topic_deleted(void);
+void topic_leaves_cluster(void);
 
 /* A snapshot in which "t" has an id made from this number, and the log has that leader epoch. */
 void cluster_shows(uint8_t topic_id, int32_t leader_epoch);
