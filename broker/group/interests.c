@@ -126,8 +126,8 @@ static bool is_in_step(const struct group *group, const struct interest *interes
            partitions == assigned_partitions(group, interest->topic);
 }
 
-/* A deletion leaves nothing unread, and most clients find out from their fetches. A trigger at once
- * would only cross the rebalance that they start. */
+/* A deletion leaves nothing unread, and clients can find out for themselves. A trigger at once
+ * would cross the rebalance that they then start. */
 static bool is_left_to_members(struct coordinator *c, struct group *group,
                                struct interest *interest, int32_t partitions)
 {
